@@ -1,0 +1,1 @@
+"""Near-optimal, explainable policies for managing ecosystems."""

@@ -1,0 +1,1 @@
+"""The interfaces and small tools that every other layer builds on."""

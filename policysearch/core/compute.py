@@ -1,0 +1,63 @@
+"""Compiled kernels, and the threads that run them.
+
+Kernels release the GIL and run on an ordinary thread pool. Work is cut into pieces that do not depend
+on the number of threads, so neither do the results.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import numba
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from policysearch.core.errors import check_count
+
+Array = NDArray[Any]
+Item = TypeVar("Item")
+Out = TypeVar("Out")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+
+
+def kernel(function: Function) -> Function:
+    # NumPy's error model drops the check for division by zero, which would keep loops from vectorising.
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def use_threads(threads: int | None) -> Iterator[None]:
+    """Let `parallel_map` use this many threads, or every core for None.
+
+    BLAS is held to one thread meanwhile, because its sums depend on how they are split.
+    """
+    count = available_cores() if threads is None else check_count("threads", threads, 1, 1024)
+    pool = ThreadPoolExecutor(count) if count > 1 else None
+    token = _pool.set(pool)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _pool.reset(token)
+        if pool:
+            pool.shutdown(cancel_futures=True)
+
+
+def parallel_map(function: Callable[[Item], Out], items: Iterable[Item]) -> list[Out]:
+    work, pool = list(items), _pool.get()
+    return list(pool.map(function, work) if pool and len(work) > 1 else map(function, work))
+
+
+def split(count: int, most: int) -> list[range]:
+    """Cut `range(count)` into near-equal pieces of at most `most`: one, or an even number to share out."""
+    pieces = 1 if count <= most else min(count, 2 * -(-count // (2 * most)))
+    return [range(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

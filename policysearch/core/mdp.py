@@ -1,0 +1,106 @@
+"""Known MDPs, as lists of allowed state-action pairs. A forbidden action is simply not in the list."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from policysearch.core.compute import Array, kernel
+
+
+@dataclass(eq=False)
+class KnownMDP(ABC):
+    """Exact dynamics. Pairs are sorted by state and then by action, and every state has at least one."""
+
+    first_pair: Array  # (states + 1,): state s owns the pairs from first_pair[s] up to first_pair[s + 1]
+    actions: Array  # (pairs,) action codes
+    rewards: Array  # (pairs,) expected rewards
+
+    @abstractmethod
+    def expect(self, values: Array) -> Array:
+        """E[values(s') | s, a] for every pair, as a new array."""
+
+    @abstractmethod
+    def follow(self, pairs: Array) -> "KnownMDP":
+        """The Markov chain in which state s has only the pair `pairs[s]`."""
+
+    @property
+    def n_states(self) -> int:
+        return len(self.first_pair) - 1
+
+    @cached_property
+    def states(self) -> Array:
+        """The state of each pair."""
+        return np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(self.first_pair))
+
+    @cached_property
+    def action_codes(self) -> Array:
+        """The actions that are allowed anywhere, in order."""
+        return np.unique(self.actions)
+
+    def find(self, states: Array, actions: Array) -> Array:
+        """The pair of each state and action code, or -1 where the action is forbidden."""
+        return _find(self.first_pair, self.actions, states, actions)
+
+    def q_values(self, values: Array, discount: float) -> Array:
+        q = self.expect(discount * values)
+        q += self.rewards
+        return q
+
+    def state_maxima(self, q: Array) -> Array:
+        return _state_maxima(self.first_pair, q)
+
+    def best_pairs(self, q: Array, tie: float = 0.0) -> Array:
+        """Each state's first pair that is within `tie` of its best."""
+        return _first_reaching(self.first_pair, q, self.state_maxima(q) - tie)
+
+
+@dataclass(eq=False)
+class TabularMDP(KnownMDP):
+    transitions: csr_array  # (pairs, states)
+
+    def expect(self, values: Array) -> Array:
+        return self.transitions @ values
+
+    def follow(self, pairs: Array) -> "TabularMDP":
+        first = np.arange(self.n_states + 1)
+        return TabularMDP(first, self.actions[pairs], self.rewards[pairs], self.transitions[pairs])
+
+
+def first_pairs(states: Array, n_states: int) -> Array:
+    """`KnownMDP.first_pair`, from the state of each pair."""
+    return np.concatenate([[0], np.bincount(states, minlength=n_states).cumsum()])
+
+
+@kernel
+def _find(first_pair: Array, codes: Array, states: Array, actions: Array) -> Array:
+    pairs = np.empty(len(states), np.int64)
+    for e in range(len(states)):
+        low, high = first_pair[states[e]], first_pair[states[e] + 1] - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if codes[middle] < actions[e] else (low, middle)
+        pairs[e] = low if codes[low] == actions[e] else -1
+    return pairs
+
+
+@kernel
+def _state_maxima(first_pair: Array, q: Array) -> Array:
+    maxima = np.empty(len(first_pair) - 1)
+    for s in range(len(maxima)):
+        top = q[first_pair[s]]
+        for pair in range(first_pair[s] + 1, first_pair[s + 1]):
+            top = max(top, q[pair])
+        maxima[s] = top
+    return maxima
+
+
+@kernel
+def _first_reaching(first_pair: Array, q: Array, levels: Array) -> Array:
+    pairs = first_pair[:-1].copy()
+    for s in range(len(pairs)):
+        while q[pairs[s]] < levels[s]:
+            pairs[s] += 1
+    return pairs

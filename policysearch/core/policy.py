@@ -1,0 +1,106 @@
+"""What a policy can do: act on a batch, have bounded parameters, and give gradients."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from policysearch.core.compute import Array
+from policysearch.core.errors import PolicySearchError, check_choice, check_number
+from policysearch.core.problem import Problem
+from policysearch.core.random import Draws
+
+Pullback = Callable[[Array], Array]
+
+
+class Policy(ABC):
+    """A deterministic policy for one problem. `type(self)(problem, **self.settings())` rebuilds it."""
+
+    kind: ClassVar[str]  # the class's name in configs and saved policies
+    classes: ClassVar[dict[str, type["Policy"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            Policy.classes[cls.kind] = cls
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    @abstractmethod
+    def act(self, states: Array, step: int = 0) -> Array:
+        """An allowed action for each state."""
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments, in types that JSON holds."""
+
+    def describe(self) -> list[str]:
+        """The policy in a few lines for people."""
+        return []
+
+
+class Parameter(NamedTuple):
+    name: str
+    initial: float = 0.0
+    low: float = -1.0
+    high: float = 1.0
+
+
+class ParametricPolicy(Policy):
+    """A member of a class of policies, picked by a vector θ within bounds."""
+
+    def __init__(
+        self, problem: Problem, parameters: Sequence[Parameter], theta: Mapping[str, float] | None
+    ) -> None:
+        super().__init__(problem)
+        self.parameters = tuple(parameters)
+        if not isinstance(theta, Mapping | None):
+            raise PolicySearchError("policy.theta maps names to numbers; write it as {name: 0.5, ...}.")
+        given, known = theta or {}, {p.name: p for p in self.parameters}
+        for name, value in given.items():
+            if name not in known:
+                check_choice(f"{self.kind} parameter", name, known)
+            check_number(f"policy.theta.{name}", value, known[name].low, known[name].high)
+        self.theta = np.array([given.get(p.name, p.initial) for p in self.parameters], dtype=float)
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        return np.array([p.low for p in self.parameters]), np.array([p.high for p in self.parameters])
+
+    @property
+    def named_theta(self) -> dict[str, float]:
+        return {p.name: float(value) for p, value in zip(self.parameters, self.theta, strict=True)}
+
+    def with_theta(self, theta: Array) -> Self:
+        other = copy.copy(self)
+        other.theta = np.clip(theta, *self.bounds)
+        return other
+
+    def settings(self) -> dict[str, Any]:
+        return {"theta": self.named_theta}
+
+    def describe(self) -> list[str]:
+        return [f"{value:+.3f}  {name}" for name, value in self.named_theta.items()]
+
+
+class DifferentiablePolicy(ParametricPolicy):
+    """A policy that takes the best-scoring options. For policy gradients it samples them by softmax."""
+
+    @abstractmethod
+    def scores(self, states: Array) -> tuple[Array, Pullback]:
+        """Scores (options, episodes), and the map from a gradient in them to the gradient in θ."""
+
+    def act(self, states: Array, step: int = 0) -> Array:
+        return self.problem.menu(states).best(self.scores(states)[0])
+
+    def sample(self, states: Array, draws: Draws, temperature: float) -> tuple[Array, Pullback]:
+        """Actions from softmax(scores / temperature), and the map from weights w to Σ_e w_e ∇ log π_e."""
+        scores, pullback = self.scores(states)
+        actions, slopes = self.problem.menu(states).sample(scores / temperature, draws)
+        return actions, lambda weights: pullback(slopes * weights.astype(slopes.dtype)) / temperature

@@ -1,0 +1,115 @@
+"""What a problem can do: simulate, and for a known MDP also list its states and give exact backups.
+
+Everything works on batches. Episodes run along the last axis of every array.
+"""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from policysearch.core.compute import Array
+from policysearch.core.errors import PolicySearchError
+from policysearch.core.mdp import KnownMDP
+from policysearch.core.menus import Menu
+from policysearch.core.random import Draws
+from policysearch.core.spaces import ActionSpace, Variable
+
+Rule = Callable[[Array], Array]  # from states to actions
+
+
+class Step(NamedTuple):
+    states: Array
+    rewards: Array
+
+
+class Problem(ABC):
+    """A simulator."""
+
+    name: str
+    variables: tuple[Variable, ...]
+    actions: ActionSpace
+    discount: float
+    reward_bound: float  # no step's reward is larger in magnitude
+    effort: float = 1.0  # the time of one step, against a small built-in's; it scales the default budgets
+
+    @abstractmethod
+    def start(self, draws: Draws) -> Array:
+        """A first state for each episode."""
+
+    @abstractmethod
+    def step(self, states: Array, actions: Array, draws: Draws) -> Step: ...
+
+    @abstractmethod
+    def menu(self, states: Array) -> Menu:
+        """What may be done in these states."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A hash of all that defines the problem, so that equal problems share their optimum."""
+
+    def observe(self, states: Array) -> Array:
+        """The values of `variables`, of shape (variables, episodes)."""
+        return states
+
+    def typical_states(self, draws: Draws) -> Array:
+        """A state for each episode, spread as widely as the problem can manage."""
+        return self.start(draws)
+
+    def rules(self) -> Mapping[str, Rule]:
+        """The fixed rules that a policy is compared with."""
+        return {}
+
+    def summary(self) -> str:
+        """What was understood of the user's input."""
+        return f"{len(self.variables)} state variables"
+
+
+class KnownProblem(Problem):
+    """A problem whose exact dynamics are known, though it may be too large to list."""
+
+    def too_large(self) -> str | None:
+        """Why the states cannot be listed, if they cannot."""
+        return None
+
+    def is_cheap(self) -> bool:
+        """Whether an exact evaluation takes so little time that it can be done unasked."""
+        return True
+
+    @abstractmethod
+    def list_states(self) -> Array:
+        """Every state, in the model's order, as one batch."""
+
+    @abstractmethod
+    def index(self, states: Array) -> Array:
+        """The position of each state in `list_states()`."""
+
+    @abstractmethod
+    def start_distribution(self) -> Array: ...
+
+    @abstractmethod
+    def build_mdp(self) -> KnownMDP: ...
+
+    @cached_property
+    def mdp(self) -> KnownMDP:
+        return self.build_mdp()
+
+
+def require_listable(problem: Problem) -> KnownProblem:
+    if not isinstance(problem, KnownProblem):
+        raise PolicySearchError(f"{problem.name} is a simulator whose states cannot be listed; use search or evaluate.")
+    if reason := problem.too_large():
+        raise PolicySearchError(reason)
+    return problem
+
+
+def digest(*parts: object) -> str:
+    """A hash of arrays and of values that have a stable `repr`."""
+    sha = hashlib.sha256()
+    for part in parts:
+        sha.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
+        sha.update(b"\0")
+    return sha.hexdigest()

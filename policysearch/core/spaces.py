@@ -1,0 +1,100 @@
+"""What states and actions mean: their names, ranges and labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from policysearch.core.compute import Array
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A named state variable. A categorical one takes the values 0, 1, ... of its `categories`."""
+
+    name: str
+    low: float
+    high: float
+    categories: tuple[str, ...] = ()
+    site: int | None = None  # the reach or island that it describes, if any
+
+    @classmethod
+    def categorical(cls, name: str, categories: tuple[str, ...], site: int | None = None) -> "Variable":
+        return cls(name, 0, len(categories) - 1, categories, site)
+
+    def display(self, values: Array) -> Array:
+        """The values as the user writes them."""
+        if self.categories:
+            return np.array(self.categories, dtype=object)[values.astype(int)]
+        whole = np.all(values == np.round(values)) and max(abs(self.low), abs(self.high)) < 2**53
+        return values.astype(int) if whole else values
+
+
+@dataclass(frozen=True)
+class NamedActions:
+    """One of a list of actions. A batch is an integer array (episodes,), and an action's code is its index."""
+
+    names: tuple[str, ...]
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The things that a policy scores."""
+        return self.names
+
+    def option_site(self, option: int) -> int | None:
+        return None
+
+    def encode(self, actions: Array) -> Array:
+        return actions
+
+    def decode(self, codes: Array) -> Array:
+        return codes.astype(np.int32)
+
+    def label(self, code: int) -> str:
+        return self.names[code]
+
+
+@dataclass(frozen=True)
+class SiteActions:
+    """A treatment for each site. A batch is an integer array (sites, episodes).
+
+    Treatment 0 leaves a site alone. A joint action's code has its treatments as digits, site 0 the lowest;
+    codes are only used where the sites are few enough for the states to be listed.
+    """
+
+    sites: tuple[str, ...]
+    treatments: tuple[str, ...]
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The things that a policy scores: each active treatment at each site, treatment by treatment."""
+        return tuple(f"{treatment} {site}" for treatment in self.treatments[1:] for site in self.sites)
+
+    def option_site(self, option: int) -> int | None:
+        return option % len(self.sites)
+
+    @property
+    def _places(self) -> Array:
+        return len(self.treatments) ** np.arange(len(self.sites), dtype=np.int64)
+
+    def encode(self, actions: Array) -> Array:
+        return self._places @ actions
+
+    def decode(self, codes: Array) -> Array:
+        return (codes // self._places[:, None] % len(self.treatments)).astype(np.int32)
+
+    def label(self, code: int) -> str:
+        plan = zip(self.decode(np.array([code]))[:, 0], self.sites, strict=True)
+        return " + ".join(f"{self.treatments[t]} {site}" for t, site in plan if t) or self.treatments[0]
+
+
+ActionSpace = NamedActions | SiteActions
+
+
+def action_labels(space: ActionSpace, codes: Array) -> Array:
+    distinct, where = np.unique(codes, return_inverse=True)
+    return np.array([space.label(int(code)) for code in distinct], dtype=object)[where]
+
+
+def plain_number(value: float) -> str:
+    """A number to four significant digits, or whole with separators from 1,000."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

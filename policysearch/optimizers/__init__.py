@@ -1,0 +1,1 @@
+"""Ways to find good parameters on a budget of simulator steps."""

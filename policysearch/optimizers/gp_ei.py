@@ -1,0 +1,87 @@
+"""Bayesian optimization: scikit-optimize's Gaussian process and Expected Improvement."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from policysearch.core.compute import Array
+from policysearch.core.errors import check_count
+from policysearch.optimizers.blackbox import FINALISTS, BlackBox, Sampler
+
+REFIT_EVERY = 8  # tells between fits of the kernel's hyperparameters, which are most of the cost
+
+
+@dataclass
+class GPEI(BlackBox):
+    name = "gp_ei"
+    max_parameters = 100
+    evaluations: int = 150
+    initial_points: int = 24
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("optimizer.evaluations", self.evaluations, high=2000)
+        self.initial_points = check_count("optimizer.initial_points", self.initial_points, 2, 2000)
+
+    def sampler(self, start: Array, generator: np.random.Generator) -> Sampler:
+        return _Surrogate(start, generator, min(self.initial_points, self.evaluations // 2))
+
+
+def log_shortfall(values: Array) -> Array:
+    """What the GP models: a bad policy can be ten times worse than a good one, and on a plain scale that
+    would hide the differences among the good."""
+    shortfall = values.max() - values
+    behind = shortfall[shortfall > 0]
+    return np.log1p(shortfall / np.quantile(behind, 0.25)) if len(behind) else shortfall
+
+
+class _Surrogate(Sampler):
+    def __init__(self, start: Array, generator: np.random.Generator, initial_points: int) -> None:
+        from scipy.stats.qmc import LatinHypercube
+        from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+        super().__init__(start, generator)
+        self.design = [start, *LatinHypercube(len(start), seed=generator).random(initial_points - 1)]
+        shape = Matern(np.full(len(start), 0.3 * np.sqrt(len(start))), (0.05, 5), nu=2.5)
+        self.kernel = ConstantKernel(1, (0.05, 20)) * shape + WhiteKernel(0.01, (1e-4, 1))
+        self.fitted = np.empty(0)  # the posterior mean at each point
+
+    def ask(self) -> list[Array]:
+        from skopt.acquisition import gaussian_ei
+
+        if len(self.points) < len(self.design):
+            return [self.design[len(self.points)]]
+        # Improvement is over the best posterior mean: the best observation is optimistic under noise.
+        candidates = np.vstack([self.generator.random((300, len(self.start))), self._near(self.leaders(), 0.15)])
+        for radius in (0.06, 0.02, 0):
+            improvement = gaussian_ei(candidates, self.model, y_opt=self.fitted.min(), xi=0.0)
+            best = candidates[np.argsort(-improvement, kind="stable")[:5]]
+            candidates = np.vstack([best, self._near(list(best), radius)])
+        return [best[0]]
+
+    def _near(self, points: list[Array], radius: float) -> Array:
+        centres = np.array(points)[self.generator.integers(len(points), size=400)]
+        return (centres + radius * self.generator.standard_normal(centres.shape)).clip(0, 1)
+
+    def tell(self, points: list[Array], values: list[float]) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+        from skopt.learning import GaussianProcessRegressor
+        from skopt.learning.gaussian_process.kernels import WhiteKernel
+
+        super().tell(points, values)
+        if (modelled := len(self.points) - len(self.design)) < 0:
+            return
+        refit = "fmin_l_bfgs_b" if modelled % REFIT_EVERY == 0 else None
+        self.model = GaussianProcessRegressor(self.kernel, normalize_y=True, noise="gaussian", optimizer=refit)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self.model.fit(np.array(self.points), log_shortfall(np.array(self.values)))
+        # skopt zeroes the noise in the fitted kernel, to predict the noiseless function.
+        self.kernel = self.model.kernel_.k1 + WhiteKernel(self.model.noise_, (1e-4, 1))
+        self.fitted = self.model.predict(np.array(self.points))
+
+    def leaders(self) -> list[Array]:
+        if not len(self.fitted):
+            return super().leaders()
+        return [self.points[i] for i in np.argsort(self.fitted, kind="stable")[:FINALISTS]]

@@ -1,0 +1,1 @@
+"""Exact solvers and exact policy evaluation for known MDPs."""

@@ -1,0 +1,32 @@
+"""A problem's own fixed rules, as policies."""
+
+from typing import Any
+
+from policysearch.core.compute import Array
+from policysearch.core.errors import PolicySearchError
+from policysearch.core.policy import Policy
+from policysearch.core.problem import Problem
+
+
+class FixedRule(Policy):
+    kind = "fixed"
+
+    def __init__(self, problem: Problem, rule: str) -> None:
+        super().__init__(problem)
+        rules = problem.rules()
+        if rule not in rules:
+            others = f"one of its rules ({', '.join(rules)}), " if rules else ""
+            raise PolicySearchError(
+                f"The rule {rule} does not apply to {problem.name}; set policy to {others}threshold, linear or saved."
+            )
+        self.rule, self._act = rule, rules[rule]
+
+    @property
+    def name(self) -> str:
+        return self.rule
+
+    def act(self, states: Array, step: int = 0) -> Array:
+        return self._act(states)
+
+    def settings(self) -> dict[str, Any]:
+        return {"rule": self.rule}

@@ -1,0 +1,36 @@
+"""Policies as JSON. Loading builds only policy classes that are already imported, and runs nothing else."""
+
+import json
+from pathlib import Path
+
+from policysearch.core.errors import PolicySearchError, check_choice
+from policysearch.core.policy import ParametricPolicy, Policy
+from policysearch.core.problem import Problem
+from policysearch.problems.files.tables import existing_file, parsing
+
+FORMAT_VERSION = 1
+FILE_NAME = "policy.json"
+
+
+def save_policy(policy: Policy, path: str | Path) -> None:
+    record = {"format_version": FORMAT_VERSION, "kind": policy.kind, "settings": policy.settings()}
+    indent = 2 if isinstance(policy, ParametricPolicy) else None
+    Path(path).write_text(json.dumps(record, indent=indent, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def load_policy(problem: Problem, path: str | Path) -> Policy:
+    """The policy in a run folder or a policy file, applied to `problem`."""
+    place = Path(str(path)).expanduser()
+    file = existing_file(place / FILE_NAME if place.is_dir() else place)
+    with parsing(file, "a saved policy"):
+        record = json.loads(file.read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise PolicySearchError(f"{file} was saved by a newer policysearch; upgrade to open it.")
+        check_choice("policy class", record["kind"], Policy.classes)
+        policy = Policy.classes[record["kind"]](problem, **record["settings"])
+    if isinstance(policy, ParametricPolicy) and policy.named_theta.keys() != record["settings"]["theta"].keys():
+        raise PolicySearchError(
+            f"The policy in {file} was made for other actions or variables than those of {problem.name}; give "
+            "the problem settings of the run that saved it."
+        )
+    return policy

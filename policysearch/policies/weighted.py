@@ -1,0 +1,48 @@
+"""The shared part of policies whose scores are weighted sums of features."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from policysearch.core.compute import Array, kernel
+from policysearch.core.policy import DifferentiablePolicy, Pullback
+
+
+class WeightedFeatures(DifferentiablePolicy):
+    """Each row (score, feature, parameter) of `terms` adds θ[parameter] x features[feature] to that score."""
+
+    terms: Array
+    n_scores: int
+
+    @abstractmethod
+    def features(self, states: Array) -> Array:
+        """A float32 array with a row per feature, and episodes along its last axis."""
+
+    def scores(self, states: Array) -> tuple[Array, Pullback]:
+        features = self.features(states)
+        features = features.reshape(len(features), -1)
+        scores = _weigh(features, self.terms, self.theta.astype(np.float32), self.n_scores)
+
+        def pullback(slopes: Array) -> Array:
+            slopes = slopes.astype(np.float32, copy=False).reshape(scores.shape)
+            return _correlate(features, self.terms, slopes, len(self.theta))
+
+        return scores.reshape(-1, states.shape[-1]), pullback
+
+
+@kernel
+def _weigh(features: Array, terms: Array, theta: Array, n_scores: int) -> Array:
+    scores = np.zeros((n_scores, features.shape[1]), np.float32)
+    for k in range(len(terms)):
+        score, feature, weight = scores[terms[k, 0]], features[terms[k, 1]], theta[terms[k, 2]]
+        for e in range(len(score)):
+            score[e] += weight * feature[e]
+    return scores
+
+
+@kernel
+def _correlate(features: Array, terms: Array, slopes: Array, n_parameters: int) -> Array:
+    gradient = np.zeros(n_parameters)
+    for k in range(len(terms)):
+        gradient[terms[k, 2]] += np.dot(slopes[terms[k, 0]], features[terms[k, 1]])
+    return gradient

@@ -1,0 +1,1 @@
+"""Models of ecosystems, and readers for the files that hold them."""

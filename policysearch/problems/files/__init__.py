@@ -1,0 +1,1 @@
+"""Readers for the files in which users keep their models."""

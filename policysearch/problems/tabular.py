@@ -1,0 +1,120 @@
+"""A problem given by a sparse transition matrix. A batch of states is an int32 array of their indices."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from policysearch.core.compute import Array, kernel
+from policysearch.core.errors import PolicySearchError, check_number
+from policysearch.core.mdp import TabularMDP
+from policysearch.core.menus import ActionMenu
+from policysearch.core.problem import KnownProblem, Rule, Step, digest
+from policysearch.core.random import Draws
+from policysearch.core.spaces import NamedActions, Variable
+
+
+@dataclass(eq=False, kw_only=True)
+class TabularProblem(KnownProblem):
+    name: str
+    model: TabularMDP
+    discount: float
+    actions: NamedActions
+    variables: tuple[Variable, ...]
+    values: Array  # (variables, states)
+    start_chances: Array
+    fixed_rules: Mapping[str, Array] = field(default_factory=dict)  # each rule's action in every state
+    notes: tuple[str, ...] = ()  # how the user's input was understood
+
+    def __post_init__(self) -> None:
+        check_number("problem.discount", self.discount, 0, 1, below=True)
+        self.reward_bound = float(np.abs(self.model.rewards).max())
+        self.effort = max(1.0, len(self.actions.names) * (len(self.variables) + 2) / 100)
+
+    @cached_property
+    def _allowed(self) -> Array:
+        allowed = np.zeros((len(self.actions.names), self.model.n_states), bool)
+        allowed[self.model.actions, self.model.states] = True
+        return allowed
+
+    @cached_property
+    def _cumulative(self) -> Array:
+        return _accumulate(self.model.transitions.indptr, self.model.transitions.data)
+
+    @cached_property
+    def _cumulative_start(self) -> Array:
+        return self.start_chances.cumsum()
+
+    def start(self, draws: Draws) -> Array:
+        chances = self._cumulative_start
+        return np.searchsorted(chances, draws.uniform()[0] * chances[-1]).astype(np.int32)
+
+    def typical_states(self, draws: Draws) -> Array:
+        return (draws.uniform()[0] * self.model.n_states).astype(np.int32)
+
+    def step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        pairs, matrix = self.model.find(states, actions), self.model.transitions
+        if pairs.min() < 0:
+            at = pairs.argmin()
+            raise PolicySearchError(
+                f"Action {self.actions.label(actions[at])!r} is not allowed in state {states[at]}; let the policy "
+                "choose through problem.menu(states)."
+            )
+        outcomes = _pick(matrix.indptr, self._cumulative, pairs, draws.uniform()[0])
+        return Step(matrix.indices[outcomes].astype(np.int32, copy=False), self.model.rewards[pairs])
+
+    def menu(self, states: Array) -> ActionMenu:
+        return ActionMenu(self._allowed.take(states, axis=1))
+
+    def observe(self, states: Array) -> Array:
+        return self.values.take(states, axis=1)
+
+    def rules(self) -> Mapping[str, Rule]:
+        return {name: actions.astype(np.int32).take for name, actions in self.fixed_rules.items()}
+
+    def fingerprint(self) -> str:
+        model, matrix = self.model, self.model.transitions
+        dynamics = model.first_pair, model.actions, model.rewards, matrix.indptr, matrix.indices, matrix.data
+        return digest(*dynamics, self.start_chances, float(self.discount), self.actions, self.variables, self.values)
+
+    def summary(self) -> str:
+        states, actions = self.model.n_states, len(self.actions.names)
+        forbidden = states * actions - len(self.model.actions)
+        sizes = f"{states:,} states, {actions:,} actions, {forbidden:,} forbidden pairs"
+        return "; ".join([sizes, *self.notes])
+
+    def list_states(self) -> Array:
+        return np.arange(self.model.n_states, dtype=np.int32)
+
+    def index(self, states: Array) -> Array:
+        return states
+
+    def start_distribution(self) -> Array:
+        return self.start_chances
+
+    def build_mdp(self) -> TabularMDP:
+        return self.model
+
+
+@kernel
+def _accumulate(first: Array, chances: Array) -> Array:
+    cumulative = chances.copy()
+    for row in range(len(first) - 1):
+        for k in range(first[row] + 1, first[row + 1]):
+            cumulative[k] += cumulative[k - 1]
+    return cumulative
+
+
+@kernel
+def _pick(first: Array, cumulative: Array, rows: Array, uniforms: Array) -> Array:
+    """For each row, the position in the matrix's data of the outcome that its uniform number falls on."""
+    outcomes = np.empty(len(rows), np.int64)
+    for e in range(len(rows)):
+        low, count = np.int64(first[rows[e]]), np.int64(first[rows[e] + 1] - first[rows[e]])
+        while count > 1:
+            half = count >> 1
+            low += half * (cumulative[low + half - 1] < uniforms[e])
+            count -= half
+        outcomes[e] = low
+    return outcomes

@@ -1,0 +1,1 @@
+"""Tamarisk invading a river network."""

@@ -1,0 +1,1 @@
+"""Rollouts, and Monte Carlo estimates from them."""

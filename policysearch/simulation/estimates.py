@@ -1,0 +1,60 @@
+"""The Monte Carlo estimate of a policy's value, and the spread of its outcomes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from policysearch.core.compute import Array
+from policysearch.core.policy import Policy
+from policysearch.core.problem import Problem
+from policysearch.core.random import Stream
+from policysearch.simulation.rollouts import bias_bound, horizon_for, sample_returns
+
+TRUNCATION = 1e-6
+MAX_EPISODES = 10**8
+
+
+@dataclass(frozen=True)
+class Sample:
+    returns: Array
+    horizon: int
+    steps: int
+    bias_bound: float  # the most that cutting episodes off at the horizon can move the mean
+
+    @property
+    def mean(self) -> float:
+        return float(self.returns.mean())
+
+    @property
+    def standard_error(self) -> float:
+        return standard_error(self.returns)
+
+    def spread(self) -> dict[str, float]:
+        """`worst_tenth` is the mean of the worst tenth of the episodes."""
+        ordered = np.sort(self.returns)
+        low, median, high = np.quantile(ordered, [0.1, 0.5, 0.9])
+        return {
+            "return_sd": float(ordered.std(ddof=1)),
+            "worst_tenth": float(ordered[: -(-len(ordered) // 10)].mean()),
+            "return_p10": float(low),
+            "return_median": float(median),
+            "return_p90": float(high),
+        }
+
+
+def standard_error(values: Array) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def default_episodes(problem: Problem) -> int:
+    """As many as take a few seconds, to one significant digit."""
+    affordable = np.clip(3e7 / (problem.effort * horizon_for(problem, TRUNCATION)), 200, 100_000)
+    return int(float(f"{affordable:.1g}"))
+
+
+def sample_policy(
+    policy: Policy, episodes: int, seed: int, stream: Stream = Stream.SCORING, truncation: float = TRUNCATION
+) -> Sample:
+    horizon = horizon_for(policy.problem, truncation)
+    returns = sample_returns(policy, range(episodes), horizon, seed, stream)
+    return Sample(returns, horizon, episodes * horizon, bias_bound(policy.problem, horizon))
