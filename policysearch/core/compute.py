@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -22,12 +23,29 @@ Item = TypeVar("Item")
 Out = TypeVar("Out")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would widen a kernel's arithmetic to double
+
+# Freeing one large block teaches glibc's allocator to keep the batches' arrays between steps. Otherwise
+# it returns them to the system each time, and page faults take a third of a rollout.
+np.empty(30 << 20, np.uint8)
+
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 def kernel(function: Function) -> Function:
     # NumPy's error model drops the check for division by zero, which would keep loops from vectorising.
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+@kernel
+def one_minus_exp(x: np.float32) -> np.float32:
+    """1 - exp(-x) for x >= 0, to a relative 1e-6: a series at x / 32, doubled five times."""
+    y = min(x, np.float32(20)) * np.float32(1 / 32)
+    tail = np.float32(1 / 6) - y * (np.float32(1 / 24) - y * np.float32(1 / 120))
+    p = y * (ONE - y * (np.float32(1 / 2) - y * tail))
+    for _ in range(5):
+        p = p * (np.float32(2) - p)
+    return p
 
 
 def available_cores() -> int:

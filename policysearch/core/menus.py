@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.core.compute import ONE, ZERO, Array, kernel, one_minus_exp
 from policysearch.core.random import Draws
 
 
@@ -65,8 +65,8 @@ class SiteMenu:
     def sample(self, scores: Array, draws: Draws) -> tuple[Array, Array]:
         """A plan of softmax picks, and the gradient of those picks' log-probability in the scores."""
         plan, left = self.empty_plan()
-        weights = np.exp(scores.clip(-600, 600), dtype=float).reshape(self.costs.shape)
-        gradient = _sample(plan, left, weights, self.costs, draws.uniform(self.max_treated))
+        logits = scores.astype(np.float32).reshape(self.costs.shape)
+        gradient = _sample(plan, left, logits, self.costs, draws.uniform(self.max_treated).astype(np.float32))
         return plan, gradient.reshape(scores.shape)
 
 
@@ -120,30 +120,35 @@ def _book(plan: Array, left: Array, costs: Array, choice: Array) -> bool:
 
 
 @kernel
-def _sample(plan: Array, left: Array, weights: Array, costs: Array, uniforms: Array) -> Array:
+def _sample(plan: Array, left: Array, logits: Array, costs: Array, uniforms: Array) -> Array:
     treatments, sites, episodes = costs.shape
-    gradient = np.zeros(costs.shape, np.float32)
-    scale, below, choice = np.empty(episodes), np.empty(episodes), np.empty(episodes, np.int32)
+    gradient, weights = np.zeros(costs.shape, np.float32), np.empty(costs.shape, np.float32)
+    top, total, below = np.empty(episodes, np.float32), np.empty(episodes, np.float32), np.empty(episodes, np.float32)
+    choice, masked = np.empty(episodes, np.int32), np.float32(-np.inf)
     for uniform in uniforms:
-        scale[:], below[:], choice[:] = 1.0, 0.0, -1
-        for s in range(sites):
-            for t in range(treatments):
-                weight, cost, planned = weights[t, s], costs[t, s], plan[s]
-                for e in range(episodes):
-                    weight[e] *= (planned[e] == 0) & (cost[e] <= left[e])
-                    scale[e] += weight[e]
+        top[:], below[:], choice[:] = 0, 0, -1
+        for t, s in np.ndindex(treatments, sites):
+            logit, cost, planned = logits[t, s], costs[t, s], plan[s]
+            for e in range(episodes):
+                value = logit[e]
+                value = value if (planned[e] == 0) & (cost[e] <= left[e]) else masked
+                logit[e], top[e] = value, max(top[e], value)
         for e in range(episodes):
-            scale[e] = 1.0 / scale[e]
-        for s in range(sites):
-            for t in range(treatments):
-                option = np.int32(s << 8 | t)
-                weight, slope = weights[t, s], gradient[t, s]
-                for e in range(episodes):
-                    chance, before, chosen = weight[e] * scale[e], below[e], choice[e]
-                    hit = (before <= uniform[e]) & (uniform[e] < before + chance)
-                    below[e] = before + chance
-                    choice[e] = option if hit else chosen
-                    slope[e] += np.float32(hit - chance)
+            total[e] = ONE - one_minus_exp(top[e])  # the weight of stopping
+        for t, s in np.ndindex(treatments, sites):
+            logit, weight = logits[t, s], weights[t, s]
+            for e in range(episodes):
+                share = max(ONE - one_minus_exp(top[e] - logit[e]), ZERO)
+                weight[e] = share if logit[e] > masked else ZERO
+                total[e] += weight[e]
+        for t, s in np.ndindex(treatments, sites):
+            weight, slope, option = weights[t, s], gradient[t, s], np.int32(s << 8 | t)
+            for e in range(episodes):
+                chance, before, chosen = weight[e] / total[e], below[e], choice[e]
+                hit = (before <= uniform[e]) & (uniform[e] < before + chance)
+                below[e] = before + chance
+                choice[e] = option if hit else chosen
+                slope[e] += (ONE if hit else ZERO) - chance
         if not _book(plan, left, costs, choice):
             break
     return gradient

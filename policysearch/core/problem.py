@@ -5,7 +5,7 @@ Everything works on batches. Episodes run along the last axis of every array.
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import KnownMDP
 from policysearch.core.menus import Menu
+from policysearch.core.objective import Objective
 from policysearch.core.random import Draws
 from policysearch.core.spaces import ActionSpace, Variable
 
@@ -24,6 +25,7 @@ Rule = Callable[[Array], Array]  # from states to actions
 class Step(NamedTuple):
     states: Array
     rewards: Array
+    done: Array | None = None  # which episodes have ended, where they can
 
 
 class Problem(ABC):
@@ -32,7 +34,7 @@ class Problem(ABC):
     name: str
     variables: tuple[Variable, ...]
     actions: ActionSpace
-    discount: float
+    objective: Objective
     reward_bound: float  # no step's reward is larger in magnitude
     effort: float = 1.0  # the time of one step, against a small built-in's; it scales the default budgets
 
@@ -48,19 +50,28 @@ class Problem(ABC):
         """What may be done in these states."""
 
     @abstractmethod
+    def definition(self) -> Sequence[object]:
+        """All that defines the problem, as arrays and values with a stable `repr`."""
+
+    @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that defines the problem, so that equal problems share their optimum."""
+        """Equal for equal problems, whatever they are called, so that they share their optimum."""
+        return digest(*self.definition())
 
     def observe(self, states: Array) -> Array:
         """The values of `variables`, of shape (variables, episodes)."""
         return states
+
+    def terminal_rewards(self, states: Array) -> Array:
+        """What each state is worth after the last decision of a finite horizon."""
+        return np.zeros(states.shape[-1])
 
     def typical_states(self, draws: Draws) -> Array:
         """A state for each episode, spread as widely as the problem can manage."""
         return self.start(draws)
 
     def rules(self) -> Mapping[str, Rule]:
-        """The fixed rules that a policy is compared with."""
+        """The fixed rules that a policy is compared with, the rule of thumb first."""
         return {}
 
     def summary(self) -> str:

@@ -44,7 +44,7 @@ class Draws:
     def at(self, step: int) -> "Draws":
         return Draws(self.keys, (step + 1) << 32)
 
-    def select(self, episodes: Array) -> "Draws":
+    def select(self, episodes: Array | slice) -> "Draws":
         return Draws(np.ascontiguousarray(self.keys[:, episodes]), self.counter)
 
     def reserve(self, count: int) -> int:

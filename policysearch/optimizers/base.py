@@ -18,7 +18,7 @@ class Optimizer(ABC):
         """Start from `policy`, and yield the current recommendation. The last one is the result."""
 
     @abstractmethod
-    def fewest_episodes(self, policy: ParametricPolicy) -> int:
+    def fewest_episodes(self) -> int:
         """The smallest budget that it can work with."""
 
     def check(self, policy: Policy, evaluator: Evaluator) -> ParametricPolicy:
@@ -33,9 +33,9 @@ class Optimizer(ABC):
                 f"{self.name} needs gradients, which the policy {policy.name} does not have; use policy=linear or, "
                 "on a river, priority, or else optimizer=gp_ei, cma_es, smac or random_search."
             )
-        if evaluator.episodes_left < (fewest := self.fewest_episodes(policy)):
+        if evaluator.max_steps < (fewest := self.fewest_episodes() * evaluator.cost(1)):
             raise PolicySearchError(
-                f"max_steps={evaluator.max_steps} is too few for {self.name}, since one episode takes up to "
-                f"{evaluator.horizon:,} steps; set it to at least {fewest * evaluator.horizon}."
+                f"max_steps={evaluator.max_steps} is too few for {self.name}, since one episode takes "
+                f"{evaluator.cost(1):,} steps; set it to at least {fewest}."
             )
         return policy

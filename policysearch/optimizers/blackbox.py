@@ -57,7 +57,7 @@ class BlackBox(Optimizer):
     @abstractmethod
     def sampler(self, start: Array, generator: np.random.Generator) -> Sampler: ...
 
-    def fewest_episodes(self, policy: ParametricPolicy) -> int:
+    def fewest_episodes(self) -> int:
         return 2 * FEWEST_EVALUATIONS
 
     def check(self, policy: Policy, evaluator: Evaluator) -> ParametricPolicy:
@@ -75,9 +75,9 @@ class BlackBox(Optimizer):
         def policy_at(point: Array) -> Policy:
             return policy.with_theta(low + point * (high - low))
 
-        budget = int(evaluator.episodes_left * (1 - RACE_SHARE))
-        left = min(self.evaluations, budget)
-        episodes = evaluator.new_episodes(budget // left)
+        budget = int(evaluator.steps_left * (1 - RACE_SHARE))
+        left = min(self.evaluations, budget // evaluator.cost(1))
+        episodes = evaluator.new_episodes(evaluator.affordable(budget / left))
         sampler = self.sampler((policy.theta - low) / (high - low), evaluator.generator())
         while left and len(points := sampler.ask()) <= left:
             sampler.tell(points, [evaluator.mean_return(policy_at(point), episodes) for point in points])
@@ -93,7 +93,7 @@ def _race(points: list[Array], policy_at: Callable[[Array], Policy], evaluator: 
     runners, totals = [policy_at(point) for point in points], np.zeros(len(points))
     yield runners[0]
     while len(runners) > 1:
-        count = evaluator.episodes_left // math.ceil(math.log2(len(runners))) // len(runners)
+        count = evaluator.affordable(evaluator.steps_left / math.ceil(math.log2(len(runners))) / len(runners))
         if count == 0:
             return
         episodes = evaluator.new_episodes(count)

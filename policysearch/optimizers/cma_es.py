@@ -7,7 +7,6 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_count, check_number
-from policysearch.core.policy import ParametricPolicy
 from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Sampler
 
 FULL_COVARIANCE_UP_TO = 200  # parameters; beyond, only variances are adapted
@@ -26,7 +25,7 @@ class CMAES(BlackBox):
         self.population = check_count("optimizer.population", self.population, 4, self.evaluations)
         check_number("optimizer.sigma", self.sigma, 0, 1, above=True)
 
-    def fewest_episodes(self, policy: ParametricPolicy) -> int:
+    def fewest_episodes(self) -> int:
         return math.ceil(2 * self.population / (1 - RACE_SHARE))
 
     def sampler(self, start: Array, generator: np.random.Generator) -> Sampler:

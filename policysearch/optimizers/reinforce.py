@@ -7,12 +7,10 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_count, check_number
-from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy, Pullback
-from policysearch.core.random import Draws
+from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy
 from policysearch.optimizers.adam import Adam
 from policysearch.optimizers.base import Optimizer
-from policysearch.simulation.evaluator import Evaluator
-from policysearch.simulation.rollouts import unroll
+from policysearch.simulation.evaluator import Evaluator, Trajectories
 
 COPIES = 4  # of each episode, with the same luck and their own actions
 
@@ -34,14 +32,15 @@ class Reinforce(Optimizer):
         for key in ("learning_rate", "temperature", "final_temperature"):
             check_number(f"optimizer.{key}", getattr(self, key), 0, above=True)
 
-    def fewest_episodes(self, policy: ParametricPolicy) -> int:
+    def fewest_episodes(self) -> int:
         return COPIES
 
     def optimize(self, policy: ParametricPolicy, evaluator: Evaluator) -> Iterator[Policy]:
         assert isinstance(policy, DifferentiablePolicy)
-        updates, adam = min(self.updates, evaluator.episodes_left // COPIES), Adam(len(policy.theta))
+        updates = min(self.updates, evaluator.steps_left // evaluator.cost(1, COPIES))
+        adam = Adam(len(policy.theta))
         for update, temperature in enumerate(np.geomspace(self.temperature, self.final_temperature, updates)):
-            episodes = evaluator.new_episodes(evaluator.episodes_left // COPIES // (updates - update))
+            episodes = evaluator.new_episodes(evaluator.affordable(evaluator.steps_left / (updates - update), COPIES))
             gradient = policy_gradient(policy, evaluator, episodes, float(temperature))
             rate = self.learning_rate * (1 - update / updates)
             policy = policy.with_theta(policy.theta + rate * adam.direction(gradient))
@@ -50,20 +49,14 @@ class Reinforce(Optimizer):
 
 def policy_gradient(policy: DifferentiablePolicy, evaluator: Evaluator, episodes: range, temperature: float) -> Array:
     """An unbiased estimate of ∇J. The baseline b_t is the mean return of an episode's other copies."""
-    problem = policy.problem
+    gradients = evaluator.explore(policy, temperature, episodes, COPIES, _summed_gradient)
+    return np.sum(gradients, axis=0) / (len(episodes) * COPIES)
 
-    def batch_gradient(nature: Draws, choices: Draws) -> Array:
-        pullbacks: list[Pullback] = []
 
-        def act(states: Array, step: int) -> Array:
-            actions, pullback = policy.sample(states, choices.at(step), temperature)
-            pullbacks.append(pullback)
-            return actions
-
-        steps = unroll(problem, act, nature, evaluator.horizon)
-        rewards = np.array([problem.discount**t.step * t.rewards for t in steps])
-        returns = rewards[::-1].cumsum(axis=0)[::-1].reshape(len(rewards), -1, COPIES)
-        advantages = (returns - returns.mean(axis=2, keepdims=True)) * COPIES / (COPIES - 1)
-        return np.sum([pull(a.ravel()) for pull, a in zip(pullbacks, advantages, strict=True)], axis=0)
-
-    return np.sum(evaluator.explore(batch_gradient, episodes, COPIES), axis=0) / (len(episodes) * COPIES)
+def _summed_gradient(trajectories: Trajectories) -> Array:
+    returns, gradients = np.zeros(len(trajectories[0][0].gains)), []
+    for transition, pullback in reversed(trajectories):
+        returns[transition.episodes] += transition.gains
+        baselines = (returns.reshape(-1, COPIES).sum(axis=1).repeat(COPIES) - returns) / (COPIES - 1)
+        gradients.append(pullback((returns - baselines)[transition.episodes]))
+    return np.sum(gradients, axis=0)

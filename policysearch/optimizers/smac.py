@@ -34,6 +34,8 @@ class _Forest(Sampler):
         from smac import HyperparameterOptimizationFacade as Facade
         from smac import Scenario
         from smac.acquisition.maximizer import LocalAndSortedRandomSearch, LocalSearch
+        from smac.main.config_selector import ConfigSelector
+        from smac.model.random_forest import RandomForest
 
         class RepeatableSearch(LocalSearch):
             """SMAC passes its starting points through a set, whose order changes with PYTHONHASHSEED."""
@@ -42,14 +44,21 @@ class _Forest(Sampler):
                 points = super()._get_init_points_from_previous_configs(*args, **kwargs)
                 return sorted(points, key=lambda point: point.get_array().tolist())
 
+        class BatchedSelector(ConfigSelector):
+            """SMAC asks the forest about the known points one at a time, which takes most of a search."""
+
+            def _get_x_best(self, X: Array) -> tuple[Array, float]:
+                costs = self._model.predict_marginalized(X)[0].ravel()
+                return X[costs.argmin()], costs.min()
+
         super().__init__(start, generator)
         logging.getLogger("smac").setLevel(logging.ERROR)
         seed = int(generator.integers(2**31))
         self.names = [f"x{i:03d}" for i in range(len(start))]
         space = ConfigurationSpace(seed=seed)
         space.add([Float(name, (0.0, 1.0)) for name in self.names])
-        maximizer = LocalAndSortedRandomSearch(space, challengers=500, local_search_iterations=4, seed=seed)
-        maximizer._local_search = RepeatableSearch(space, max_steps=10, seed=seed)
+        maximizer = LocalAndSortedRandomSearch(space, challengers=500, local_search_iterations=3, seed=seed)
+        maximizer._local_search = RepeatableSearch(space, max_steps=6, n_steps_plateau_walk=3, seed=seed)
         first = Configuration(space, dict(zip(self.names, start.tolist(), strict=True)))
         with tempfile.TemporaryDirectory() as scratch:  # SMAC insists on saving its settings
             scenario = Scenario(
@@ -62,7 +71,10 @@ class _Forest(Sampler):
                     scenario, n_configs=settings.initial_points - 1, max_ratio=0.5, additional_configs=[first]
                 ),
                 acquisition_maximizer=maximizer,
-                config_selector=Facade.get_config_selector(scenario, retrain_after=2),
+                config_selector=BatchedSelector(scenario, retrain_after=6),
+                model=RandomForest(  # the facade's own, but for its thread pool, which sleeps in every call
+                    space, log_y=True, ratio_features=1.0, min_samples_split=2, min_samples_leaf=1, seed=seed, n_jobs=1
+                ),
                 logging_level=False,
                 overwrite=True,
             )

@@ -30,5 +30,5 @@ def policy_pairs(problem: KnownProblem, policy: Policy) -> Array:
 def evaluate_exactly(problem: KnownProblem, policy: Policy) -> Solution:
     """V^π in every state: the optimum of the chain in which the policy's action is the only one."""
     pairs = policy_pairs(problem, policy)
-    chain = ValueIteration().solve(problem.mdp.follow(pairs), problem.discount)
+    chain = ValueIteration().solve(problem.mdp.follow(pairs), problem.objective.discount)
     return Solution(chain.values, pairs, chain.error_bound, chain.iterations)

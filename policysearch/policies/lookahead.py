@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.core.compute import ONE, Array, kernel
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
-from policysearch.problems.tamarisk.kernels import ERADICATE, ONE, PLANT, RESTORE, Rates
+from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE, Rates
 from policysearch.problems.tamarisk.model import Tamarisk, require_river
 from policysearch.problems.tamarisk.outlook import Outlook
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.core.compute import ONE, Array, kernel
 from policysearch.core.policy import Parameter
 from policysearch.core.problem import Problem
 from policysearch.policies.weighted import WeightedFeatures
-from policysearch.problems.tamarisk.kernels import ERADICATE, ONE, PLANT, RESTORE
+from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE
 from policysearch.problems.tamarisk.model import Tamarisk, require_river
 from policysearch.problems.tamarisk.outlook import Outlook
 
@@ -20,7 +20,8 @@ GROUPS = {
     "restore": ((RESTORE,), ("base", "exposure", "shelter")),
     "plant": ((PLANT,), ("base", "risk")),
 }
-INITIAL = {"clear_base": 0.5, "plant_base": -0.25}  # clear invaded reaches, in no particular order
+# The search starts from clearing invaded reaches in no particular order. Other weights start at 0, in [-1, 1].
+BASES = {"clear_base": (1.0, 0.0, 2.5), "plant_base": (-0.5, -1.5, 0.5)}  # initial, low, high
 
 
 class Priority(WeightedFeatures):
@@ -36,7 +37,8 @@ class Priority(WeightedFeatures):
         for group, (treatments, features) in GROUPS.items():
             for feature in features:
                 terms += [(t - 1, FEATURES.index(feature), len(parameters)) for t in treatments]
-                parameters.append(Parameter(f"{group}_{feature}", INITIAL.get(f"{group}_{feature}", 0.0)))
+                name = f"{group}_{feature}"
+                parameters.append(Parameter(name, *BASES.get(name, ())))
         super().__init__(require_river(problem, self.kind), parameters, theta)
         self.terms = np.array(terms)
 

@@ -1,16 +1,17 @@
 """A problem given by a sparse transition matrix. A batch of states is an int32 array of their indices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from policysearch.core.compute import Array, kernel
-from policysearch.core.errors import PolicySearchError, check_number
+from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.menus import ActionMenu
-from policysearch.core.problem import KnownProblem, Rule, Step, digest
+from policysearch.core.objective import Objective
+from policysearch.core.problem import KnownProblem, Rule, Step
 from policysearch.core.random import Draws
 from policysearch.core.spaces import NamedActions, Variable
 
@@ -19,16 +20,16 @@ from policysearch.core.spaces import NamedActions, Variable
 class TabularProblem(KnownProblem):
     name: str
     model: TabularMDP
-    discount: float
+    objective: Objective
     actions: NamedActions
     variables: tuple[Variable, ...]
     values: Array  # (variables, states)
     start_chances: Array
+    outcome_rewards: Array | None = None  # of each entry of the matrix, where they depend on the next state
     fixed_rules: Mapping[str, Array] = field(default_factory=dict)  # each rule's action in every state
     notes: tuple[str, ...] = ()  # how the user's input was understood
 
     def __post_init__(self) -> None:
-        check_number("problem.discount", self.discount, 0, 1, below=True)
         self.reward_bound = float(np.abs(self.model.rewards).max())
         self.effort = max(1.0, len(self.actions.names) * (len(self.variables) + 2) / 100)
 
@@ -62,7 +63,8 @@ class TabularProblem(KnownProblem):
                 "choose through problem.menu(states)."
             )
         outcomes = _pick(matrix.indptr, self._cumulative, pairs, draws.uniform()[0])
-        return Step(matrix.indices[outcomes].astype(np.int32, copy=False), self.model.rewards[pairs])
+        rewards = self.model.rewards[pairs] if self.outcome_rewards is None else self.outcome_rewards[outcomes]
+        return Step(matrix.indices[outcomes].astype(np.int32, copy=False), rewards)
 
     def menu(self, states: Array) -> ActionMenu:
         return ActionMenu(self._allowed.take(states, axis=1))
@@ -73,10 +75,10 @@ class TabularProblem(KnownProblem):
     def rules(self) -> Mapping[str, Rule]:
         return {name: actions.astype(np.int32).take for name, actions in self.fixed_rules.items()}
 
-    def fingerprint(self) -> str:
+    def definition(self) -> Sequence[object]:
         model, matrix = self.model, self.model.transitions
         dynamics = model.first_pair, model.actions, model.rewards, matrix.indptr, matrix.indices, matrix.data
-        return digest(*dynamics, self.start_chances, float(self.discount), self.actions, self.variables, self.values)
+        return (*dynamics, self.start_chances, self.objective, self.actions, self.variables, self.values)
 
     def summary(self) -> str:
         states, actions = self.model.n_states, len(self.actions.names)

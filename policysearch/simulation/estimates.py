@@ -8,7 +8,7 @@ from policysearch.core.compute import Array
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Stream
-from policysearch.simulation.rollouts import bias_bound, horizon_for, sample_returns
+from policysearch.simulation.rollouts import Schedule, sample_returns
 
 TRUNCATION = 1e-6
 MAX_EPISODES = 10**8
@@ -29,11 +29,14 @@ class Sample:
     def standard_error(self) -> float:
         return standard_error(self.returns)
 
-    def spread(self) -> dict[str, float]:
+    def summary(self) -> dict[str, float]:
         """`worst_tenth` is the mean of the worst tenth of the episodes."""
         ordered = np.sort(self.returns)
         low, median, high = np.quantile(ordered, [0.1, 0.5, 0.9])
         return {
+            "episodes": len(ordered),
+            "horizon": self.horizon,
+            "bias_bound": self.bias_bound,
             "return_sd": float(ordered.std(ddof=1)),
             "worst_tenth": float(ordered[: -(-len(ordered) // 10)].mean()),
             "return_p10": float(low),
@@ -48,13 +51,13 @@ def standard_error(values: Array) -> float:
 
 def default_episodes(problem: Problem) -> int:
     """As many as take a few seconds, to one significant digit."""
-    affordable = np.clip(3e7 / (problem.effort * horizon_for(problem, TRUNCATION)), 200, 100_000)
+    affordable = np.clip(3e7 / (problem.effort * Schedule.of(problem, TRUNCATION).horizon), 200, 100_000)
     return int(float(f"{affordable:.1g}"))
 
 
-def sample_policy(
-    policy: Policy, episodes: int, seed: int, stream: Stream = Stream.SCORING, truncation: float = TRUNCATION
-) -> Sample:
-    horizon = horizon_for(policy.problem, truncation)
-    returns = sample_returns(policy, range(episodes), horizon, seed, stream)
-    return Sample(returns, horizon, episodes * horizon, bias_bound(policy.problem, horizon))
+def sample_policy(policy: Policy, episodes: int, seed: int, stream: Stream = Stream.SCORING) -> Sample:
+    """The horizon H is such that γ^H R_max / (1 - γ), the most that the rest could add, is negligible."""
+    problem, discount = policy.problem, policy.problem.objective.discount
+    schedule = Schedule.of(problem, TRUNCATION)
+    returns, steps, horizon = sample_returns(policy, range(episodes), schedule, seed, stream)
+    return Sample(returns, horizon, steps, discount**horizon * problem.reward_bound / (1 - discount))

@@ -1,17 +1,20 @@
 """The optimizers' only way to the simulator. It owns the seeds and counts the steps."""
 
+import bisect
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
 
 from policysearch.core.compute import Array, parallel_map
-from policysearch.core.policy import Policy
+from policysearch.core.policy import DifferentiablePolicy, Policy, Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
-from policysearch.simulation.rollouts import batches, horizon_for, sample_returns
+from policysearch.simulation.rollouts import Schedule, Transition, batches, sample_returns, unroll
 
 Out = TypeVar("Out")
+Trajectories = list[tuple[Transition, Pullback]]
 
 TRUNCATION = 1e-3  # ranking policies needs less of the tail than reporting a value does
 
@@ -19,13 +22,24 @@ TRUNCATION = 1e-3  # ranking policies needs less of the tail than reporting a va
 class Evaluator:
     def __init__(self, problem: Problem, seed: int, max_steps: int) -> None:
         self.problem, self.seed, self.max_steps = problem, seed, max_steps
-        self.horizon = horizon_for(problem, TRUNCATION)
+        self.schedule = Schedule.of(problem, TRUNCATION, thinned=True)
         self.steps = 0
         self._episodes_issued = 0
 
     @property
-    def episodes_left(self) -> int:
-        return (self.max_steps - self.steps) // self.horizon
+    def steps_left(self) -> int:
+        return self.max_steps - self.steps
+
+    def cost(self, episodes: int, copies: int = 1) -> int:
+        """The steps that this many episodes take."""
+        sizes, counts = np.unique([len(b) for b in batches(self.problem, range(episodes), copies)], return_counts=True)
+        return copies * int(sum(n * self.schedule.kept(size).sum() for size, n in zip(sizes, counts, strict=True)))
+
+    def affordable(self, steps: float, copies: int = 1) -> int:
+        """The most episodes that fit in this many steps."""
+        steps = min(steps, self.steps_left)
+        most = math.floor(steps / self.cost(128) * 128 * 1.1 / copies) + 1
+        return bisect.bisect_right(range(1, most + 1), steps, key=lambda episodes: self.cost(episodes, copies))
 
     def generator(self) -> np.random.Generator:
         """Random numbers for an optimizer's own choices."""
@@ -37,24 +51,37 @@ class Evaluator:
         return range(self._episodes_issued - count, self._episodes_issued)
 
     def mean_return(self, policy: Policy, episodes: range) -> float:
-        self._spend(len(episodes))
-        return float(sample_returns(policy, episodes, self.horizon, self.seed, Stream.TRAINING).mean())
+        returns, steps, _ = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING)
+        self.steps += steps
+        return float(returns.mean())
 
-    def explore(self, run: Callable[[Draws, Draws], Out], episodes: range, copies: int) -> list[Out]:
-        """Call `run(nature, choices)` on batches of episodes, each of which is played `copies` times over.
+    def explore(
+        self,
+        policy: DifferentiablePolicy,
+        temperature: float,
+        episodes: range,
+        copies: int,
+        digest: Callable[[Trajectories], Out],
+    ) -> list[Out]:
+        """Play each episode `copies` times with sampled actions, and return the `digest` of each batch.
 
-        The copies of an episode lie side by side. They share the draws of `nature`, and have their own
-        `choices` for sampling actions.
+        The copies of an episode lie side by side. They share nature's luck, but draw their own actions.
         """
 
-        def run_batch(batch: range) -> Out:
+        def run(batch: range) -> tuple[Out, int]:
             played = np.arange(batch.start * copies, batch.stop * copies)
             nature = Draws.for_episodes(self.seed, Stream.TRAINING, played // copies)
-            return run(nature, Draws.for_episodes(self.seed, Stream.EXPLORATION, played))
+            choices = Draws.for_episodes(self.seed, Stream.EXPLORATION, played)
+            pullbacks = []
 
-        self._spend(len(episodes) * copies)
-        return parallel_map(run_batch, batches(self.problem, episodes, weight=4 * copies))
+            def act(states: Array, step: int, running: Array | slice) -> Array:
+                actions, pullback = policy.sample(states, choices.select(running).at(step), temperature)
+                pullbacks.append(pullback)
+                return actions
 
-    def _spend(self, episodes: int) -> None:
-        assert 0 < episodes <= self.episodes_left, "an optimizer must keep to its budget"
-        self.steps += episodes * self.horizon
+            transitions = list(unroll(self.problem, act, nature, self.schedule, copies=copies))
+            return digest(list(zip(transitions, pullbacks, strict=True))), sum(len(t.gains) for t in transitions)
+
+        digests, steps = zip(*parallel_map(run, batches(self.problem, episodes, copies)), strict=True)
+        self.steps += sum(steps)
+        return list(digests)

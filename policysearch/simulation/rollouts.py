@@ -2,63 +2,120 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from policysearch.core.compute import Array, parallel_map, split
+from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
 
 BATCH = 4096  # episodes stepped together: enough to hide Python's overhead, few enough to stay in cache
+MOST_HALVINGS = 4
+
+
+class BudgetSpentError(Exception):
+    """Episodes that run until they end would have needed more steps than were left."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long episodes run: at most `horizon` steps.
+
+    With thinning, half of a batch is dropped each time that discounting halves the rewards, and the rest
+    count double. The mean return stays unbiased, and the steps go where most of its variance comes from.
+    """
+
+    horizon: int
+    half_life: float = math.inf
+
+    @classmethod
+    def of(cls, problem: Problem, truncation: float, thinned: bool = False) -> "Schedule":
+        """Endless episodes stop at the first H for which γ^H is at most `truncation`."""
+        discount, horizon = problem.objective.discount, problem.objective.horizon
+        if discount == 1:
+            return cls(horizon or MAX_HORIZON)
+        half_life = math.log(0.5) / math.log(max(discount, 1e-300))
+        horizon = horizon or max(1, math.ceil(-half_life * math.log2(truncation)))
+        return cls(horizon, half_life if thinned else math.inf)
+
+    @cached_property
+    def _halvings(self) -> Array:
+        return np.minimum(np.arange(self.horizon) // self.half_life, MOST_HALVINGS).astype(int)
+
+    def kept(self, episodes: int) -> Array:
+        """How many of a batch's episodes are still followed at each step."""
+        return -(-episodes >> self._halvings)
 
 
 class Transition(NamedTuple):
     step: int
+    episodes: Array | slice  # which of the batch's episodes are still running
     states: Array
     actions: Array
-    rewards: Array
+    gains: Array  # what the step adds to each one's return
 
 
-def horizon_for(problem: Problem, truncation: float) -> int:
-    """The fewest steps H for which γ^H is at most `truncation`."""
-    if problem.discount == 0:
-        return 1
-    return max(1, math.ceil(math.log(truncation) / math.log(problem.discount)))
+class Returns(NamedTuple):
+    returns: Array
+    steps: int
+    longest: int  # the steps in the longest episode
 
 
-def bias_bound(problem: Problem, horizon: int) -> float:
-    """The most that stopping after `horizon` steps can change a return: γ^H R_max / (1 - γ)."""
-    return problem.discount**horizon * problem.reward_bound / (1 - problem.discount)
-
-
-def batches(problem: Problem, episodes: range, weight: int = 1) -> list[range]:
-    """The tasks for the threads. Where each episode holds `weight` times the usual memory, they are smaller."""
-    size = max(1, max(128, int(BATCH / problem.effort)) // weight)
+def batches(problem: Problem, episodes: range, copies: int = 1) -> list[range]:
+    """The tasks for the threads."""
+    size = max(1, max(128, int(BATCH / problem.effort)) // copies)
     return [episodes[piece.start : piece.stop] for piece in split(len(episodes), size)]
 
 
 def unroll(
-    problem: Problem, act: Callable[[Array, int], Array], draws: Draws, horizon: int
+    problem: Problem,
+    act: Callable[[Array, int, Array | slice], Array],
+    draws: Draws,
+    schedule: Schedule,
+    *,
+    copies: int = 1,
+    allowance: float = math.inf,
 ) -> Iterator[Transition]:
-    """The steps of one batch of episodes."""
-    states = problem.start(draws)
-    for step in range(horizon):
-        actions = act(states, step)
-        after, rewards = problem.step(states, actions, draws.at(step))
-        yield Transition(step, states, actions, rewards)
+    """The steps of one batch, in at most `allowance` steps an episode on average. Thinning keeps each
+    run of `copies` episodes together."""
+    size, objective = len(draws), problem.objective
+    states, running, steps_left = problem.start(draws), np.arange(size), allowance * size
+    for step, kept in enumerate((schedule.kept(size // copies) * copies).tolist()):
+        if running[-1] >= kept:
+            count = int(np.searchsorted(running, kept))
+            states, draws, running = states[..., :count].copy(), draws.select(slice(count)), running[:count]
+            if count == 0:
+                return
+        if (steps_left := steps_left - len(running)) < -0.5:
+            raise BudgetSpentError
+        episodes = slice(len(running)) if running[-1] < len(running) else running
+        actions = act(states, step, episodes)
+        after, rewards, done = problem.step(states, actions, draws.at(step))
+        if step + 1 == objective.horizon:
+            rewards = rewards + objective.discount * problem.terminal_rewards(after)
+        yield Transition(step, episodes, states, actions, objective.discount**step * size / kept * rewards)
         states = after
+        if done is not None and done.any():
+            if done.all():
+                return
+            going = np.flatnonzero(~done)
+            states, draws, running = states.take(going, axis=-1), draws.select(going), running[going]
 
 
-def sample_returns(policy: Policy, episodes: range, horizon: int, seed: int, stream: Stream) -> Array:
-    """The discounted return of each episode."""
-    problem = policy.problem
+def sample_returns(
+    policy: Policy, episodes: range, schedule: Schedule, seed: int, stream: Stream, allowance: float = math.inf
+) -> Returns:
+    def run(batch: range) -> Returns:
+        draws, returns, steps = Draws.for_episodes(seed, stream, batch), np.zeros(len(batch)), 0
+        for t in unroll(policy.problem, lambda s, step, _: policy.act(s, step), draws, schedule, allowance=allowance):
+            returns[t.episodes] += t.gains
+            steps += len(t.gains)
+        return Returns(returns, steps, t.step + 1)
 
-    def run(batch: range) -> Array:
-        returns = np.zeros(len(batch))
-        for transition in unroll(problem, policy.act, Draws.for_episodes(seed, stream, batch), horizon):
-            returns += problem.discount**transition.step * transition.rewards
-        return returns
-
-    return np.concatenate(parallel_map(run, batches(problem, episodes)))
+    returns, steps, longest = zip(*parallel_map(run, batches(policy.problem, episodes)), strict=True)
+    return Returns(np.concatenate(returns), sum(steps), max(longest))

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.core.compute import ONE, ZERO, Array, kernel, one_minus_exp
 from policysearch.core.random import random_unit, scramble
 
 NOTHING, ERADICATE, PLANT, RESTORE = range(4)
 TREATMENTS = ("nothing", "eradicate", "plant", "restore")
-ZERO, ONE = np.float32(0), np.float32(1)
 
 
 class Rates(NamedTuple):
@@ -60,17 +59,6 @@ def disperse(plants: Array, order: Array, below: Array, up: np.floating, down: n
         for e in range(len(arrived)):
             arrived[e] = down * arrived[e] + up * entering[e]
     return inflow
-
-
-@kernel
-def one_minus_exp(x: np.float32) -> np.float32:
-    """1 - exp(-x) for x >= 0, to a relative 1e-6: a series at x / 32, doubled five times."""
-    y = min(x, np.float32(20)) * np.float32(1 / 32)
-    tail = np.float32(1 / 6) - y * (np.float32(1 / 24) - y * np.float32(1 / 120))
-    p = y * (ONE - y * (np.float32(1 / 2) - y * tail))
-    for _ in range(5):
-        p = p * (np.float32(2) - p)
-    return p
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Tamarisk in a river network, after Dietterich, Taleghan and Crowley. See docs/tamarisk.md."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -9,7 +9,8 @@ import numpy as np
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_count, check_number
 from policysearch.core.menus import SiteMenu
-from policysearch.core.problem import KnownProblem, Problem, Rule, Step, digest, require_listable
+from policysearch.core.objective import Objective
+from policysearch.core.problem import KnownProblem, Problem, Rule, Step, require_listable
 from policysearch.core.random import Draws
 from policysearch.core.spaces import SiteActions, Variable
 from policysearch.problems.tamarisk import exact, kernels
@@ -44,6 +45,7 @@ class Tamarisk(KnownProblem):
     tamarisk_slot_cost: float = 0.1
 
     def __post_init__(self) -> None:
+        self.objective = Objective(self.discount)
         self._check_constants()
         if self.network is None:
             self.river = River.binary(self.reaches)
@@ -116,9 +118,9 @@ class Tamarisk(KnownProblem):
             "do_nothing": lambda states: np.zeros((self.reaches, states.shape[1]), np.int32),
         }
 
-    def fingerprint(self) -> str:
+    def definition(self) -> Sequence[object]:
         constants = [float(getattr(self, f.name)) for f in fields(self) if f.name not in ("name", "network")]
-        return digest(self.river.names, self.river.flows_into, constants)
+        return self.river.names, self.river.flows_into, constants
 
     def summary(self) -> str:
         return (

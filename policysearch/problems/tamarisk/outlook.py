@@ -8,16 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.core.compute import ONE, ZERO, Array, kernel, one_minus_exp
 from policysearch.problems.tamarisk.kernels import (
     ERADICATE,
-    ONE,
     PLANT,
     RESTORE,
-    ZERO,
     Rates,
     disperse,
-    one_minus_exp,
 )
 
 

@@ -1,0 +1,9 @@
+defaults:
+  - common
+  - problem: tamarisk
+  - policy: null  # null: the problem's rule of thumb
+  - _self_
+  - override hydra/job_logging: none
+
+episodes: null  # if given, the value is always sampled
+exact: null  # score exactly and compute the optimum; null: where that is cheap

@@ -1,0 +1,4 @@
+# Bayesian optimization with a random forest.
+_target_: policysearch.optimizers.smac.SMAC
+evaluations: 200  # candidates, each with an equal share of max_steps
+initial_points: 24

@@ -1,0 +1,3 @@
+# Leave the system alone.
+_target_: policysearch.policies.FixedRule
+rule: do_nothing

@@ -1,0 +1,3 @@
+# The policy of an earlier run.
+_target_: policysearch.policies.load_policy
+path: ???  # a run folder, or its policy.json

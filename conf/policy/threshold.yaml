@@ -1,0 +1,5 @@
+# A rule for each action, with a threshold on each state variable.
+_target_: policysearch.policies.Threshold
+variables: null  # the state variables to read; null: all
+otherwise: null  # the action when no rule applies; null: the one most often allowed
+theta: null  # starting values by name

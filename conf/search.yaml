@@ -1,0 +1,10 @@
+defaults:
+  - common
+  - problem: tamarisk
+  - policy: null  # null: a class that suits the problem and the optimizer
+  - optimizer: gp_ei
+  - _self_
+  - override hydra/job_logging: none
+
+max_steps: null  # the budget of simulator steps; null: 50 million, or fewer where a step is slow
+exact: null  # score exactly and compute the optimum; null: where that is cheap

@@ -1,0 +1,50 @@
+"""How near the optimum each optimizer gets with default settings, over five seeds.
+
+    python -m experiments.search_quality [--seeds N] [PROBLEM/POLICY/OPTIMIZER ...]
+"""
+
+import argparse
+from statistics import median
+
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+import policysearch as ps
+from policysearch.cli.config import CONF, build
+
+PRESETS = ("tamarisk", "tamarisk_no_upstream", "tamarisk_exogenous")
+CASES = [f"{problem}/priority/{optimizer}" for optimizer in ("gp_ei", "cma_es", "smac") for problem in PRESETS]
+CASES += ["tamarisk_no_upstream/priority/reinforce", "tamarisk_large/priority/gp_ei"]
+
+
+def run(case: str, seed: int, threads: int | None) -> ps.Result:
+    problem_name, policy, optimizer, *overrides = case.split("/")
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        choices = [f"problem={problem_name}", f"policy={policy}", f"optimizer={optimizer}", *overrides]
+        config = OmegaConf.to_container(compose("search", choices))
+    problem = build("problem", config)
+    parts = build("policy", config, problem), build("optimizer", config)
+    return ps.search(problem, *parts, seed=seed, threads=threads, max_steps=config["max_steps"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=CASES, help="further /key=value parts are overrides")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--threads", type=int)
+    options = parser.parse_args()
+    for case in options.cases:
+        results = [run(case, seed, options.threads) for seed in range(options.seeds)]
+        if results[0].optimum is None:
+            rules = [max(rule.value for rule in result.rules.values()) for result in results]
+            what = "gain on the best rule"
+            percents = [100 * (r.value - rule) / abs(rule) for r, rule in zip(results, rules, strict=True)]
+        else:
+            what, percents = "regret", [result.regret_percent for result in results]
+        each = ", ".join(f"{percent:.2f}" for percent in percents)
+        seconds = median(result.seconds for result in results)
+        print(f"{case}: median {what} {median(percents):.2f} % ({each}), {seconds:.0f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""Everything that `import policysearch` offers. It imports neither Hydra nor MLflow."""
+
+from policysearch.core.errors import NotConvergedError, PolicySearchError
+from policysearch.optimizers.cma_es import CMAES
+from policysearch.optimizers.gp_ei import GPEI
+from policysearch.optimizers.random_search import RandomSearch
+from policysearch.optimizers.reinforce import Reinforce
+from policysearch.optimizers.smac import SMAC
+from policysearch.planning.iteration import ValueIteration
+from policysearch.policies import FixedRule, Linear, Lookahead, Priority, Threshold, load_policy, save_policy
+from policysearch.problems.arrays import from_arrays
+from policysearch.problems.files.model import from_files
+from policysearch.problems.tamarisk.model import Tamarisk
+from policysearch.problems.tamarisk.river import River
+from policysearch.runs.evaluate import evaluate
+from policysearch.runs.folder import save_run
+from policysearch.runs.results import Result
+from policysearch.runs.search import search
+from policysearch.runs.solve import solve

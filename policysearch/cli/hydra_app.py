@@ -1,0 +1,97 @@
+"""A computing command as a Hydra application, with Hydra's errors cut down to one line."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra import errors
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from policysearch.cli.config import CONF
+from policysearch.core.errors import PolicySearchError, suggest
+
+FOLDER_FLAGS = ("--config-dir", "-cd")
+VALUED_FLAGS = (*FOLDER_FLAGS, "--config-path", "-cp", "--config-name", "-cn", "--cfg", "-c", "--package", "-p")
+
+
+def run(command: str, arguments: list[str]) -> None:
+    overrides, flags = _sort_arguments(arguments)
+    for flag, value in zip(flags, flags[1:], strict=False):
+        if flag in FOLDER_FLAGS:
+            _refuse_hidden_configs(Path(value))
+
+    @hydra.main(version_base="1.3", config_path=str(CONF), config_name=command)
+    def job(config: DictConfig) -> None:
+        if missing := sorted(OmegaConf.missing_keys(config)):
+            raise PolicySearchError(f"A required setting is missing; add {' '.join(f'{key}=...' for key in missing)}.")
+        settings: Any = OmegaConf.to_container(config, resolve=True)
+        from policysearch.cli.jobs import run_job
+
+        run_job(command, settings, list(HydraConfig.get().overrides.task))
+
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises its errors and does not print them
+    sys.argv = [f"policysearch {command}", *overrides, *flags]
+    try:
+        job()
+    except (errors.HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise PolicySearchError(_one_line(error)) from None
+
+
+def _sort_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Hydra's parser wants the overrides in one run, with no flag between them."""
+    overrides: list[str] = []
+    flags: list[str] = []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        if argument.startswith("-"):
+            flags += argument.split("=", 1)
+        elif before in VALUED_FLAGS or (before in ("--info", "-i") and "=" not in argument):
+            flags.append(argument)
+        else:
+            overrides.append(_quote_path(argument))
+    return overrides, flags
+
+
+def _quote_path(override: str) -> str:
+    """Hydra's grammar rejects many characters that paths have, such as accents and brackets."""
+    key, _, value = override.partition("=")
+    is_path = key == "output_dir" or os.path.exists(value.rpartition(":")[0] or value) or os.path.exists(value)  # noqa: PTH110
+    if is_path and re.search(r"[^A-Za-z0-9_/\\.:,+\- ]", value) and not re.search(r"^['\"]|\$\{", value):
+        return "{}='{}'".format(key, value.replace("'", r"\'"))
+    return override
+
+
+def _refuse_hidden_configs(folder: Path) -> None:
+    """Hydra would silently prefer a built-in config to the user's of the same name."""
+    if not folder.is_dir():
+        raise PolicySearchError(f"There is no folder {folder}; check --config-dir.")
+    for built_in in CONF.rglob("*.yaml"):
+        own = folder / built_in.relative_to(CONF)
+        if own.exists() and not own.samefile(built_in):
+            raise PolicySearchError(f"{own} has the name of a built-in config, which would hide it; rename yours.")
+
+
+def _one_line(error: Exception) -> str:
+    text = str(error).strip()
+    if isinstance(error, errors.MissingConfigException) and error.missing_cfg_file and error.options:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        return f"There is no {group} {name!r}. {suggest(name, error.options)}"
+    if isinstance(error, errors.OverrideParseException):
+        return f"Cannot read {error.override!r}; write key=value, and put a value with special characters in \"'quotes'\"."
+    if match := re.match(r"Could not override '(.+?)'", text):
+        key, cause = match[1], error.__cause__
+        parent = getattr(cause, "parent_node", None)
+        if isinstance(parent, DictConfig):
+            siblings = [str(name) for name in parent if not str(name).startswith("_")]
+            return f"There is no setting {key!r}. {suggest(key.rpartition('.')[2], siblings, 40)}"
+        return f"There is no setting {key!r} here; see --help."
+    if match := re.match(r"Error merging override (\w+)\.", text):
+        return f"Choose a {match[1]} before setting its keys, with {match[1]}=NAME; --help lists the names."
+    if match := re.match(r"Ambiguous value for argument '(.+?)'", text):
+        return f"{match[1]!r} has several values; add -m to run each, or write a list in [brackets]."
+    return " ".join(text.split("\n\n")[0].split())

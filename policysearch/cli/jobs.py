@@ -1,0 +1,60 @@
+"""One job of a computing command: build its parts, run it, record it and report it."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from policysearch.cli.config import build, input_hashes, problem_title
+from policysearch.core.problem import Problem
+from policysearch.reports.console import print_result, progress_bar, say
+from policysearch.runs.evaluate import evaluate
+from policysearch.runs.folder import check_output_dir, save_run
+from policysearch.runs.results import Result
+from policysearch.runs.search import Progress, search
+from policysearch.runs.solve import solve
+
+Config = Mapping[str, Any]
+
+
+def run_job(command: str, config: Config, overrides: list[str]) -> None:
+    output_dir = check_output_dir(config["output_dir"])
+    problem = build("problem", config)
+    title = problem_title(str(problem.name), overrides)
+    say(f"{title}: {problem.summary()}; {problem.objective}")
+    with progress_bar(command) as progress:
+        result = COMMANDS[command](problem, config, output_dir / "cache", progress)
+        folder = save_run(result, output_dir, config, title=title, inputs=input_hashes(config))
+    print_result(result.summary(), result.policy.describe())
+    say(f"Run folder: {folder}")
+
+    from policysearch.runs.tracking import Tracker
+
+    Tracker(output_dir).publish(folder)
+    where = "" if config["output_dir"] == "outputs" else f" {shlex.quote(str(config['output_dir']))}"
+    say(f"Compare runs with: policysearch ui{where}")
+
+
+def _settings(config: Config, *keys: str) -> dict[str, Any]:
+    return {key: config[key] for key in ("seed", "threads", *keys)}
+
+
+def _search(problem: Problem, config: Config, cache_dir: Path, progress: Progress) -> Result:
+    parts = build("policy", config, problem), build("optimizer", config)
+    return search(problem, *parts, cache_dir=cache_dir, progress=progress, **_settings(config, "max_steps", "exact"))
+
+
+def _solve(problem: Problem, config: Config, cache_dir: Path, progress: Progress) -> Result:
+    return solve(problem, build("solver", config), **_settings(config))
+
+
+def _evaluate(problem: Problem, config: Config, cache_dir: Path, progress: Progress) -> Result:
+    policy = build("policy", config, problem)
+    return evaluate(problem, policy, cache_dir=cache_dir, **_settings(config, "episodes", "exact"))
+
+
+COMMANDS: dict[str, Callable[[Problem, Config, Path, Progress], Result]] = {
+    "search": _search,
+    "solve": _solve,
+    "evaluate": _evaluate,
+}

@@ -1,0 +1,54 @@
+"""The entry point. It imports only what the chosen command needs, so that help and errors come at once."""
+
+import signal
+import sys
+from importlib import import_module
+
+from policysearch import __version__
+from policysearch.core.errors import PolicySearchError, check_choice
+
+HYDRA_COMMANDS = {
+    "search": "find a good policy by simulation",
+    "solve": "compute the optimal policy exactly",
+    "evaluate": "the value of a policy, and the spread of its outcomes",
+}
+FOLDER_COMMANDS = {
+    "ui": "MLflow's UI on the runs in a folder",
+}
+COMMANDS = HYDRA_COMMANDS | FOLDER_COMMANDS
+USAGE = """Near-optimal, explainable policies for managing ecosystems.
+
+usage: policysearch COMMAND [key=value ...]
+
+{}
+
+Start with `policysearch search`. `policysearch COMMAND --help` lists a command's settings.
+""".format("\n".join(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items()))
+
+
+def main(arguments: list[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help", "help", "--version"):
+        print(f"policysearch {__version__}\n" if command == "--version" else USAGE, end="")
+        return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        check_choice("command", command, COMMANDS)
+        module = "hydra_app" if command in HYDRA_COMMANDS else "folders"
+        import_module(f"policysearch.cli.{module}").run(command, rest)
+    except (PolicySearchError, OSError, MemoryError) as error:
+        print(f"error: {explain(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory; use a smaller model or fewer episodes."
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return f"{error.strerror or error}{place}; check the path, its permissions and the free space."
+    return " ".join(str(error).splitlines())

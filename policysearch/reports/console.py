@@ -1,0 +1,77 @@
+"""What the terminal shows. Users' text is never read as markup."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+MOST_LINES = 24  # of a policy's description
+
+
+def say(text: str = "") -> None:
+    Console().print(Text(text), soft_wrap=True)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for i, name in enumerate(header):
+        table.add_column(Text(name), justify="left" if i < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    console = Console()
+    (console if console.is_terminal else Console(width=200)).print(table)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int, str], None]]:
+    """A bar on a terminal, and a line for each tenth of the work in a log."""
+    console, tenths = Console(stderr=True), 0
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    remark_column = TextColumn("{task.fields[remark]}", markup=False)
+    with Progress(*columns, remark_column, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None, remark="")
+
+        def update(done: int, total: int, remark: str) -> None:
+            nonlocal tenths
+            bar.update(task, completed=done, total=total, remark=remark)
+            if not console.is_terminal and 10 * done // total > tenths:
+                tenths = 10 * done // total
+                console.print(Text(f"{label} [{'#' * tenths:<10}] {done / total:4.0%} {remark}"), soft_wrap=True)
+
+        yield update
+
+
+def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None:
+    """The closing table: this policy, the fixed rules and the optimum."""
+    if description:
+        say("\nPolicy:")
+        for line in description[:MOST_LINES]:
+            say(f"  {line}")
+        if len(description) > MOST_LINES:
+            say(f"  ... and {len(description) - MOST_LINES:,} more, in policy.json")
+    scores = {summary["name"]: summary, **summary["rules"]}
+    if summary["optimum"] is not None:
+        scores["optimum"] = {"value": summary["optimum"], "value_se": 0, "regret_percent": 0}
+    print_table(("policy", "value", "standard error", "regret"), [_row(name, s) for name, s in scores.items()])
+    if summary["optimum"] is None:
+        say("The optimum was not computed; where the states can be listed, exact=true does that.")
+    if "error_bound" in summary:
+        say(f"Every state's value is within {summary['error_bound']:.2g} of the true one.")
+    if "episodes" in summary:
+        say(
+            f"Over {summary['episodes']:,} episodes, the median return is {summary['return_median']:.5g}, the middle "
+            f"80 % run from {summary['return_p10']:.5g} to {summary['return_p90']:.5g}, and the worst tenth average "
+            f"{summary['worst_tenth']:.5g}."
+        )
+        if summary["bias_bound"]:
+            say(f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most {summary['bias_bound']:.2g}.")
+
+
+def _row(name: str, score: Mapping[str, Any]) -> tuple[str, ...]:
+    regret = "" if score["regret_percent"] is None else f"{score['regret_percent']:z.2f} %"
+    return name, f"{score['value']:z#.7g}", f"{score['value_se']:.2g}" if score["value_se"] else "exact", regret

@@ -1,0 +1,59 @@
+"""Scoring policies afresh: exactly where that is cheap, and otherwise on episodes that no search has seen."""
+
+from pathlib import Path
+
+from policysearch.core.errors import PolicySearchError, check_count
+from policysearch.core.policy import Policy
+from policysearch.core.problem import KnownProblem, Problem, require_listable
+from policysearch.core.random import Stream
+from policysearch.planning.evaluation import evaluate_exactly
+from policysearch.planning.iteration import Solution
+from policysearch.policies import FixedRule
+from policysearch.runs.optimum import optimal_solution
+from policysearch.runs.results import Score
+from policysearch.simulation.estimates import MAX_EPISODES, default_episodes, sample_policy
+
+
+class Scorer:
+    """`exact` is True to insist on exact values, False to sample, and None for whichever suits."""
+
+    def __init__(self, problem: Problem, seed: int, exact: bool | None, episodes: int | None = None) -> None:
+        if not isinstance(exact, bool | None):
+            raise PolicySearchError(f"exact is {exact!r}; set it to true, false or null.")
+        self.problem, self.seed = problem, check_count("seed", seed, 0, 2**63 - 1)
+        self.episodes = check_count("episodes", default_episodes(problem) if episodes is None else episodes, 2, MAX_EPISODES)
+        self.cheap = isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap()
+        self.known = require_listable(problem) if exact or (exact is None and self.cheap) else None
+
+    def score(self, policy: Policy) -> Score:
+        if self.known is None:
+            return self.sample(policy)
+        return exact_score(self.known, evaluate_exactly(self.known, policy))
+
+    def sample(self, policy: Policy) -> Score:
+        sample = sample_policy(policy, self.episodes, self.seed)
+        return Score(sample.mean, sample.standard_error, sample=sample)
+
+    def glance(self, policy: Policy) -> Score:
+        """A quick score, for a point on the learning curve."""
+        if self.known and self.cheap:
+            return self.score(policy)
+        sample = sample_policy(policy, max(20, self.episodes // 50), self.seed, Stream.MONITORING)
+        return Score(sample.mean, sample.standard_error)
+
+    def rules(self) -> dict[str, Score]:
+        return {name: self.score(FixedRule(self.problem, name)) for name in self.problem.rules()}
+
+    def optimum(self, cache_dir: str | Path | None) -> float | None:
+        return exact_score(self.known, optimal_solution(self.known, cache_dir)).value if self.known else None
+
+
+def exact_score(problem: KnownProblem, solution: Solution) -> Score:
+    return Score(float(problem.start_distribution() @ solution.values), solution=solution)
+
+
+def check_same_problem(problem: Problem, policy: Policy) -> None:
+    if policy.problem is not problem and policy.problem.fingerprint != problem.fingerprint:
+        raise PolicySearchError(
+            "The policy was built for another problem; carry it over with type(policy)(problem, **policy.settings())."
+        )
