@@ -1,6 +1,6 @@
 """How near the optimum each optimizer gets with default settings, over five seeds.
 
-    python -m experiments.search_quality [--seeds N] [PROBLEM/POLICY/OPTIMIZER ...]
+python -m experiments.search_quality [--seeds N] [PROBLEM/POLICY/OPTIMIZER ...]
 """
 
 import argparse

@@ -58,6 +58,6 @@ def problem_title(name: str, overrides: list[str]) -> str:
     for override in sorted(overrides):
         key, _, value = override.lstrip("+").partition("=")
         key = key.removeprefix("problem.") if key.startswith("problem.") else ""
-        if key and key not in ("name", "transitions", "rewards", "states", "actions"):
+        if key and key not in ("name", "transitions", "rewards", "states", "actions", "layout"):
             changes.append(f"{key}={Path(value.strip(chr(39))).name}")
     return f"{name} ({', '.join(changes)})" if changes else name

@@ -3,11 +3,13 @@
 import os
 import re
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra import errors
+from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -22,32 +24,45 @@ VALUED_FLAGS = (*FOLDER_FLAGS, "--config-path", "-cp", "--config-name", "-cn", "
 
 def run(command: str, arguments: list[str]) -> None:
     overrides, flags = _sort_arguments(arguments)
-    for flag, value in zip(flags, flags[1:], strict=False):
+    for flag, value in pairwise(flags):
         if flag in FOLDER_FLAGS:
             _refuse_hidden_configs(Path(value))
 
+    failures: list[Exception] = []
+
     @hydra.main(version_base="1.3", config_path=str(CONF), config_name=command)
     def job(config: DictConfig) -> None:
-        if missing := sorted(OmegaConf.missing_keys(config)):
-            raise PolicySearchError(f"A required setting is missing; add {' '.join(f'{key}=...' for key in missing)}.")
-        settings: Any = OmegaConf.to_container(config, resolve=True)
-        from policysearch.cli.jobs import run_job
+        try:
+            _run_job(command, config)
+        except (PolicySearchError, OSError, MemoryError, OmegaConfBaseException) as error:
+            failures.append(error)  # Hydra would print it with a preamble
 
-        run_job(command, settings, list(HydraConfig.get().overrides.task))
-
+    if unknown := get_args_parser().parse_known_args(flags)[1]:
+        raise PolicySearchError(f"There is no flag {unknown[0]}; settings are written key=value, see --help.")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises its errors and does not print them
     sys.argv = [f"policysearch {command}", *overrides, *flags]
     try:
         job()
+        if failures:
+            raise failures[0]
     except (errors.HydraException, OmegaConfBaseException, YAMLError) as error:
         raise PolicySearchError(_one_line(error)) from None
+
+
+def _run_job(command: str, config: DictConfig) -> None:
+    if missing := sorted(OmegaConf.missing_keys(config)):
+        raise PolicySearchError(f"A required setting is missing; add {' '.join(f'{key}=...' for key in missing)}.")
+    settings: Any = OmegaConf.to_container(config, resolve=True)
+    from policysearch.cli.jobs import run_job
+
+    run_job(command, settings, list(HydraConfig.get().overrides.task))
 
 
 def _sort_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Hydra's parser wants the overrides in one run, with no flag between them."""
     overrides: list[str] = []
     flags: list[str] = []
-    for before, argument in zip(["", *arguments], arguments, strict=False):
+    for before, argument in pairwise(["", *arguments]):
         if argument.startswith("-"):
             flags += argument.split("=", 1)
         elif before in VALUED_FLAGS or (before in ("--info", "-i") and "=" not in argument):
@@ -82,7 +97,9 @@ def _one_line(error: Exception) -> str:
         group, _, name = error.missing_cfg_file.rpartition("/")
         return f"There is no {group} {name!r}. {suggest(name, error.options)}"
     if isinstance(error, errors.OverrideParseException):
-        return f"Cannot read {error.override!r}; write key=value, and put a value with special characters in \"'quotes'\"."
+        return (
+            f"Cannot read {error.override!r}; write key=value, and put a value with special characters in \"'quotes'\"."
+        )
     if match := re.match(r"Could not override '(.+?)'", text):
         key, cause = match[1], error.__cause__
         parent = getattr(cause, "parent_node", None)

@@ -30,9 +30,9 @@ def check_number(
             return
     limits = []
     if low > -math.inf:
-        limits.append(f" {'above' if above else 'at least'} {low:g}")
+        limits.append(f" {'above' if above else 'of at least'} {low:g}")
     if high < math.inf:
-        limits.append(f" {'below' if below else 'at most'} {high:g}")
+        limits.append(f" {'below' if below else 'no more than'} {high:g}")
     raise PolicySearchError(f"{name} is {value!r}; set it to a number{' and'.join(limits)}.")
 
 

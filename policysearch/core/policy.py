@@ -19,6 +19,7 @@ class Policy(ABC):
     """A deterministic policy for one problem. `type(self)(problem, **self.settings())` rebuilds it."""
 
     kind: ClassVar[str]  # the class's name in configs and saved policies
+    stationary = True  # whether `act` ignores the step
     classes: ClassVar[dict[str, type["Policy"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -55,9 +56,7 @@ class Parameter(NamedTuple):
 class ParametricPolicy(Policy):
     """A member of a class of policies, picked by a vector θ within bounds."""
 
-    def __init__(
-        self, problem: Problem, parameters: Sequence[Parameter], theta: Mapping[str, float] | None
-    ) -> None:
+    def __init__(self, problem: Problem, parameters: Sequence[Parameter], theta: Mapping[str, float] | None) -> None:
         super().__init__(problem)
         self.parameters = tuple(parameters)
         if not isinstance(theta, Mapping | None):

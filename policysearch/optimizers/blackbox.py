@@ -6,7 +6,7 @@ of a search is partly luck, the last part of the budget is a race between the le
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,6 +15,7 @@ import numpy as np
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.policy import ParametricPolicy, Policy
+from policysearch.core.problem import digest
 from policysearch.optimizers.base import Optimizer
 from policysearch.simulation.evaluator import Evaluator
 
@@ -23,11 +24,35 @@ FINALISTS = 8
 FEWEST_EVALUATIONS = 10
 
 
+class Landscape:
+    """A policy class as the unit cube, with the random numbers to search it."""
+
+    def __init__(self, policy: ParametricPolicy, evaluator: Evaluator) -> None:
+        self.policy, self.generator = policy, evaluator.generator()
+        self.low, self.high = policy.bounds
+        self.start = (policy.theta - self.low) / (self.high - self.low)
+        self._probe, self._tried = evaluator.probe_states(), set[str]()
+
+    def policy_at(self, point: Array) -> Policy:
+        return self.policy.with_theta(self.low + point * (self.high - self.low))
+
+    def first_untried(self, points: Array) -> Array:
+        """The first point whose policy acts unlike all that this has returned, or else the very first.
+
+        Many θ give one policy, and on such a plateau a search would otherwise pay to learn nothing.
+        """
+        for point in points:
+            if (behaviour := digest(self.policy_at(point).act(self._probe))) not in self._tried:
+                self._tried.add(behaviour)
+                return point
+        return points[0]
+
+
 class Sampler(ABC):
     """One library's state during a search. It maximises."""
 
-    def __init__(self, start: Array, generator: np.random.Generator) -> None:
-        self.start, self.generator = start, generator
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape, self.start, self.generator = landscape, landscape.start, landscape.generator
         self.points: list[Array] = []
         self.values: list[float] = []
 
@@ -55,7 +80,7 @@ class BlackBox(Optimizer):
         self.evaluations = check_count("optimizer.evaluations", self.evaluations, FEWEST_EVALUATIONS, 100_000)
 
     @abstractmethod
-    def sampler(self, start: Array, generator: np.random.Generator) -> Sampler: ...
+    def sampler(self, landscape: Landscape) -> Sampler: ...
 
     def fewest_episodes(self) -> int:
         return 2 * FEWEST_EVALUATIONS
@@ -70,27 +95,23 @@ class BlackBox(Optimizer):
         return policy
 
     def optimize(self, policy: ParametricPolicy, evaluator: Evaluator) -> Iterator[Policy]:
-        low, high = policy.bounds
-
-        def policy_at(point: Array) -> Policy:
-            return policy.with_theta(low + point * (high - low))
-
+        sampler = self.sampler(landscape := Landscape(policy, evaluator))
+        policy_at = landscape.policy_at
         budget = int(evaluator.steps_left * (1 - RACE_SHARE))
         left = min(self.evaluations, budget // evaluator.cost(1))
         episodes = evaluator.new_episodes(evaluator.affordable(budget / left))
-        sampler = self.sampler((policy.theta - low) / (high - low), evaluator.generator())
         while left and len(points := sampler.ask()) <= left:
             sampler.tell(points, [evaluator.mean_return(policy_at(point), episodes) for point in points])
             left -= len(points)
             if self.compares_within_asks:
                 episodes = evaluator.new_episodes(len(episodes))
             yield policy_at(sampler.leaders()[0])
-        yield from _race(sampler.leaders(), policy_at, evaluator)
+        yield from _race([policy_at(point) for point in sampler.leaders()], evaluator)
 
 
-def _race(points: list[Array], policy_at: Callable[[Array], Policy], evaluator: Evaluator) -> Iterator[Policy]:
+def _race(runners: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
     """Successive halving on what is left of the budget."""
-    runners, totals = [policy_at(point) for point in points], np.zeros(len(points))
+    totals = np.zeros(len(runners))
     yield runners[0]
     while len(runners) > 1:
         count = evaluator.affordable(evaluator.steps_left / math.ceil(math.log2(len(runners))) / len(runners))

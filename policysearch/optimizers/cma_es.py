@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_count, check_number
-from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Sampler
+from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Landscape, Sampler
 
 FULL_COVARIANCE_UP_TO = 200  # parameters; beyond, only variances are adapted
 
@@ -28,15 +28,16 @@ class CMAES(BlackBox):
     def fewest_episodes(self) -> int:
         return math.ceil(2 * self.population / (1 - RACE_SHARE))
 
-    def sampler(self, start: Array, generator: np.random.Generator) -> Sampler:
-        return _Strategy(start, generator, self)
+    def sampler(self, landscape: Landscape) -> Sampler:
+        return _Strategy(landscape, self)
 
 
 class _Strategy(Sampler):
-    def __init__(self, start: Array, generator: np.random.Generator, settings: CMAES) -> None:
+    def __init__(self, landscape: Landscape, settings: CMAES) -> None:
         import cma
 
-        super().__init__(start, generator)
+        super().__init__(landscape)
+        start, generator = landscape.start, landscape.generator
         options = {
             "bounds": [0, 1],
             "popsize": settings.population,

@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_count
-from policysearch.optimizers.blackbox import FINALISTS, BlackBox, Sampler
+from policysearch.optimizers.blackbox import FINALISTS, BlackBox, Landscape, Sampler
 
 REFIT_EVERY = 8  # tells between fits of the kernel's hyperparameters, which are most of the cost
 
@@ -24,8 +24,8 @@ class GPEI(BlackBox):
         check_count("optimizer.evaluations", self.evaluations, high=2000)
         self.initial_points = check_count("optimizer.initial_points", self.initial_points, 2, 2000)
 
-    def sampler(self, start: Array, generator: np.random.Generator) -> Sampler:
-        return _Surrogate(start, generator, min(self.initial_points, self.evaluations // 2))
+    def sampler(self, landscape: Landscape) -> Sampler:
+        return _Surrogate(landscape, min(self.initial_points, self.evaluations // 2))
 
 
 def log_shortfall(values: Array) -> Array:
@@ -33,15 +33,19 @@ def log_shortfall(values: Array) -> Array:
     would hide the differences among the good."""
     shortfall = values.max() - values
     behind = shortfall[shortfall > 0]
-    return np.log1p(shortfall / np.quantile(behind, 0.25)) if len(behind) else shortfall
+    if not len(behind):
+        return shortfall
+    near, far = np.quantile(behind, [0.25, 0.9])
+    return np.log1p(shortfall / max(near, 0.003 * far))  # the floor keeps near-ties from being magnified
 
 
 class _Surrogate(Sampler):
-    def __init__(self, start: Array, generator: np.random.Generator, initial_points: int) -> None:
+    def __init__(self, landscape: Landscape, initial_points: int) -> None:
         from scipy.stats.qmc import LatinHypercube
         from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-        super().__init__(start, generator)
+        super().__init__(landscape)
+        start, generator = landscape.start, landscape.generator
         self.design = [start, *LatinHypercube(len(start), seed=generator).random(initial_points - 1)]
         shape = Matern(np.full(len(start), 0.3 * np.sqrt(len(start))), (0.05, 5), nu=2.5)
         self.kernel = ConstantKernel(1, (0.05, 20)) * shape + WhiteKernel(0.01, (1e-4, 1))
@@ -51,14 +55,22 @@ class _Surrogate(Sampler):
         from skopt.acquisition import gaussian_ei
 
         if len(self.points) < len(self.design):
-            return [self.design[len(self.points)]]
-        # Improvement is over the best posterior mean: the best observation is optimistic under noise.
-        candidates = np.vstack([self.generator.random((300, len(self.start))), self._near(self.leaders(), 0.15)])
-        for radius in (0.06, 0.02, 0):
+            spares = self.generator.random((20, len(self.start)))
+            return [self.landscape.first_untried(np.vstack([self.design[len(self.points)], spares]))]
+        candidates = np.vstack([self._crossed(self.leaders()), self._near(self.leaders(), 0.15)])
+        ranking = []
+        for radius, kept in ((0.06, 150), (0.02, 20), (0, 10)):
+            # Improvement is over the best posterior mean: the best observation is optimistic under noise.
             improvement = gaussian_ei(candidates, self.model, y_opt=self.fitted.min(), xi=0.0)
-            best = candidates[np.argsort(-improvement, kind="stable")[:5]]
-            candidates = np.vstack([best, self._near(list(best), radius)])
-        return [best[0]]
+            ranking.append(candidates[np.argsort(-improvement, kind="stable")[:kept]])
+            candidates = np.vstack([ranking[-1][:5], self._near(list(ranking[-1][:5]), radius)])
+        return [self.landscape.first_untried(np.vstack(ranking[::-1]))]
+
+    def _crossed(self, points: list[Array]) -> Array:
+        """These points with a few, some or all of their coordinates drawn anew."""
+        centres = np.array(points)[self.generator.integers(len(points), size=600)]
+        redrawn = self.generator.random(centres.shape) < self.generator.uniform(0.1, 1, (600, 1))
+        return np.where(redrawn, self.generator.random(centres.shape), centres)
 
     def _near(self, points: list[Array], radius: float) -> Array:
         centres = np.array(points)[self.generator.integers(len(points), size=400)]
@@ -84,4 +96,6 @@ class _Surrogate(Sampler):
     def leaders(self) -> list[Array]:
         if not len(self.fitted):
             return super().leaders()
-        return [self.points[i] for i in np.argsort(self.fitted, kind="stable")[:FINALISTS]]
+        # The GP smooths over cliffs in J, and the observations are noisy, so each has half of the say.
+        blend = self.fitted + log_shortfall(np.array(self.values))
+        return [self.points[i] for i in np.argsort(blend, kind="stable")[:FINALISTS]]

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from policysearch.core.compute import Array
-from policysearch.optimizers.blackbox import BlackBox, Sampler
+from policysearch.optimizers.blackbox import BlackBox, Landscape, Sampler
 
 
 @dataclass
@@ -13,10 +11,10 @@ class RandomSearch(BlackBox):
     name = "random_search"
     evaluations: int = 300
 
-    def sampler(self, start: Array, generator: np.random.Generator) -> Sampler:
-        return _Uniform(start, generator)
+    def sampler(self, landscape: Landscape) -> Sampler:
+        return _Uniform(landscape)
 
 
 class _Uniform(Sampler):
     def ask(self) -> list[Array]:
-        return [self.generator.random(len(self.start)) if self.points else self.start]
+        return [self.landscape.first_untried(self.generator.random((20, len(self.start))) if self.points else self.start[None])]

@@ -10,7 +10,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_count
-from policysearch.optimizers.blackbox import BlackBox, Sampler
+from policysearch.optimizers.blackbox import BlackBox, Landscape, Sampler
 
 
 @dataclass
@@ -24,12 +24,12 @@ class SMAC(BlackBox):
         super().__post_init__()
         self.initial_points = check_count("optimizer.initial_points", self.initial_points, 2, 2000)
 
-    def sampler(self, start: Array, generator: np.random.Generator) -> Sampler:
-        return _Forest(start, generator, self)
+    def sampler(self, landscape: Landscape) -> Sampler:
+        return _Forest(landscape, self)
 
 
 class _Forest(Sampler):
-    def __init__(self, start: Array, generator: np.random.Generator, settings: SMAC) -> None:
+    def __init__(self, landscape: Landscape, settings: SMAC) -> None:
         from ConfigSpace import Configuration, ConfigurationSpace, Float
         from smac import HyperparameterOptimizationFacade as Facade
         from smac import Scenario
@@ -51,7 +51,8 @@ class _Forest(Sampler):
                 costs = self._model.predict_marginalized(X)[0].ravel()
                 return X[costs.argmin()], costs.min()
 
-        super().__init__(start, generator)
+        super().__init__(landscape)
+        start, generator = landscape.start, landscape.generator
         logging.getLogger("smac").setLevel(logging.ERROR)
         seed = int(generator.integers(2**31))
         self.names = [f"x{i:03d}" for i in range(len(start))]

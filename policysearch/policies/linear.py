@@ -17,9 +17,7 @@ class Linear(WeightedFeatures):
 
     kind = "linear"
 
-    def __init__(
-        self, problem: Problem, variables: Selection = None, theta: Mapping[str, float] | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, variables: Selection = None, theta: Mapping[str, float] | None = None) -> None:
         self.readings = Readings(problem, variables)
         names, columns = ["base"], []
         for variable in self.readings.variables:

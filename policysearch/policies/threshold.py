@@ -1,27 +1,36 @@
 """A list of rules, each of which takes an action when the state variables pass their thresholds."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_choice
-from policysearch.core.menus import ActionMenu
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
-from policysearch.core.random import Draws, Stream
 from policysearch.core.spaces import NamedActions, Variable, plain_number
 from policysearch.policies.variables import Readings, Selection
+from policysearch.problems.tabular import TabularProblem
 
-OVERSHOOT = 1.1  # a threshold can lie this far across its variable's range, so a rule can be switched off
+OFF = 0.9  # a rule whose parameters all lie beyond ± this never applies
+
+
+class Test(NamedTuple):
+    """One variable in one option's rule, with the range that its threshold moves through."""
+
+    option: int
+    variable: int
+    low: float
+    high: float
 
 
 class Threshold(ParametricPolicy):
     """One rule per action, tried from the last action to the first; if none applies, `otherwise`.
 
-    A rule has one parameter per variable. At 0 it sets no condition. As it rises, a lower limit moves up
-    through the variable's range; as it falls, an upper limit moves down.
+    A rule has a parameter for each variable that varies where its action is allowed. At 0 it sets no
+    condition. As it rises, a lower limit moves up through that range; as it falls, an upper limit moves
+    down. A share (1 - |θ|)² of the range passes, which gives the search room for rules about extremes.
     """
 
     kind = "threshold"
@@ -32,32 +41,50 @@ class Threshold(ParametricPolicy):
         variables: Selection = None,
         otherwise: str | None = None,
         theta: Mapping[str, float] | None = None,
+        ranges: Mapping[str, Sequence[float]] | None = None,
     ) -> None:
+        """`ranges` is for saved policies, which keep their thresholds on a problem whose ranges differ."""
         self.readings, self.options = Readings(problem, variables), problem.actions.options
         self.otherwise = _fallback(problem, otherwise)
-        self.tests = [
-            (option, i)
-            for option, label in enumerate(self.options)
-            if label != self.otherwise
-            for i in self.readings.seen_by(option)
-        ]
-        names = [f"{self.options[option]}: {self.readings.variables[i].name}" for option, i in self.tests]
-        super().__init__(problem, [Parameter(name) for name in names], theta)
+        self.tests: dict[str, Test] = {}
+        for option, label in enumerate(self.options):
+            for i in self.readings.seen_by(option) if label != self.otherwise else ():
+                name = f"{label}: {self.readings.variables[i].name}"
+                low, high = self._range(option, i) if ranges is None else ranges.get(name, (0, 0))
+                if low < high:
+                    self.tests[name] = Test(option, i, float(low), float(high))
+        if ranges is None:  # an action that is allowed in one state alone still needs a way to be switched off
+            ruled = {test.option for test in self.tests.values()}
+            for option, label in enumerate(self.options):
+                if label != self.otherwise and option not in ruled and (seen := self.readings.seen_by(option)):
+                    variable = self.readings.variables[seen[0]]
+                    self.tests[f"{label}: {variable.name}"] = Test(option, seen[0], variable.low, variable.high)
+        super().__init__(problem, [Parameter(name) for name in self.tests], theta)
 
-    def _conditions(self) -> Iterator[tuple[int, int, bool, float]]:
-        """Each condition's option and variable, whether its limit is a lower one, and the limit."""
-        for (option, i), theta in zip(self.tests, self.theta, strict=True):
-            variable = self.readings.variables[i]
-            shift = theta * OVERSHOOT * (variable.high - variable.low)
-            if shift:
-                limit = (variable.low if theta > 0 else variable.high) + shift
-                yield option, i, theta > 0, limit
+    def _range(self, option: int, i: int) -> tuple[float, float]:
+        problem, variable = self.readings.problem, self.readings.variables[i]
+        if isinstance(problem, TabularProblem) and problem.allowed[option].any():
+            values = problem.values[self.readings.rows[i], problem.allowed[option]]
+            return values.min(), values.max()
+        return variable.low, variable.high
+
+    def _conditions(self) -> Iterator[tuple[Test, bool, float]]:
+        """Each condition's test, whether its limit is a lower one, and the limit."""
+        for test, theta in zip(self.tests.values(), self.theta.tolist(), strict=True):
+            if theta:
+                passing = (1 - abs(theta)) ** 2 * (test.high - test.low)
+                yield test, theta > 0, test.high - passing if theta > 0 else test.low + passing
+
+    def _switched_off(self) -> set[int]:
+        options = np.array([test.option for test in self.tests.values()], int)
+        return set(options.tolist()) - set(options[np.abs(self.theta) <= OFF].tolist())
 
     def act(self, states: Array, step: int = 0) -> Array:
         values = self.readings.read(states)
         applies = np.ones((len(self.options), states.shape[-1]), bool)
-        for option, i, lower, limit in self._conditions():
-            applies[option] &= values[i] >= limit if lower else values[i] <= limit
+        applies[list(self._switched_off())] = False
+        for test, lower, limit in self._conditions():
+            applies[test.option] &= values[test.variable] >= limit if lower else values[test.variable] <= limit
         ranks = np.arange(2, len(self.options) + 2, dtype=np.float32)[:, None]
         scores = applies * ranks - 1
         if self.otherwise is not None:
@@ -65,22 +92,24 @@ class Threshold(ParametricPolicy):
         return self.problem.menu(states).best(scores)
 
     def settings(self) -> dict[str, Any]:
-        return {"variables": self.readings.ranges(), "otherwise": self.otherwise, **super().settings()}
+        return {
+            "variables": [variable.name for variable in self.readings.variables],
+            "otherwise": self.otherwise,
+            "ranges": {name: [float(test.low), float(test.high)] for name, test in self.tests.items()},
+            **super().settings(),
+        }
 
     def describe(self) -> list[str]:
-        rules: dict[str, list[str]] = {label: [] for label in self.options[::-1] if label != self.otherwise}
-        unused = set()
-        for option, i, lower, limit in self._conditions():
-            variable = self.readings.variables[i]
-            rules[self.options[option]].append(_condition(variable, lower, limit))
-            if not variable.low <= limit <= variable.high:
-                unused.add(self.options[option])
+        conditions: list[list[str]] = [[] for _ in self.options]
+        for test, lower, limit in self._conditions():
+            conditions[test.option].append(_condition(self.readings.variables[test.variable], lower, limit))
+        off = self._switched_off()
         lines = [
-            f"{label}, where allowed" + (f", if {' and '.join(conditions)}" if conditions else "")
-            for label, conditions in rules.items()
-            if label not in unused
+            f"{label}, where allowed" + (f", if {' and '.join(conditions[option])}" if conditions[option] else "")
+            for option, label in enumerate(self.options)
+            if label != self.otherwise and option not in off
         ]
-        return [*lines, f"otherwise {self.otherwise or 'leave the site alone'}"]
+        return [*lines[::-1], f"otherwise {self.otherwise or 'leave the site alone'}"]
 
 
 def _condition(variable: Variable, lower: bool, limit: float) -> str:
@@ -99,6 +128,4 @@ def _fallback(problem: Problem, otherwise: str | None) -> str | None:
     if otherwise is not None:
         check_choice("action", str(otherwise), problem.actions.names)
         return str(otherwise)
-    menu = problem.menu(problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(1024))))
-    assert isinstance(menu, ActionMenu)
-    return problem.actions.names[int(menu.allowed.sum(axis=1).argmax())]
+    return problem.actions.names[int(problem.allowed.sum(axis=1).argmax()) if isinstance(problem, TabularProblem) else 0]

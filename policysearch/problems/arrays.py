@@ -86,7 +86,9 @@ def _action_names(actions: Sequence[str] | None, count: int) -> tuple[str, ...]:
     if actions is None:
         return tuple(map(str, range(count)))
     if isinstance(actions, str) or not hasattr(actions, "__len__") or len(actions) != count:
-        raise PolicySearchError(f"problem.actions is {actions!r}, but the model has {count} actions; list a name for each.")
+        raise PolicySearchError(
+            f"problem.actions is {actions!r}, but the model has {count} actions; list a name for each."
+        )
     names = tuple(map(str, actions))
     if len(set(names)) < count:
         raise PolicySearchError(f"Two actions are called {Counter(names).most_common(1)[0][0]!r}; rename one.")
@@ -136,5 +138,7 @@ def _find_state(state: Any, count: int, labels: Array | None) -> int:
         return int(matches[0])
     if isinstance(state, int | np.integer) and 0 <= state < count and not numbered:
         return int(state)
-    known = f"Give an index from 0 to {count - 1:,}." if labels is None else suggest(str(state), map(str, labels[:1000]))
+    known = (
+        f"Give an index from 0 to {count - 1:,}." if labels is None else suggest(str(state), map(str, labels[:1000]))
+    )
     raise PolicySearchError(f"problem.start is {state!r}, which is not a state. {known}")

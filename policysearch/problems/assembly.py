@@ -33,7 +33,11 @@ class Assembly:
     notes: list[str] = field(default_factory=list)
 
     def state(self, state: int) -> str:
-        return f"state {state} (counting from 0)" if self.state_names is None else f"state {str(self.state_names[state])!r}"
+        return (
+            f"state {state} (counting from 0)"
+            if self.state_names is None
+            else f"state {str(self.state_names[state])!r}"
+        )
 
     def pair(self, pair: int) -> str:
         state, action = divmod(int(pair), len(self.action_names))
@@ -82,7 +86,9 @@ class Assembly:
                 f"({wrong.sum():,} of {len(sums):,} rows are off); correct them, or check problem.layout."
             )
         if rounded := int((off > 1e-9).sum()):
-            self.notes.append(f"{rounded:,} rounded rows renormalised to sum to 1 (they were off by up to {off.max():.2g})")
+            self.notes.append(
+                f"{rounded:,} rounded rows renormalised to sum to 1 (they were off by up to {off.max():.2g})"
+            )
         matrix.data /= np.repeat(np.where(off > 1e-14, sums, 1), np.diff(matrix.indptr))
 
     def rewards(self, given: Any, pairs: Array, matrix: csr_array, layout: str) -> tuple[Array, Array | None]:

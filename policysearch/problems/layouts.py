@@ -55,7 +55,9 @@ class RawArray:
                 sizes = ", ".join(describe_shape(part.shape) for part in parts[:8])
                 raise PolicySearchError(f"The actions' {what} differ in size ({sizes}); each must be states x states.")
             action = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.values) for part in parts])
-            rows, columns, values = (np.concatenate(x) for x in zip(*((*p.coords, p.values) for p in parts), strict=True))
+            rows, columns, values = (
+                np.concatenate(x) for x in zip(*((*p.coords, p.values) for p in parts), strict=True)
+            )
             return cls((action, rows, columns), values, (len(parts), *parts[0].shape), per_action=True)
         if sparse.issparse(array):
             entries = array.tocoo(copy=False)

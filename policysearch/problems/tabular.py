@@ -34,7 +34,7 @@ class TabularProblem(KnownProblem):
         self.effort = max(1.0, len(self.actions.names) * (len(self.variables) + 2) / 100)
 
     @cached_property
-    def _allowed(self) -> Array:
+    def allowed(self) -> Array:
         allowed = np.zeros((len(self.actions.names), self.model.n_states), bool)
         allowed[self.model.actions, self.model.states] = True
         return allowed
@@ -67,7 +67,7 @@ class TabularProblem(KnownProblem):
         return Step(matrix.indices[outcomes].astype(np.int32, copy=False), rewards)
 
     def menu(self, states: Array) -> ActionMenu:
-        return ActionMenu(self._allowed.take(states, axis=1))
+        return ActionMenu(self.allowed.take(states, axis=1))
 
     def observe(self, states: Array) -> Array:
         return self.values.take(states, axis=1)

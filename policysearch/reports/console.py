@@ -69,7 +69,9 @@ def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None
             f"{summary['worst_tenth']:.5g}."
         )
         if summary["bias_bound"]:
-            say(f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most {summary['bias_bound']:.2g}.")
+            say(
+                f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most {summary['bias_bound']:.2g}."
+            )
 
 
 def _row(name: str, score: Mapping[str, Any]) -> tuple[str, ...]:

@@ -63,7 +63,9 @@ def draw_river(axes: Axes, river: River, colours: Any, remarks: Sequence[str]) -
         for name, remark, (x, y) in zip(river.names, remarks, 0.4 * bottoms + 0.6 * tops, strict=True):
             text = f"{textwrap.fill(name, 14, max_lines=2, placeholder='…')}\n{remark}".strip()
             axes.text(x, y, text, ha="center", va="center", fontsize=8, bbox=box)
-    axes.annotate("outlet", bottoms[river.order[0]], xytext=(12, 0), textcoords="offset points", fontsize=8, style="italic")
+    axes.annotate(
+        "outlet", bottoms[river.order[0]], xytext=(12, 0), textcoords="offset points", fontsize=8, style="italic"
+    )
     axes.set(xlim=(-0.6, tops[:, 0].max() + 0.6), ylim=(-0.2, tops[:, 1].max() + 0.2))
     axes.set_axis_off()
     return lines

@@ -56,7 +56,9 @@ def save_run(
     title = title or result.policy.problem.name
     folder = _new_folder(check_output_dir(output_dir) / slug(title), slug(result.name))
     summary = result.summary() | {"title": title}
-    (folder / "config.yaml").write_text(yaml.safe_dump(dict(config or {}), sort_keys=False, allow_unicode=True), "utf-8")
+    (folder / "config.yaml").write_text(
+        yaml.safe_dump(dict(config or {}), sort_keys=False, allow_unicode=True), "utf-8"
+    )
     write_json(_provenance(inputs or {}), folder / "provenance.json")
     save_policy(result.policy, folder / FILE_NAME)
     table = result.policy_table()

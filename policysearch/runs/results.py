@@ -86,7 +86,11 @@ class Result:
             **(self.score.sample.summary() if self.score.sample else {}),
             **self.details,
             "rules": {
-                name: {"value": s.value, "value_se": s.value_se, "regret_percent": regret_percent(s.value, self.optimum)}
+                name: {
+                    "value": s.value,
+                    "value_se": s.value_se,
+                    "regret_percent": regret_percent(s.value, self.optimum),
+                }
                 for name, s in self.rules.items()
             },
         }
@@ -96,7 +100,10 @@ class Result:
         problem, solution = self.policy.problem, self.score.solution
         if solution is None or not isinstance(problem, KnownProblem):
             return None
-        advice = {"action": action_labels(problem.actions, problem.mdp.actions[solution.pairs]), "value": solution.values}
+        advice = {
+            "action": action_labels(problem.actions, problem.mdp.actions[solution.pairs]),
+            "value": solution.values,
+        }
         return with_states(problem, advice)
 
 

@@ -21,7 +21,9 @@ class Scorer:
         if not isinstance(exact, bool | None):
             raise PolicySearchError(f"exact is {exact!r}; set it to true, false or null.")
         self.problem, self.seed = problem, check_count("seed", seed, 0, 2**63 - 1)
-        self.episodes = check_count("episodes", default_episodes(problem) if episodes is None else episodes, 2, MAX_EPISODES)
+        self.episodes = check_count(
+            "episodes", default_episodes(problem) if episodes is None else episodes, 2, MAX_EPISODES
+        )
         self.cheap = isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap()
         self.known = require_listable(problem) if exact or (exact is None and self.cheap) else None
 

@@ -10,7 +10,9 @@ from policysearch.runs.results import Result
 from policysearch.runs.scoring import Scorer, exact_score
 
 
-def solve(problem: Problem, solver: ValueIteration | None = None, *, seed: int = 0, threads: int | None = None) -> Result:
+def solve(
+    problem: Problem, solver: ValueIteration | None = None, *, seed: int = 0, threads: int | None = None
+) -> Result:
     problem, solver = require_listable(problem), solver or ValueIteration()
     scorer = Scorer(problem, seed, exact=True)
     with use_threads(threads):

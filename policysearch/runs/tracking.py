@@ -55,7 +55,9 @@ class Tracker:
         with self.lock:
             experiment = self._experiment(result)
             self._show_optimum(experiment, result, end)
-        tags = {key: str(result[key]) for key in TAGS} | {"run_dir": folder.absolute().relative_to(self.output_dir).as_posix()}
+        tags = {key: str(result[key]) for key in TAGS} | {
+            "run_dir": folder.absolute().relative_to(self.output_dir).as_posix()
+        }
         run = self.client.create_run(experiment, end - int(result["seconds"] * 1000), tags, result["name"]).info.run_id
         config = yaml.safe_load((folder / "config.yaml").read_bytes())
         params = [Param(_key(key), str(value)[:6000]) for key, value in _flatten(config)]
@@ -70,8 +72,13 @@ class Tracker:
 
     def _experiment(self, result: Mapping[str, Any]) -> str:
         """One experiment per problem, told apart by content and not by name."""
-        tags = {"problem_fingerprint": result["problem_fingerprint"], "mlflow.experimentKind": "custom_model_development"}
-        same = self.client.search_experiments(filter_string=f"tags.problem_fingerprint = '{tags['problem_fingerprint']}'")
+        tags = {
+            "problem_fingerprint": result["problem_fingerprint"],
+            "mlflow.experimentKind": "custom_model_development",
+        }
+        same = self.client.search_experiments(
+            filter_string=f"tags.problem_fingerprint = '{tags['problem_fingerprint']}'"
+        )
         if same:
             return same[0].experiment_id
         taken = {experiment.name for experiment in self.client.search_experiments(ViewType.ALL, 50_000)}
@@ -102,7 +109,9 @@ def _metrics(result: Mapping[str, Any], folder: Path, time: int) -> Iterator[Met
             when = time - int((result["seconds"] - point.seconds) * 1000)
             yield Metric("value", point.value, when, point.simulator_steps)
             if optimum:
-                yield Metric("regret_percent", 100 * (optimum - point.value) / abs(optimum), when, point.simulator_steps)
+                yield Metric(
+                    "regret_percent", 100 * (optimum - point.value) / abs(optimum), when, point.simulator_steps
+                )
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -22,7 +22,9 @@ def serve_ui(output_dir: Path, port: int | None = None) -> Iterator[tuple[dict[s
     if os.environ.get("MLFLOW_TRACKING_URI"):
         raise PolicySearchError("Runs go to the server in MLFLOW_TRACKING_URI; open that in a browser, or unset it.")
     if not (output_dir / "mlflow.db").is_file():
-        raise PolicySearchError(f"There are no runs in {output_dir}; run `policysearch search` first, or name their folder.")
+        raise PolicySearchError(
+            f"There are no runs in {output_dir}; run `policysearch search` first, or name their folder."
+        )
     port = _free_port(port)
     from policysearch.runs.tracking import ARTIFACTS, Tracker
 

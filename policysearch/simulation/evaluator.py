@@ -45,6 +45,11 @@ class Evaluator:
         """Random numbers for an optimizer's own choices."""
         return np.random.default_rng([self.seed, Stream.OPTIMIZER])
 
+    def probe_states(self) -> Array:
+        """States on which to tell policies apart, without stepping the simulator."""
+        episodes = range(int(np.clip(2048 / self.problem.effort, 16, 2048)))
+        return self.problem.typical_states(Draws.for_episodes(self.seed, Stream.OPTIMIZER, episodes))
+
     def new_episodes(self, count: int) -> range:
         """Episodes that no policy has met yet. Policies that are run on the same ones share their luck."""
         self._episodes_issued += count

@@ -13,6 +13,7 @@ from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
+from policysearch.problems.tabular import TabularProblem
 
 BATCH = 4096  # episodes stepped together: enough to hide Python's overhead, few enough to stay in cache
 MOST_HALVINGS = 4
@@ -110,9 +111,16 @@ def unroll(
 def sample_returns(
     policy: Policy, episodes: range, schedule: Schedule, seed: int, stream: Stream, allowance: float = math.inf
 ) -> Returns:
+    problem, table = policy.problem, None
+    if isinstance(problem, TabularProblem) and policy.stationary and problem.model.n_states <= 8 * len(episodes):
+        table = policy.act(problem.list_states())  # episodes will visit each state many times
+
+    def act(states: Array, step: int, _: object) -> Array:
+        return policy.act(states, step) if table is None else table.take(states)
+
     def run(batch: range) -> Returns:
         draws, returns, steps = Draws.for_episodes(seed, stream, batch), np.zeros(len(batch)), 0
-        for t in unroll(policy.problem, lambda s, step, _: policy.act(s, step), draws, schedule, allowance=allowance):
+        for t in unroll(problem, act, draws, schedule, allowance=allowance):
             returns[t.episodes] += t.gains
             steps += len(t.gains)
         return Returns(returns, steps, t.step + 1)

@@ -120,7 +120,7 @@ def read_grid(path: str | Path) -> Table:
     file = existing_file(path, MAX_TABLE_BYTES)
     if file.suffix.lower() in SPREADSHEETS:
         with parsing(file, "an Excel workbook"), pd.ExcelFile(file) as book:
-            sheets = (book.parse(name, header=None, dtype=str, na_filter=False) for name in book.sheet_names)
+            sheets = (pd.read_excel(book, name, header=None, dtype=str, na_filter=False) for name in book.sheet_names)
             cells, separator = next((sheet for sheet in sheets if sheet.size), pd.DataFrame()), ""
     else:
         with parsing(file, "a text table"):

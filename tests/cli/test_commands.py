@@ -1,0 +1,149 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+import policysearch as ps
+from policysearch.cli.config import CONF, build
+
+SMALL = ("problem.reaches=3", "optimizer=random_search", "optimizer.evaluations=10", "max_steps=50000")
+
+
+def results(folder="outputs"):
+    return {path.parent: json.loads(path.read_text()) for path in sorted(Path(folder).glob("*/*/result.json"))}
+
+
+def mlflow_runs(folder="outputs"):
+    from policysearch.runs.tracking import Tracker
+
+    client = Tracker(Path(folder)).client
+    return client, {e.name: client.search_runs([e.experiment_id]) for e in client.search_experiments()}
+
+
+def test_a_sweep_is_recorded_beside_the_optimum(cli):
+    status, output, _ = cli("search", *SMALL, "-m", "seed=0,1")
+    assert status == 0
+    assert all(word in output for word in ("upstream_first", "do_nothing", "optimum", "-14.4973"))
+    assert [path.name for path in Path.cwd().iterdir()] == ["outputs"]
+    assert len(list(Path("outputs/cache").glob("optimum*.npz"))) == 1
+
+    client, experiments = mlflow_runs()
+    runs = {run.info.run_name: run for run in experiments["tamarisk (reaches=3)"]}
+    assert set(runs) == {"optimum", "random_search priority seed 0", "random_search priority seed 1"}
+    assert runs["optimum"].data.metrics["value"] == pytest.approx(-14.4973, abs=1e-4)
+    for folder, result in results().items():
+        run, curve = runs[result["name"]], pd.read_csv(folder / "curve.csv")
+        assert run.info.status == "FINISHED"
+        assert result["regret_percent"] == pytest.approx(100 * (result["value"] / result["optimum"] - 1))
+        assert all(run.data.metrics[key] == result[key] for key in ("value", "optimum", "regret_percent"))
+        assert run.data.metrics["rules.upstream_first.value"] == pytest.approx(-15.2547, abs=1e-4)
+        assert run.data.params["problem.reaches"] == "3"
+        steps = sorted(metric.step for metric in client.get_metric_history(run.info.run_id, "value"))
+        assert steps == curve["simulator_steps"].tolist()
+        assert {"curve.png", "policy.png", "policy.csv"} <= {a.path for a in client.list_artifacts(run.info.run_id)}
+
+
+def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
+    Path("río.csv").write_text("reach,flows_into\n=1+1,\n$a^$,=1+1\n[b]x,=1+1\n", "utf-8")
+    common = "problem.network=río.csv", "output_dir=año 2 (50%)"
+    assert cli("solve", *common)[0] == 0
+    (solved,) = results("año 2 (50%)")
+    assert cli("evaluate", *common, "policy=saved", f"policy.path={solved}", "episodes=2000")[0] == 0
+    sampled = next(r for r in results("año 2 (50%)").values() if r["command"] == "evaluate")
+    assert sampled["value"] == pytest.approx(-14.4973, abs=4 * sampled["value_se"])
+    assert pd.read_csv(solved / "policy.csv").columns[0] == "'=1+1 tamarisk"
+    assert {path.name for path in Path.cwd().iterdir()} == {"río.csv", "año 2 (50%)"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("serch", "Did you mean 'search'"),
+        ("search problem=tamarsk", "Did you mean 'tamarisk'"),
+        ("search optimizer=cmaes", "Did you mean 'cma_es'"),
+        ("search problem.slot=2", "Did you mean 'slots'"),
+        ("search +problem.slot=2", "Did you mean 'slots'"),
+        ("search max_step=2", "Did you mean 'max_steps'"),
+        ("search seed=0,1", "add -m"),
+        ("search seed", "key=value"),
+        ("search --bogus", "--bogus"),
+        ("search seed=-1", "seed is -1"),
+        ("search threads=0", "threads is 0"),
+        ("search max_steps=10", "at least"),
+        ("search policy.theta.x=1", "policy=NAME"),
+        ("search problem.death_rate=1.2", "death_rate is 1.2"),
+        ("search problem.death_rate=high", "death_rate is 'high'"),
+        ("search problem.upstream_rate=0.5", "below 0.5"),
+        ("search problem.slots=1.5", "whole number"),
+        ("search problem.network=none.csv", "no file none.csv"),
+        ("search policy=do_nothing", "no parameters"),
+        ("search policy=lookahead optimizer=reinforce", "needs gradients"),
+        ("search policy=linear problem.reaches=50", "optimizer=cma_es"),
+        ("solve problem=tamarisk_large", "too large to solve exactly"),
+        ("solve problem.reaches=5000", "too large to solve exactly"),
+        ("solve problem=file", "problem.transitions="),
+        ("solve solver.max_iterations=2", "did not converge"),
+        ("evaluate policy=saved", "policy.path="),
+        ("evaluate episodes=0", "episodes is 0"),
+        ("ui", "no runs"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, arguments, message):
+    status, _, errors = cli(*arguments.split())
+    assert status == 1
+    assert message in errors
+    assert len(errors.splitlines()) == 1
+    assert not list(Path.cwd().iterdir())
+
+
+def test_a_users_config_is_used_or_refused_but_never_ignored(cli):
+    Path("mine/problem").mkdir(parents=True)
+    Path("mine/problem/creek.yaml").write_text("defaults: [tamarisk, _self_]\nname: creek\nreaches: 3\n")
+    assert "name: creek" in cli("solve", "seed=1", "--config-dir", "mine", "problem=creek", "--cfg", "job")[1]
+    Path("mine/problem/creek.yaml").rename("mine/problem/tamarisk.yaml")
+    assert "rename" in cli("solve", "--config-dir", "mine")[2]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(CONF.glob("optimizer/*.yaml")) + sorted(CONF.glob("solver/*.yaml")), ids=lambda p: p.stem
+)
+def test_configs_have_the_python_defaults(path):
+    built = build("part", {"part": OmegaConf.to_container(OmegaConf.load(path))})
+    assert built == type(built)()
+    assert built.name == path.stem
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("tamarisk", {}),
+        ("tamarisk_no_upstream", {"upstream_rate": 0}),
+        ("tamarisk_exogenous", {"exogenous_tamarisk": 10, "exogenous_native": 10}),
+        ("tamarisk_large", {"slots": 4}),
+    ],
+)
+def test_presets(name, settings):
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        problem = build("problem", OmegaConf.to_container(compose("solve", [f"problem={name}"])))
+    assert (problem.name, problem.fingerprint) == (name, ps.Tamarisk(**settings).fingerprint)
+
+
+def test_new_processes_repeat_a_search_without_hydra_or_mlflow(tmp_path):
+    script = """
+import sys, policysearch as ps
+for optimizer in ps.SMAC(24, 8), ps.GPEI(14, 6), ps.CMAES(32):
+    print(ps.search(ps.Tamarisk(reaches=3), optimizer=optimizer, max_steps=100_000).policy.theta.tolist())
+assert not {"hydra", "mlflow"} & set(sys.modules)
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first == second
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import policysearch as ps
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not SHARED.is_dir():
+        pytest.skip("the published models are not in ../shared/data; their licences keep them out of the project")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def published_otter(data):
+    folder = data / "sea_otter"
+    return ps.from_files(
+        folder / "SONA_P_500_sim.mat",
+        folder / "SONA_R_500_sim.mat",
+        discount=0.96,
+        states=folder / "states.csv",
+        actions=["introduce", "anti-poaching", "cull", "half and half"],
+    )
+
+
+@pytest.fixture(autouse=True)
+def no_tracking_server(monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run the command in this process, in an empty folder. Gives the exit status, the output and the errors."""
+    from policysearch.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["policysearch"])
+
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run
