@@ -104,11 +104,11 @@ def _one_line(error: Exception) -> str:
         key, cause = match[1], error.__cause__
         parent = getattr(cause, "parent_node", None)
         if isinstance(parent, DictConfig):
-            siblings = [str(name) for name in parent if not str(name).startswith("_")]
+            if (group := key.partition(".")[0]) in ("policy", "solver") and "hydra" in parent and group not in parent:
+                return f"Choose a {group} before setting its keys, with {group}=NAME; --help lists the names."
+            siblings = [str(name) for name in parent if not str(name).startswith("_") and name != "hydra"]
             return f"There is no setting {key!r}. {suggest(key.rpartition('.')[2], siblings, 40)}"
         return f"There is no setting {key!r} here; see --help."
-    if match := re.match(r"Error merging override (\w+)\.", text):
-        return f"Choose a {match[1]} before setting its keys, with {match[1]}=NAME; --help lists the names."
     if match := re.match(r"Ambiguous value for argument '(.+?)'", text):
         return f"{match[1]!r} has several values; add -m to run each, or write a list in [brackets]."
     return " ".join(text.split("\n\n")[0].split())

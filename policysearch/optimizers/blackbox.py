@@ -47,6 +47,13 @@ class Landscape:
                 return point
         return points[0]
 
+    def design(self, count: int) -> list[Array]:
+        """The start and a Latin hypercube, with random spares for any points that repeat a policy."""
+        from scipy.stats.qmc import LatinHypercube
+
+        points = [self.start, *LatinHypercube(len(self.start), seed=self.generator).random(count - 1)]
+        return [self.first_untried(np.vstack([p, self.generator.random((20, len(p)))])) for p in points]
+
 
 class Sampler(ABC):
     """One library's state during a search. It maximises."""

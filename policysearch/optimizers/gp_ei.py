@@ -41,12 +41,10 @@ def log_shortfall(values: Array) -> Array:
 
 class _Surrogate(Sampler):
     def __init__(self, landscape: Landscape, initial_points: int) -> None:
-        from scipy.stats.qmc import LatinHypercube
         from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
         super().__init__(landscape)
-        start, generator = landscape.start, landscape.generator
-        self.design = [start, *LatinHypercube(len(start), seed=generator).random(initial_points - 1)]
+        start, self.design = landscape.start, landscape.design(initial_points)
         shape = Matern(np.full(len(start), 0.3 * np.sqrt(len(start))), (0.05, 5), nu=2.5)
         self.kernel = ConstantKernel(1, (0.05, 20)) * shape + WhiteKernel(0.01, (1e-4, 1))
         self.fitted = np.empty(0)  # the posterior mean at each point
@@ -55,8 +53,7 @@ class _Surrogate(Sampler):
         from skopt.acquisition import gaussian_ei
 
         if len(self.points) < len(self.design):
-            spares = self.generator.random((20, len(self.start)))
-            return [self.landscape.first_untried(np.vstack([self.design[len(self.points)], spares]))]
+            return [self.design[len(self.points)]]
         candidates = np.vstack([self._crossed(self.leaders()), self._near(self.leaders(), 0.15)])
         ranking = []
         for radius, kept in ((0.06, 150), (0.02, 20), (0, 10)):

@@ -17,4 +17,8 @@ class RandomSearch(BlackBox):
 
 class _Uniform(Sampler):
     def ask(self) -> list[Array]:
-        return [self.landscape.first_untried(self.generator.random((20, len(self.start))) if self.points else self.start[None])]
+        return [
+            self.landscape.first_untried(
+                self.generator.random((20, len(self.start))) if self.points else self.start[None]
+            )
+        ]

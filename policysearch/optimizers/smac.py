@@ -60,7 +60,8 @@ class _Forest(Sampler):
         space.add([Float(name, (0.0, 1.0)) for name in self.names])
         maximizer = LocalAndSortedRandomSearch(space, challengers=500, local_search_iterations=3, seed=seed)
         maximizer._local_search = RepeatableSearch(space, max_steps=6, n_steps_plateau_walk=3, seed=seed)
-        first = Configuration(space, dict(zip(self.names, start.tolist(), strict=True)))
+        design = landscape.design(min(settings.initial_points, settings.evaluations // 2))
+        first = [Configuration(space, dict(zip(self.names, point.tolist(), strict=True))) for point in design]
         with tempfile.TemporaryDirectory() as scratch:  # SMAC insists on saving its settings
             scenario = Scenario(
                 space, output_directory=Path(scratch), deterministic=True, n_trials=settings.evaluations, seed=seed
@@ -68,9 +69,7 @@ class _Forest(Sampler):
             self.facade = Facade(
                 scenario,
                 target_function=None,
-                initial_design=Facade.get_initial_design(
-                    scenario, n_configs=settings.initial_points - 1, max_ratio=0.5, additional_configs=[first]
-                ),
+                initial_design=Facade.get_initial_design(scenario, n_configs=0, additional_configs=first),
                 acquisition_maximizer=maximizer,
                 config_selector=BatchedSelector(scenario, retrain_after=6),
                 model=RandomForest(  # the facade's own, but for its thread pool, which sleeps in every call

@@ -70,10 +70,10 @@ def _chance_clear(states: Array, plan: Array, rates: Rates) -> tuple[Array, Arra
     running = np.empty(episodes, np.float32)
     for order in (np.arange(reaches), np.arange(reaches - 1, -1, -1)):
         running[:] = ONE
-        for r in order:
+        for reach in order:
             for e in range(episodes):
-                others[r, e] *= running[e]
-                running[e] *= clear[r, e]
+                others[reach, e] *= running[e]
+                running[e] *= clear[reach, e]
     return added, others
 
 

@@ -128,4 +128,6 @@ def _fallback(problem: Problem, otherwise: str | None) -> str | None:
     if otherwise is not None:
         check_choice("action", str(otherwise), problem.actions.names)
         return str(otherwise)
-    return problem.actions.names[int(problem.allowed.sum(axis=1).argmax()) if isinstance(problem, TabularProblem) else 0]
+    return problem.actions.names[
+        int(problem.allowed.sum(axis=1).argmax()) if isinstance(problem, TabularProblem) else 0
+    ]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from policysearch.problems.tabular import TabularProblem
 
 NUMPY_LAYOUTS = ("action_from_to", "from_action_to")  # pymdptoolbox's and QuantEcon's
 Start = int | str | Sequence[float] | Array | None
-States = pd.DataFrame | Mapping[str, Any] | Sequence[Any] | None
+States: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Any] | None
 
 
 def from_arrays(

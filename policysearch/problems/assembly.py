@@ -49,8 +49,8 @@ class Assembly:
         if (negative := entries.values < -1e-12).any():
             at = int(negative.argmax())
             raise PolicySearchError(
-                f"In {self.pair(entries.pairs()[at])}, the probability of going to {self.state(entries.successors[at])} "
-                f"is {entries.values[at]:g}; probabilities cannot be negative."
+                f"In {self.pair(entries.pairs()[at])}, the probability of going to "
+                f"{self.state(entries.successors[at])} is {entries.values[at]:g}; probabilities cannot be negative."
             )
         matrix = _matrix(entries)
         matrix.data[matrix.data < 0] = 0

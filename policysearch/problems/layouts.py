@@ -127,7 +127,7 @@ def choose_layout(raw: RawArray, given: str | None, conventions: Sequence[str]) 
         conventions = [layout for layout in forward if layout in conventions][:1] or forward[:1]
         possible = [*conventions, *[layout for layout in possible if layout not in forward][:1]]
     usual = [layout for layout in possible if layout in conventions]
-    faults = {}
+    faults: dict[str, int] = {}
     for group in (usual, [layout for layout in possible if layout not in usual]):
         faults |= {layout: _faults(raw.read(layout)) for layout in group}
         sound = [layout for layout in group if faults[layout] == 0]

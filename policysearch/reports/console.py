@@ -70,7 +70,8 @@ def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None
         )
         if summary["bias_bound"]:
             say(
-                f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most {summary['bias_bound']:.2g}."
+                f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most "
+                f"{summary['bias_bound']:.2g}."
             )
 
 

@@ -20,7 +20,7 @@ def draw_curve(curve: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
         steps, values, drawstyle="steps-post", color=COLOURS[0], label=f"recommended policy ({values.iloc[-1]:.5g})"
     )
     if margin.any():
-        band = {"step": "post", "color": COLOURS[0], "alpha": 0.2, "linewidth": 0, "label": "± 2 standard errors"}
+        band: Any = {"step": "post", "color": COLOURS[0], "alpha": 0.2, "linewidth": 0, "label": "± 2 standard errors"}
         axes.fill_between(steps, values - margin, values + margin, **band)
 
     rules = {name: rule["value"] for name, rule in summary["rules"].items()}

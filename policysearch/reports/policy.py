@@ -1,5 +1,7 @@
 """The figure of a policy, in the form that suits its problem."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -41,11 +43,11 @@ def _draw_actions_over_time(policy: Policy, title: str) -> Figure:
     shares, used = counts / counts[0].sum(), np.flatnonzero(counts.any(axis=0))
     figure = new_figure(title)
     axes, bottom = figure.subplots(), np.zeros(len(counts))
-    bars = []
+    bars: list[Any] = []
     for action, colour in zip(used, palette(len(used)), strict=True):
         bars.append(axes.bar(np.arange(1, len(counts) + 1), shares[:, action], bottom=bottom, color=colour))
         bottom += shares[:, action]
     axes.set(xlabel="step", ylabel="share of episodes")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(bars[:20], action_labels(space, used)[:20], title="action", loc="outside right center")
+    figure.legend(bars[:20], action_labels(space, used)[:20].tolist(), title="action", loc="outside right center")
     return figure

@@ -39,7 +39,7 @@ def draw_states(
         grid[row, column] = codes
         axes.pcolormesh(across, up, grid, cmap=colours, norm=scale, shading="nearest")
     else:
-        axes.scatter(*values[:2, shown], s=14, c=codes[shown], cmap=colours, norm=scale, linewidths=0)
+        axes.scatter(values[0, shown], values[1, shown], s=14, c=codes[shown], cmap=colours, norm=scale, linewidths=0)
     if len(used := np.unique(codes)) <= LEGEND_UP_TO:
         keys = [Patch(color=colours(scale(code))) for code in used]
         axes.legend(keys, [labels[code] for code in used], title=what, loc="center left", bbox_to_anchor=(1, 0.5))

@@ -1,5 +1,6 @@
 """MLflow's view of the run folders. This is the only module that imports MLflow."""
 
+import json
 import logging
 import os
 import re
@@ -25,6 +26,13 @@ logging.getLogger("mlflow").setLevel(logging.ERROR)
 STORE, ARTIFACTS = "mlflow.db", "mlflow-artifacts"
 NOT_METRICS = ("format_version", "seed", "max_steps")
 TAGS = ("command", "method", "policy")
+VIEW = "policysearch"  # a saved view of the runs table, which would otherwise show no metrics
+VIEW_STATE = {
+    "selectedColumns": [f"metrics.`{key}`" for key in ("value", "regret_percent", "simulator_steps", "seconds")]
+    + ["tags.`method`", "tags.`policy`"],
+    "orderByKey": "metrics.`value`",
+    "orderByAsc": False,
+}
 
 
 def store_uri(path: Path) -> str:
@@ -68,13 +76,15 @@ class Tracker:
     def tables(self) -> dict[str, str]:
         """For each experiment with runs, the latest first, the path of its table in the UI."""
         experiments = self.client.search_experiments(filter_string="tags.problem_fingerprint LIKE '%'")
-        return {e.name: f"/#/experiments/{e.experiment_id}/runs?workflowType=machine_learning" for e in experiments}
+        view = f"runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+        return {e.name: f"/#/experiments/{e.experiment_id}/{view}" for e in experiments}
 
     def _experiment(self, result: Mapping[str, Any]) -> str:
         """One experiment per problem, told apart by content and not by name."""
         tags = {
             "problem_fingerprint": result["problem_fingerprint"],
             "mlflow.experimentKind": "custom_model_development",
+            f"mlflow.sharedViewState.{VIEW}": json.dumps(VIEW_STATE),
         }
         same = self.client.search_experiments(
             filter_string=f"tags.problem_fingerprint = '{tags['problem_fingerprint']}'"

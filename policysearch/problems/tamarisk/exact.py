@@ -112,7 +112,7 @@ def build(
     costs = np.vstack([np.zeros(len(tamarisk)), active])
     treatments, contents = (axis.astype(np.int32) for axis in np.nonzero(np.isfinite(costs)))
     costs = costs[treatments, contents]
-    rows = zip(tamarisk[contents], native[contents], treatments, strict=True)
+    rows = zip(tamarisk[contents], native[contents], treatments.tolist(), strict=True)
     matrix = np.array([_treated_contents(*row, rates) for row in rows])
 
     levels = []
