@@ -5,5 +5,6 @@ defaults:
   - _self_
   - override hydra/job_logging: none
 
+method: null  # monte_carlo, iteration or linear_system; null: exact where that is cheap
 episodes: null  # if given, the value is always sampled
 exact: null  # score exactly and compute the optimum; null: where that is cheap

@@ -1,6 +1,6 @@
 defaults:
   - common
   - problem: tamarisk
-  - solver: value_iteration
+  - solver: auto
   - _self_
   - override hydra/job_logging: none

@@ -10,7 +10,8 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import policysearch as ps
-from policysearch.cli.config import CONF, build
+from policysearch.cli import CONF
+from policysearch.cli.config import build
 
 PRESETS = ("tamarisk", "tamarisk_no_upstream", "tamarisk_exogenous")
 CASES = [f"{problem}/priority/{optimizer}" for optimizer in ("gp_ei", "cma_es", "smac") for problem in PRESETS]

@@ -6,10 +6,32 @@ from policysearch.optimizers.gp_ei import GPEI
 from policysearch.optimizers.random_search import RandomSearch
 from policysearch.optimizers.reinforce import Reinforce
 from policysearch.optimizers.smac import SMAC
-from policysearch.planning.iteration import ValueIteration
-from policysearch.policies import FixedRule, Linear, Lookahead, Priority, Threshold, load_policy, save_policy
+from policysearch.planning.auto import AutoSolver
+from policysearch.planning.backward import BackwardInduction
+from policysearch.planning.iteration import ModifiedPolicyIteration, PolicyIteration, ValueIteration
+from policysearch.planning.linear_program import LinearProgram
+from policysearch.policies import (
+    Escapement,
+    FixedRule,
+    Greedy,
+    Linear,
+    Lookahead,
+    Priority,
+    Table,
+    Threshold,
+    load_policy,
+    save_policy,
+)
 from policysearch.problems.arrays import from_arrays
+from policysearch.problems.cases.fire import Fire
+from policysearch.problems.cases.fishery import Fishery
+from policysearch.problems.cases.reserve import Reserve
+from policysearch.problems.cases.sea_otter import SeaOtter
+from policysearch.problems.cases.wolves import Wolves
+from policysearch.problems.files.export import export
 from policysearch.problems.files.model import from_files
+from policysearch.problems.function import from_function
+from policysearch.problems.islands.model import IslandNetwork
 from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.problems.tamarisk.river import River
 from policysearch.runs.evaluate import evaluate

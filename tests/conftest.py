@@ -30,6 +30,11 @@ def published_otter(data):
     )
 
 
+@pytest.fixture(scope="session")
+def sea_otter():
+    return ps.SeaOtter().build()
+
+
 @pytest.fixture(autouse=True)
 def no_tracking_server(monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)

@@ -1,9 +1,11 @@
 # Your own model. See docs/own-models.md.
 _target_: policysearch.problems.files.model.from_files
 name: null  # null: the name of the transitions file
-transitions: ???
-rewards: ???
-discount: ???  # a factor, such as 0.96
+transitions: ???  # FILE, FILE:VARIABLE, or one for each action in [brackets]
+rewards: null  # null: they are in the transitions file
+discount: ???  # a factor, such as 0.96; with 1 and no horizon, the total reward until absorption
+horizon: null  # the number of decisions; null: for ever
+terminal_rewards: null  # what each state is worth after the last decision: a list or a file
 states: null  # a table with a row per state and a column per variable
 actions: null  # names, such as [wait,cut]
 start: null  # a state, or a probability for each; null: uniform

@@ -7,6 +7,7 @@ slots: 1  # places for a plant in each reach
 max_treated: 2  # reaches a step
 budget: 100  # treatment cost a step
 discount: 0.9
+horizon: null  # the number of decisions; null: for ever
 
 death_rate: 0.2
 eradication_success: 0.85

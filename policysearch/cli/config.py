@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,8 @@ from typing import Any
 from hydra.utils import get_object
 
 from policysearch.core.errors import PolicySearchError, check_choice
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # installed, or a checkout
+from policysearch.problems.cases.case import Case
+from policysearch.problems.files.sources import matching_files, split_setting
 
 
 def build(group: str, config: Mapping[str, Any], *arguments: Any) -> Any:
@@ -31,7 +31,8 @@ def build(group: str, config: Mapping[str, Any], *arguments: Any) -> Any:
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         for key in settings:
             check_choice(f"{group} setting", key, list(parameters)[len(arguments) :])
-    return target(*arguments, **settings)
+    built = target(*arguments, **settings)
+    return built.build() if isinstance(built, Case) else built
 
 
 def input_hashes(config: Mapping[str, Any]) -> dict[str, str]:
@@ -48,8 +49,8 @@ def _files(node: Any) -> Iterator[Path]:
         for child in node.values() if isinstance(node, Mapping) else node:
             yield from _files(child)
     elif isinstance(node, str) and len(node) < 1000:
-        place = Path(node).expanduser()
-        yield from (path for path in (place, place / "policy.json") if path.is_file())
+        for place, _ in map(split_setting, matching_files(node) or [node]):
+            yield from (path for path in (place, place / "policy.json") if os.path.isfile(path))  # noqa: PTH113
 
 
 def problem_title(name: str, overrides: list[str]) -> str:

@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from policysearch.cli.config import CONF
+from policysearch.cli import CONF
 from policysearch.core.errors import PolicySearchError, suggest
 
 FOLDER_FLAGS = ("--config-dir", "-cd")
@@ -75,7 +75,9 @@ def _sort_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
 def _quote_path(override: str) -> str:
     """Hydra's grammar rejects many characters that paths have, such as accents and brackets."""
     key, _, value = override.partition("=")
-    is_path = key == "output_dir" or os.path.exists(value.rpartition(":")[0] or value) or os.path.exists(value)  # noqa: PTH110
+    is_path = key in ("output_dir", "to") or os.path.exists(value.rpartition(":")[0] or value) or os.path.exists(value)  # noqa: PTH110
+    if key.startswith("problem.") and value.startswith("[") and value.endswith("]") and not re.search("['\"]", value):
+        return f"{key}=[{','.join(_quote_path(f'={item.strip()}')[1:] for item in value[1:-1].split(','))}]"
     if is_path and re.search(r"[^A-Za-z0-9_/\\.:,+\- ]", value) and not re.search(r"^['\"]|\$\{", value):
         return "{}='{}'".format(key, value.replace("'", r"\'"))
     return override

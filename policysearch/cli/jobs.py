@@ -1,5 +1,6 @@
 """One job of a computing command: build its parts, run it, record it and report it."""
 
+import json
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from policysearch.cli.config import build, input_hashes, problem_title
 from policysearch.core.problem import Problem
+from policysearch.problems.files.export import export
 from policysearch.reports.console import print_result, progress_bar, say
 from policysearch.runs.evaluate import evaluate
 from policysearch.runs.folder import check_output_dir, save_run
@@ -22,6 +24,8 @@ def run_job(command: str, config: Config, overrides: list[str]) -> None:
     problem = build("problem", config)
     title = problem_title(str(problem.name), overrides)
     say(f"{title}: {problem.summary()}; {problem.objective}")
+    if command == "export":
+        return _export(problem, config)
     with progress_bar(command) as progress:
         result = COMMANDS[command](problem, config, output_dir / "cache", progress)
         folder = save_run(result, output_dir, config, title=title, inputs=input_hashes(config))
@@ -50,7 +54,14 @@ def _solve(problem: Problem, config: Config, cache_dir: Path, progress: Progress
 
 def _evaluate(problem: Problem, config: Config, cache_dir: Path, progress: Progress) -> Result:
     policy = build("policy", config, problem)
-    return evaluate(problem, policy, cache_dir=cache_dir, **_settings(config, "episodes", "exact"))
+    return evaluate(problem, policy, cache_dir=cache_dir, **_settings(config, "method", "episodes", "exact"))
+
+
+def _export(problem: Problem, config: Config) -> None:
+    settings = export(problem, config["to"], overwrite=config["overwrite"] is True)
+    values = {key: json.dumps(x, ensure_ascii=False) if isinstance(x, list) else x for key, x in settings.items()}
+    say(f"Wrote {' and '.join(str(x) for x in settings.values() if isinstance(x, Path))}. Read it back with:")
+    say(shlex.join(["policysearch", "solve", "problem=file", *(f"problem.{key}={x}" for key, x in values.items())]))
 
 
 COMMANDS: dict[str, Callable[[Problem, Config, Path, Progress], Result]] = {

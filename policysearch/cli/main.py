@@ -11,6 +11,7 @@ HYDRA_COMMANDS = {
     "search": "find a good policy by simulation",
     "solve": "compute the optimal policy exactly",
     "evaluate": "the value of a policy, and the spread of its outcomes",
+    "export": "write a model to .mat, .npz or a table of transitions",
 }
 FOLDER_COMMANDS = {
     "ui": "MLflow's UI on the runs in a folder",

@@ -36,6 +36,19 @@ def check_number(
     raise PolicySearchError(f"{name} is {value!r}; set it to a number{' and'.join(limits)}.")
 
 
+def check_numbers(
+    name: str, values: object, count: int | None, low: float = -math.inf, high: float = math.inf
+) -> list[float]:
+    """Require a list of `count` such numbers, or for None of at least one."""
+    if not isinstance(values, list | tuple) or not values or len(values) != (count or len(values)):
+        raise PolicySearchError(
+            f"{name} is {values!r}; set it to a list of {count or 'one or more'} numbers in [brackets]."
+        )
+    for value in values:
+        check_number(f"An entry of {name}", value, low, high)
+    return [float(value) for value in values]
+
+
 def check_count(name: str, value: object, low: int = 1, high: int | None = None) -> int:
     """Require a whole number, which may be written as 1e6, and return it as an int."""
     if isinstance(value, float) and value.is_integer():

@@ -5,9 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from policysearch.core.compute import Array, kernel
+from policysearch.core.errors import PolicySearchError
+
+MAX_PAIRS = 10**8  # states x actions
+MAX_TRANSITIONS = 2 * 10**8  # non-zero probabilities
+
+
+def check_size(pairs: int, transitions: int) -> None:
+    if pairs > MAX_PAIRS or transitions > MAX_TRANSITIONS:
+        size = f"{pairs:,} state-action pairs" if pairs > MAX_PAIRS else f"{transitions:,} transitions"
+        raise PolicySearchError(
+            f"The model has {size}, and the limit is {MAX_PAIRS:,} pairs and {MAX_TRANSITIONS:,} non-zero "
+            "transitions; use fewer states, or write it as a simulator."
+        )
 
 
 @dataclass(eq=False)
@@ -25,6 +38,23 @@ class KnownMDP(ABC):
     @abstractmethod
     def follow(self, pairs: Array) -> "KnownMDP":
         """The Markov chain in which state s has only the pair `pairs[s]`."""
+
+    def matrix_size(self) -> int:
+        """The most entries that the transition matrix has."""
+        return len(self.actions) * self.n_states
+
+    def tabular(self) -> "TabularMDP":
+        """The same MDP with its matrix written out, one next state at a time."""
+        check_size(len(self.actions), self.matrix_size())
+        rows, chances = np.empty(self.matrix_size(), np.int32), np.empty(self.matrix_size())
+        starts = np.zeros(self.n_states + 1, np.int32)
+        for state in range(self.n_states):
+            column = self.expect(np.eye(1, self.n_states, state)[0])
+            reaching = np.flatnonzero(column > 0)
+            first, starts[state + 1] = starts[state], starts[state] + len(reaching)
+            rows[first : starts[state + 1]], chances[first : starts[state + 1]] = reaching, column[reaching]
+        matrix = csc_array((chances[: starts[-1]], rows[: starts[-1]], starts), (len(self.actions), self.n_states))
+        return TabularMDP(self.first_pair, self.actions, self.rewards, matrix.tocsr())
 
     @property
     def n_states(self) -> int:
@@ -63,6 +93,12 @@ class TabularMDP(KnownMDP):
 
     def expect(self, values: Array) -> Array:
         return self.transitions @ values
+
+    def matrix_size(self) -> int:
+        return self.transitions.nnz
+
+    def tabular(self) -> "TabularMDP":
+        return self
 
     def follow(self, pairs: Array) -> "TabularMDP":
         first = np.arange(self.n_states + 1)

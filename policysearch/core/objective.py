@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from policysearch.core.errors import PolicySearchError, check_count, check_number
 
 MAX_HORIZON = 100_000
+MAX_STATE_YEARS = 10**7  # for a policy per year
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Objective:
     @property
     def until_absorption(self) -> bool:
         return self.horizon is None and self.discount == 1
+
+    def too_long_for(self, states: int) -> str | None:
+        if states * (self.horizon or 0) <= MAX_STATE_YEARS:
+            return None
+        return (
+            f"{self.horizon:,} years of {states:,} states are too many to solve exactly (the limit is "
+            f"{MAX_STATE_YEARS:,} in all); shorten problem.horizon, or set it to null with a discount below 1."
+        )
 
     def __str__(self) -> str:
         if self.until_absorption:

@@ -17,7 +17,7 @@ from policysearch.core.mdp import KnownMDP
 from policysearch.core.menus import Menu
 from policysearch.core.objective import Objective
 from policysearch.core.random import Draws
-from policysearch.core.spaces import ActionSpace, Variable
+from policysearch.core.spaces import ActionSpace, Variable, as_labels
 
 Rule = Callable[[Array], Array]  # from states to actions
 
@@ -70,6 +70,10 @@ class Problem(ABC):
         """A state for each episode, spread as widely as the problem can manage."""
         return self.start(draws)
 
+    def under(self, rule: Rule) -> "Problem":
+        """The problem to simulate a rule on. It may end episodes in which the rule has nothing left to gain or lose."""
+        return self
+
     def rules(self) -> Mapping[str, Rule]:
         """The fixed rules that a policy is compared with, the rule of thumb first."""
         return {}
@@ -82,9 +86,11 @@ class Problem(ABC):
 class KnownProblem(Problem):
     """A problem whose exact dynamics are known, though it may be too large to list."""
 
+    labels: Sequence[str] | None = None  # the user's own name for each state
+
+    @abstractmethod
     def too_large(self) -> str | None:
-        """Why the states cannot be listed, if they cannot."""
-        return None
+        """Why it cannot be solved exactly, if it cannot."""
 
     def is_cheap(self) -> bool:
         """Whether an exact evaluation takes so little time that it can be done unasked."""
@@ -107,6 +113,22 @@ class KnownProblem(Problem):
     @cached_property
     def mdp(self) -> KnownMDP:
         return self.build_mdp()
+
+    def name_state(self, index: int) -> str:
+        return name_state(index, self.labels)
+
+    def state_columns(self) -> dict[str, Array]:
+        """Each state's label and variables, as the user writes them."""
+        values = self.observe(self.list_states())
+        columns = {v.name: v.display(np.asarray(row)) for v, row in zip(self.variables, values, strict=True)}
+        if self.labels is None or (len(columns) == 1 and as_labels(*columns.values()) == tuple(self.labels)):
+            return columns
+        return {"label" if "state" in columns else "state": np.array(self.labels, dtype=object)} | columns
+
+
+def name_state(index: int, labels: Sequence[str] | None) -> str:
+    """A state, for a message."""
+    return f"state {index} (counting from 0)" if labels is None else f"state {labels[index]!r}"
 
 
 def require_listable(problem: Problem) -> KnownProblem:

@@ -21,6 +21,7 @@ class Stream(IntEnum):
     OPTIMIZER = 2
     MONITORING = 3
     SCORING = 4
+    MODEL = 5  # for a model whose transitions are sampled
 
 
 @dataclass

@@ -1,6 +1,9 @@
 """What states and actions mean: their names, ranges and labels."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +42,13 @@ class NamedActions:
     def options(self) -> tuple[str, ...]:
         """The things that a policy scores."""
         return self.names
+
+    def amounts(self) -> Array | None:
+        """The number in each name, where the names differ by that alone, such as "quota 0.25"."""
+        parts = [re.fullmatch(r"(\D*?)(-?\d+\.?\d*(?:e[+-]?\d+)?)(\D*)", name) for name in self.names]
+        if len({part and (part[1], part[3]) for part in parts}) > 1 or not parts[0]:
+            return None
+        return np.array([float(part[2]) for part in parts if part])
 
     def option_site(self, option: int) -> int | None:
         return None
@@ -93,6 +103,11 @@ ActionSpace = NamedActions | SiteActions
 def action_labels(space: ActionSpace, codes: Array) -> Array:
     distinct, where = np.unique(codes, return_inverse=True)
     return np.array([space.label(int(code)) for code in distinct], dtype=object)[where]
+
+
+def as_labels(values: Iterable[Any]) -> tuple[str, ...]:
+    """Values as names, in which 3.0 is 3."""
+    return tuple(str(int(v)) if isinstance(v, float) and v.is_integer() and abs(v) < 1e15 else str(v) for v in values)
 
 
 def plain_number(value: float) -> str:

@@ -105,15 +105,15 @@ class BlackBox(Optimizer):
         sampler = self.sampler(landscape := Landscape(policy, evaluator))
         policy_at = landscape.policy_at
         budget = int(evaluator.steps_left * (1 - RACE_SHARE))
-        left = min(self.evaluations, budget // evaluator.cost(1))
-        episodes = evaluator.new_episodes(evaluator.affordable(budget / left))
-        while left and len(points := sampler.ask()) <= left:
+        left, end = max(1, min(self.evaluations, budget // evaluator.cost(1))), evaluator.steps + budget
+        episodes = evaluator.new_episodes(max(1, evaluator.affordable(budget / left)))
+        while left and evaluator.steps < end and len(points := sampler.ask()) <= left:
             sampler.tell(points, [evaluator.mean_return(policy_at(point), episodes) for point in points])
             left -= len(points)
             if self.compares_within_asks:
                 episodes = evaluator.new_episodes(len(episodes))
             yield policy_at(sampler.leaders()[0])
-        yield from _race([policy_at(point) for point in sampler.leaders()], evaluator)
+        yield from _race([policy_at(point) for point in sampler.leaders()] or [policy], evaluator)
 
 
 def _race(runners: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:

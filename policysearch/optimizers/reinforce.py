@@ -40,7 +40,8 @@ class Reinforce(Optimizer):
         updates = min(self.updates, evaluator.steps_left // evaluator.cost(1, COPIES))
         adam = Adam(len(policy.theta))
         for update, temperature in enumerate(np.geomspace(self.temperature, self.final_temperature, updates)):
-            episodes = evaluator.new_episodes(evaluator.affordable(evaluator.steps_left / (updates - update), COPIES))
+            count = evaluator.affordable(evaluator.steps_left / (updates - update), COPIES)
+            episodes = evaluator.new_episodes(max(1, count))
             gradient = policy_gradient(policy, evaluator, episodes, float(temperature))
             rate = self.learning_rate * (1 - update / updates)
             policy = policy.with_theta(policy.theta + rate * adam.direction(gradient))

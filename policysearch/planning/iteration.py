@@ -1,56 +1,70 @@
-"""Value iteration, with an error bound on the values themselves."""
+"""Value iteration, policy iteration, and what lies between (Puterman 1994, chapter 6)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from policysearch.core.compute import Array
-from policysearch.core.errors import NotConvergedError, check_count, check_number
-from policysearch.core.mdp import KnownMDP
+from policysearch.core.errors import check_count
+from policysearch.core.objective import Objective
+from policysearch.planning.backward import BackwardInduction
+from policysearch.planning.equations import Backup, Equations
+from policysearch.planning.solver import Iterative, Solver
 
-RELATIVE_TOLERANCE = 1e-10  # of the largest value: the most that floating point can be asked for
-ROUNDING = 8 * np.finfo(float).eps  # of the largest value: the allowance for rounding in one backup
-
-
-@dataclass(frozen=True)
-class Solution:
-    values: Array
-    pairs: Array  # the pair that each state takes
-    error_bound: float  # on |values - V*|, in every state
-    iterations: int
+SETTLED = 0.03  # a policy's evaluation ends when its changes have shrunk to this share of the first
 
 
 @dataclass
-class ValueIteration:
-    """V ← TV, where (TV)(s) = max_a r(s, a) + γ E[V(s')].
+class ValueIteration(Iterative):
+    """V ← TV. Over a finite horizon, that is backward induction."""
 
-    With Δ = TV - V, the optimum lies between TV + γ min(Δ) / (1 - γ) and TV + γ max(Δ) / (1 - γ)
-    (MacQueen 1966). Iteration ends when that interval is narrow enough, and the values come from inside it.
-    """
+    name = "value_iteration"
 
-    name: ClassVar[str] = "value_iteration"
-    tolerance: float = 1e-6
-    max_iterations: int = 100_000
+    def choose(self, objective: Objective) -> Solver:
+        return BackwardInduction() if objective.horizon else self
+
+    def first_values(self, equations: Equations) -> Array:
+        return np.zeros(equations.mdp.n_states)
+
+    def advance(self, equations: Equations, backup: Backup) -> Array:
+        return backup.improved
+
+
+@dataclass
+class ModifiedPolicyIteration(Iterative):
+    """Each greedy policy is evaluated in part, by at most `sweeps` backups of its own."""
+
+    name = "modified_policy_iteration"
+    max_iterations: int = 10_000
+    sweeps: int = 100
 
     def __post_init__(self) -> None:
-        check_number("solver.tolerance", self.tolerance, 0)
-        self.max_iterations = check_count("solver.max_iterations", self.max_iterations)
+        super().__post_init__()
+        self.sweeps = check_count("solver.sweeps", self.sweeps)
 
-    def solve(self, mdp: KnownMDP, discount: float) -> Solution:
-        values, horizon = np.zeros(mdp.n_states), discount / (1 - discount)
-        for iteration in range(1, self.max_iterations + 1):
-            q = mdp.q_values(values, discount)
-            improved = mdp.state_maxima(q)
-            change, values = improved - values, improved
-            rounding = ROUNDING * np.abs(values).max()
-            low, high = horizon * change.min(), horizon * change.max()
-            bound = high - low + rounding / (1 - discount)
-            estimate = values + (low + high) / 2
-            if bound <= max(self.tolerance, RELATIVE_TOLERANCE * np.abs(estimate).max()):
-                estimate[np.abs(estimate) <= (high - low) / 2] = 0  # so that a worthless state reads as 0
-                return Solution(estimate, mdp.best_pairs(q, rounding), float(bound), iteration)
-        raise NotConvergedError(
-            f"Value iteration did not converge in {self.max_iterations:,} iterations: its error bound is "
-            f"{bound:.3g}, not {self.tolerance:g}. Raise solver.max_iterations or solver.tolerance."
-        )
+    def advance(self, equations: Equations, backup: Backup) -> Array:
+        chain, values = equations.mdp.follow(equations.greedy(backup)), backup.improved
+        change = values - backup.values
+        enough = SETTLED * np.ptp(change)
+        for _ in range(self.sweeps):
+            change = chain.expect(change)
+            change *= equations.discount
+            values = values + change
+            if np.ptp(change) <= enough:
+                break
+        return values
+
+
+@dataclass
+class PolicyIteration(Iterative):
+    """Each greedy policy is evaluated in full, as a linear system.
+
+    It ends on the error bound and not on an unchanged policy, so tied actions cannot keep it going.
+    """
+
+    name = "policy_iteration"
+    max_iterations: int = 10_000
+
+    def advance(self, equations: Equations, backup: Backup) -> Array:
+        pairs = equations.greedy(backup)
+        return backup.values + equations.correction(pairs, backup.q[pairs] - backup.values)

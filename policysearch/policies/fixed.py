@@ -11,9 +11,15 @@ from policysearch.core.problem import Problem
 class FixedRule(Policy):
     kind = "fixed"
 
-    def __init__(self, problem: Problem, rule: str) -> None:
+    def __init__(self, problem: Problem, rule: str | None = None) -> None:
+        """By default, the problem's rule of thumb."""
         super().__init__(problem)
         rules = problem.rules()
+        if rule is None and not rules:
+            raise PolicySearchError(
+                f"{problem.name} has no rule of thumb; name a policy, such as policy=saved policy.path=RUN_DIR."
+            )
+        rule = rule or next(iter(rules))
         if rule not in rules:
             others = f"one of its rules ({', '.join(rules)}), " if rules else ""
             raise PolicySearchError(

@@ -6,7 +6,7 @@ from pathlib import Path
 from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.core.policy import ParametricPolicy, Policy
 from policysearch.core.problem import Problem
-from policysearch.problems.files.tables import existing_file, parsing
+from policysearch.problems.files.reading import existing_file, parsing
 
 FORMAT_VERSION = 1
 FILE_NAME = "policy.json"

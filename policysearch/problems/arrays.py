@@ -1,23 +1,18 @@
-"""A problem from arrays."""
+"""A problem from arrays. Every other source of a user's model ends here too."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
-
-import numpy as np
-import pandas as pd
+from typing import Any
 
 from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError, suggest
+from policysearch.core.errors import PolicySearchError
 from policysearch.core.objective import Objective
-from policysearch.core.spaces import NamedActions, Variable
-from policysearch.problems.assembly import Assembly, check_size
-from policysearch.problems.layouts import ROUNDING, Entries, RawArray, choose_layout, numeric
+from policysearch.core.spaces import NamedActions, as_labels
+from policysearch.problems.assembly import Assembly
+from policysearch.problems.labels import Labels, align, check_distinct, is_count
+from policysearch.problems.layouts import Entries, RawArray, choose_layout, relabel
+from policysearch.problems.rewards import RewardTable, read_rewards
+from policysearch.problems.states import Start, States, StateTable
 from policysearch.problems.tabular import TabularProblem
-
-NUMPY_LAYOUTS = ("action_from_to", "from_action_to")  # pymdptoolbox's and QuantEcon's
-Start = int | str | Sequence[float] | Array | None
-States: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Any] | None
 
 
 def from_arrays(
@@ -25,120 +20,89 @@ def from_arrays(
     rewards: Any,
     discount: float,
     *,
+    horizon: int | None = None,
+    terminal_rewards: Any = None,
     states: States = None,
-    actions: Sequence[str] | None = None,
+    actions: Sequence[Any] | None = None,
     start: Start = None,
+    rules: Mapping[str, Any] | None = None,
     layout: str | None = None,
     name: str = "model",
 ) -> TabularProblem:
     """A known MDP. A transition row of zeros or NaN forbids that action in that state.
 
     Args:
-        transitions: a three-axis array, or a list with a dense or sparse matrix for each action.
-        rewards: R(s), R(s, a), or R(s, a, s') laid out like the transitions.
+        transitions: a three-axis array, or a list or dict with a dense or sparse matrix for each action.
+        rewards: R(s), R(s, a), or R(s, a, s') laid out like the transitions. Labelled axes are matched by name.
+        discount: a factor. With 1 and no `horizon`, the objective is the total reward until absorption.
+        terminal_rewards: what each state is worth after the last of `horizon` decisions.
         states: the states' labels, or a table with a column for each state variable.
         start: a state's index or label, or a probability for each state. Uniform by default.
+        rules: fixed rules to compare with, each as the index of its action in every state.
         layout: the order of the axes, such as "action_from_to", where the shape and row sums leave it open.
     """
-    objective = Objective(discount)
-    entries, layout = read_transitions(transitions, layout, NUMPY_LAYOUTS)
-    return assemble(entries, rewards, objective, states=states, actions=actions, start=start, layout=layout, name=name)
+    objective, stored = Objective(discount, horizon), None
+    if not isinstance(transitions, Entries):
+        raw = RawArray.of(transitions, "transitions")
+        stored = raw, choose_layout(raw, layout)
+        transitions = raw.read(stored[1])
+    notes = [f"layout {stored[1]}"] if stored else []
+    rewards = read_rewards(rewards, transitions, stored)
 
-
-def read_transitions(array: Any, layout: str | None, conventions: Sequence[str]) -> tuple[Entries, str]:
-    raw = RawArray.of(array, "transitions")
-    check_size(max(raw.shape, default=0), len(raw.values))
-    layout = choose_layout(raw, layout, ("action_from_to",) if raw.per_action else conventions)
-    return raw.read(layout), layout
-
-
-def assemble(
-    entries: Entries,
-    rewards: Any,
-    objective: Objective,
-    *,
-    states: States,
-    actions: Sequence[str] | None,
-    start: Start,
-    layout: str | None,
-    name: str,
-) -> TabularProblem:
-    table = _state_table(states, entries.n_states)
-    labels = table.iloc[:, 0].to_numpy() if states is not None and table.shape[1] == 1 else None
-    assembly = Assembly(_action_names(actions, entries.n_actions), labels, [f"layout {layout}"] if layout else [])
-    pairs, matrix = assembly.transitions(entries)
-    expected, outcomes = assembly.rewards(rewards, pairs, matrix, layout or "from_to_action")
-    variables, values = zip(*(_variable(str(column), table[column]) for column in table), strict=True)
+    transitions, names = _name_actions(transitions, actions, rewards.action_labels)
+    table = StateTable.of(states, transitions.n_states, _better(transitions.state_labels, rewards.state_labels, states))
+    check_distinct(table.labels or (), "state")
+    assembly = Assembly(names, table.labels, notes)
+    model, outcome_rewards = assembly.model(transitions, _in_order(rewards, transitions, assembly))
+    variables, values = table.variables()
     return TabularProblem(
         name=name,
-        model=assembly.model(pairs, matrix, expected),
-        outcome_rewards=outcomes,
+        model=model,
+        outcome_rewards=outcome_rewards,
         objective=objective,
-        actions=NamedActions(assembly.action_names),
+        actions=NamedActions(names),
         variables=variables,
-        values=np.array(values, dtype=float),
-        start_chances=_start_chances(start, entries.n_states, labels),
+        values=values,
+        labels=table.labels,
+        start_chances=table.start_chances(start),
+        terminal=table.terminal_rewards(terminal_rewards),
+        fixed_rules=rules or {},
         notes=tuple(assembly.notes),
     )
 
 
-def _action_names(actions: Sequence[str] | None, count: int) -> tuple[str, ...]:
-    if actions is None:
-        return tuple(map(str, range(count)))
-    if isinstance(actions, str) or not hasattr(actions, "__len__") or len(actions) != count:
+def _better(own: Labels | None, other: Labels | None, chosen: object = None) -> Labels | None:
+    """The transitions' labels, or the rewards' where nothing else says as much."""
+    if chosen is not None or other is None or (own and not is_count(own, "")):
+        return own
+    numbers_only = all(map(str.isdigit, other)) or is_count(other, "[VX]")
+    return own if numbers_only and (own or is_count(other, "[VX]")) else other
+
+
+def _name_actions(entries: Entries, chosen: Sequence[Any] | None, of_rewards: Labels | None) -> tuple[Entries, Labels]:
+    """The user's list puts the model's actions in its order if it has their names, and else renames them."""
+    count, stored = entries.n_actions, entries.action_labels
+    if chosen is None:
+        names = _better(stored, of_rewards) or as_labels(range(count))
+    elif isinstance(chosen, str) or not hasattr(chosen, "__len__") or len(chosen) != count:
         raise PolicySearchError(
-            f"problem.actions is {actions!r}, but the model has {count} actions; list a name for each."
+            f"problem.actions is {chosen!r}, but the model has {count} actions; list a name for each."
         )
-    names = tuple(map(str, actions))
-    if len(set(names)) < count:
-        raise PolicySearchError(f"Two actions are called {Counter(names).most_common(1)[0][0]!r}; rename one.")
-    return names
-
-
-def _state_table(states: States, count: int) -> pd.DataFrame:
-    if not isinstance(states, pd.DataFrame | Mapping):
-        states = {"state": np.arange(count) if states is None else list(states)}
-    table = pd.DataFrame(states)
-    if len(table) != count:
-        raise PolicySearchError(
-            f"problem.states has {len(table):,} rows, but the model has {count:,} states; give one row for each, in "
-            "the model's order, under a header."
-        )
-    return table
-
-
-def _variable(name: str, column: pd.Series) -> tuple[Variable, Array]:
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(float)
-        if not np.isfinite(values).all():
-            raise PolicySearchError(f"The state variable {name!r} has missing values; give every state one.")
-        return Variable(name, float(values.min()), float(values.max())), values
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, categories = column.cat.codes.to_numpy(), column.cat.categories
     else:
-        codes, categories = pd.factorize(column.map(str))
-    return Variable.categorical(name, tuple(map(str, categories))), codes
+        names = as_labels(chosen)
+        order = align(stored, count, "actions of the transitions", None, names)
+        stored = stored and tuple(stored[i] for i in order)
+        entries = entries._replace(actions=relabel(entries.actions, order), action_labels=stored)
+    check_distinct(names, "action")
+    return entries, names
 
 
-def _start_chances(start: Start, count: int, labels: Array | None) -> Array:
-    if start is None or (isinstance(start, str) and start == "uniform"):
-        return np.full(count, 1 / count)
-    if np.ndim(start) == 0:
-        return (np.arange(count) == _find_state(start, count, labels)).astype(float)
-    chances = numeric(start, "start probabilities").ravel()
-    if len(chances) != count or not (chances >= 0).all() or abs(chances.sum() - 1) > ROUNDING:
-        raise PolicySearchError(f"problem.start must be one state, or {count:,} probabilities that sum to 1.")
-    return chances if abs(chances.sum() - 1) < 1e-12 else chances / chances.sum()
-
-
-def _find_state(state: Any, count: int, labels: Array | None) -> int:
-    """A state by its label, or by its index from 0 where that cannot be mistaken for a label."""
-    numbered = labels is not None and labels.dtype.kind in "iuf"
-    if labels is not None and len(matches := np.flatnonzero(labels == (state if numbered else str(state)))):
-        return int(matches[0])
-    if isinstance(state, int | np.integer) and 0 <= state < count and not numbered:
-        return int(state)
-    known = (
-        f"Give an index from 0 to {count - 1:,}." if labels is None else suggest(str(state), map(str, labels[:1000]))
-    )
-    raise PolicySearchError(f"problem.start is {state!r}, which is not a state. {known}")
+def _in_order(rewards: RewardTable | Entries, transitions: Entries, assembly: Assembly) -> Array | Entries:
+    known_states = transitions.state_labels, assembly.state_names
+    known_actions = transitions.action_labels, assembly.action_names
+    states = align(rewards.state_labels, transitions.n_states, "rewards' states", *known_states)
+    actions = align(rewards.action_labels, transitions.n_actions, "rewards' actions", *known_actions)
+    if isinstance(rewards, RewardTable):
+        return rewards.values[states][:, actions] if rewards.values.shape[1] > 1 else rewards.values[states]
+    moved = relabel(rewards.states, states), relabel(rewards.actions, actions), relabel(rewards.successors, states)
+    return Entries(*moved, rewards.values, transitions.n_states, transitions.n_actions)

@@ -1,5 +1,6 @@
 """A problem given by a sparse transition matrix. A batch of states is an int32 array of their indices."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from policysearch.core.compute import Array, kernel
+from policysearch.core.endings import Endings, EndlessError
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.menus import ActionMenu
@@ -25,6 +27,8 @@ class TabularProblem(KnownProblem):
     variables: tuple[Variable, ...]
     values: Array  # (variables, states)
     start_chances: Array
+    labels: Sequence[str] | None = None
+    terminal: Array | None = None  # what each state is worth at the horizon
     outcome_rewards: Array | None = None  # of each entry of the matrix, where they depend on the next state
     fixed_rules: Mapping[str, Array] = field(default_factory=dict)  # each rule's action in every state
     notes: tuple[str, ...] = ()  # how the user's input was understood
@@ -32,6 +36,35 @@ class TabularProblem(KnownProblem):
     def __post_init__(self) -> None:
         self.reward_bound = float(np.abs(self.model.rewards).max())
         self.effort = max(1.0, len(self.actions.names) * (len(self.variables) + 2) / 100)
+        self.ended = self._find_ends() if self.objective.until_absorption else None
+        if self.terminal is not None and self.terminal.any() and not self.objective.horizon:
+            raise PolicySearchError(
+                "A terminal reward needs a last year; set problem.horizon, or leave the reward out."
+            )
+        self.fixed_rules = {name: self._check_rule(name, rule) for name, rule in self.fixed_rules.items()}
+
+    def _find_ends(self) -> Array:
+        endings = Endings(self.model)
+        if endings.endless.any():
+            raise EndlessError(f"from {self.name_state(int(endings.endless.argmax()))}")
+        return endings.ended
+
+    def _check_rule(self, name: str, rule: Array) -> Array:
+        actions = np.asarray(rule)
+        if actions.shape not in ((), (self.model.n_states,)) or actions.dtype.kind not in "iub":
+            raise PolicySearchError(f"The rule {name} must be the index of an action, or one for each state.")
+        actions = np.broadcast_to(actions, self.model.n_states).astype(np.int32)
+        if (forbidden := self.model.find(self.list_states(), actions) < 0).any():
+            state = self.name_state(int(forbidden.argmax()))
+            raise PolicySearchError(f"The rule {name} has no allowed action in {state}; give it one.")
+        return actions
+
+    def under(self, rule: Rule) -> "TabularProblem":
+        if self.ended is None:
+            return self
+        narrowed = copy.copy(self)
+        narrowed.ended = Endings(self.model.follow(self._pairs(self.list_states(), rule(self.list_states())))).ended
+        return narrowed
 
     @cached_property
     def allowed(self) -> Array:
@@ -54,17 +87,25 @@ class TabularProblem(KnownProblem):
     def typical_states(self, draws: Draws) -> Array:
         return (draws.uniform()[0] * self.model.n_states).astype(np.int32)
 
-    def step(self, states: Array, actions: Array, draws: Draws) -> Step:
-        pairs, matrix = self.model.find(states, actions), self.model.transitions
+    def _pairs(self, states: Array, actions: Array) -> Array:
+        pairs = self.model.find(states, actions)
         if pairs.min() < 0:
             at = pairs.argmin()
             raise PolicySearchError(
-                f"Action {self.actions.label(actions[at])!r} is not allowed in state {states[at]}; let the policy "
-                "choose through problem.menu(states)."
+                f"Action {self.actions.label(actions[at])!r} is not allowed in {self.name_state(states[at])}; let the "
+                "policy choose through problem.menu(states)."
             )
+        return pairs
+
+    def step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        pairs, matrix = self._pairs(states, actions), self.model.transitions
         outcomes = _pick(matrix.indptr, self._cumulative, pairs, draws.uniform()[0])
         rewards = self.model.rewards[pairs] if self.outcome_rewards is None else self.outcome_rewards[outcomes]
-        return Step(matrix.indices[outcomes].astype(np.int32, copy=False), rewards)
+        after = matrix.indices[outcomes].astype(np.int32, copy=False)
+        return Step(after, rewards, None if self.ended is None else self.ended[after])
+
+    def terminal_rewards(self, states: Array) -> Array:
+        return np.zeros(len(states)) if self.terminal is None else self.terminal[states]
 
     def menu(self, states: Array) -> ActionMenu:
         return ActionMenu(self.allowed.take(states, axis=1))
@@ -73,18 +114,21 @@ class TabularProblem(KnownProblem):
         return self.values.take(states, axis=1)
 
     def rules(self) -> Mapping[str, Rule]:
-        return {name: actions.astype(np.int32).take for name, actions in self.fixed_rules.items()}
+        return {name: actions.take for name, actions in self.fixed_rules.items()}
 
     def definition(self) -> Sequence[object]:
         model, matrix = self.model, self.model.transitions
         dynamics = model.first_pair, model.actions, model.rewards, matrix.indptr, matrix.indices, matrix.data
-        return (*dynamics, self.start_chances, self.objective, self.actions, self.variables, self.values)
+        return (*dynamics, self.start_chances, self.terminal, self.objective, self.actions, self.variables, self.values)
 
     def summary(self) -> str:
         states, actions = self.model.n_states, len(self.actions.names)
         forbidden = states * actions - len(self.model.actions)
         sizes = f"{states:,} states, {actions:,} actions, {forbidden:,} forbidden pairs"
         return "; ".join([sizes, *self.notes])
+
+    def too_large(self) -> str | None:
+        return self.objective.too_long_for(self.model.n_states)
 
     def list_states(self) -> Array:
         return np.arange(self.model.n_states, dtype=np.int32)

@@ -57,7 +57,8 @@ def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None
     scores = {summary["name"]: summary, **summary["rules"]}
     if summary["optimum"] is not None:
         scores["optimum"] = {"value": summary["optimum"], "value_se": 0, "regret_percent": 0}
-    print_table(("policy", "value", "standard error", "regret"), [_row(name, s) for name, s in scores.items()])
+    header = "policy", "value", "standard error", "the first's gain (95 %)" if summary["optimum"] is None else "regret"
+    print_table(header, [_row(name, score, summary["optimum"]) for name, score in scores.items()])
     if summary["optimum"] is None:
         say("The optimum was not computed; where the states can be listed, exact=true does that.")
     if "error_bound" in summary:
@@ -75,6 +76,8 @@ def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None
             )
 
 
-def _row(name: str, score: Mapping[str, Any]) -> tuple[str, ...]:
+def _row(name: str, score: Mapping[str, Any], optimum: float | None) -> tuple[str, ...]:
     regret = "" if score["regret_percent"] is None else f"{score['regret_percent']:z.2f} %"
+    if optimum is None and "gain" in score:
+        regret = f"{score['gain']:+z.4g} ± {1.96 * score['gain_se']:.2g}"
     return name, f"{score['value']:z#.7g}", f"{score['value_se']:.2g}" if score["value_se"] else "exact", regret

@@ -11,7 +11,8 @@ from policysearch.core.spaces import NamedActions, action_labels
 from policysearch.problems.tabular import TabularProblem
 from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.reports.river import draw_river_policy
-from policysearch.reports.states import draw_states
+from policysearch.reports.sites import draw_site_policy
+from policysearch.reports.states import LEGEND_UP_TO, draw_amounts, draw_states
 from policysearch.reports.style import new_figure, palette, styled
 from policysearch.reports.usage import watch
 
@@ -22,6 +23,8 @@ def draw_policy(policy: Policy, title: str) -> Figure:
     problem = policy.problem
     if isinstance(problem, Tamarisk):
         return draw_river_policy(problem, policy, title)
+    if any(variable.site is not None for variable in problem.variables):
+        return draw_site_policy(policy, title)
     if isinstance(problem, TabularProblem) and len(problem.variables) <= 2:
         return _draw_action_map(problem, policy, title)
     return _draw_actions_over_time(policy, title)
@@ -29,9 +32,18 @@ def draw_policy(policy: Policy, title: str) -> Figure:
 
 @styled
 def _draw_action_map(problem: TabularProblem, policy: Policy, title: str) -> Figure:
-    figure = new_figure(title + (", first decision" if problem.objective.horizon else ""))
-    actions = policy.act(problem.list_states())
-    draw_states(figure.subplots(), problem.variables, problem.values, actions, problem.actions.names, "action")
+    """A policy with a table for each year is drawn for four of them, closer together toward the end."""
+    horizon = 1 if policy.stationary else problem.objective.horizon or 1
+    years = sorted({0, *(max(0, horizon - left) for left in (horizon // 4 + 1, horizon // 10 + 1, 1))})
+    figure = new_figure(title, *((8, 4.8) if len(years) == 1 else (11, 7)))
+    for place, year in enumerate(years, 1):
+        axes = figure.add_subplot(*((1, 1) if len(years) == 1 else (2, 2)), place)
+        actions, amounts = policy.act(problem.list_states(), year), problem.actions.amounts()
+        if len(problem.variables) == 1 and amounts is not None and len(amounts) > LEGEND_UP_TO:
+            draw_amounts(axes, problem.variables[0], problem.values[0], amounts[actions], problem.actions.names[0])
+        else:
+            draw_states(axes, problem.variables, problem.values, actions, problem.actions.names, "action")
+        axes.set_title("" if policy.stationary else f"Year {year + 1} of {horizon}")
     return figure
 
 

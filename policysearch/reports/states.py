@@ -1,5 +1,6 @@
 """A state space of one or two variables, coloured by a label of each state, such as its action."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from policysearch.core.compute import Array
 from policysearch.core.spaces import Variable
-from policysearch.reports.style import palette
+from policysearch.reports.style import COLOURS, palette
 
 MOST_POINTS = 20_000
 LEGEND_UP_TO = 20
@@ -46,6 +47,15 @@ def draw_states(
     else:
         bar = axes.figure.colorbar(ScalarMappable(scale, colours), ax=axes)
         _label_axis(bar.ax.yaxis, Variable.categorical(what, tuple(labels)))
+
+
+def draw_amounts(axes: Axes, variable: Variable, values: Array, amounts: Array, action: str) -> None:
+    """For actions that are amounts, of which `action` is one's name."""
+    order = np.argsort(values)[:: -(-len(values) // MOST_POINTS)]
+    axes.plot(values[order], amounts[order], ".-", markersize=3, color=COLOURS[0])
+    _label_axis(axes.xaxis, variable)
+    axes.set_ylabel(re.sub(r"-?[\d.]+", "", action).strip() or "action")
+    axes.grid(alpha=0.25)
 
 
 def _label_axis(axis: Axis, variable: Variable) -> None:

@@ -4,45 +4,54 @@ import time
 from pathlib import Path
 
 from policysearch.core.compute import use_threads
-from policysearch.core.errors import PolicySearchError
+from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
+from policysearch.planning.iteration import PolicyIteration, ValueIteration
 from policysearch.policies import FixedRule
 from policysearch.runs.results import Result
 from policysearch.runs.scoring import Scorer, check_same_problem
+
+SOLVERS = {"iteration": ValueIteration(), "linear_system": PolicyIteration()}  # which, on a chain, just evaluate
+METHODS = ("monte_carlo", *SOLVERS)
 
 
 def evaluate(
     problem: Problem,
     policy: Policy | None = None,
     *,
+    method: str | None = None,
     episodes: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     exact: bool | None = None,
     cache_dir: str | Path | None = None,
 ) -> Result:
-    """The value is exact where that is cheap, unless `episodes` is given. The spread is always sampled.
-
-    With no policy, the problem's rule of thumb is evaluated.
+    """With no `method`, the value is exact where that is cheap, unless `episodes` is given. The spread is
+    always sampled. With no policy, the problem's rule of thumb is evaluated.
     """
-    if policy is None and not problem.rules():
-        raise PolicySearchError(
-            f"{problem.name} has no rule of thumb to evaluate; name a policy, such as policy=saved policy.path=RUN_DIR."
-        )
-    policy = policy or FixedRule(problem, next(iter(problem.rules())))
+    policy = policy or FixedRule(problem)
     check_same_problem(problem, policy)
-    scorer = Scorer(problem, seed, exact, episodes)
+    if method is not None:
+        check_choice("method", method, METHODS)
+    if method in SOLVERS and (episodes is not None or exact is False):
+        raise PolicySearchError(f"method={method} is exact, but episodes= and exact=false ask to sample; drop one.")
+    if method == "linear_system" and problem.objective.horizon:
+        raise PolicySearchError(
+            "A finite horizon is evaluated year by year, not as a linear system; use method=iteration."
+        )
+    scorer = Scorer(problem, seed, method in SOLVERS or exact, episodes)
+    sampled = method == "monte_carlo" or episodes is not None or not scorer.known
     with use_threads(threads):
         clock = time.perf_counter()
+        solved = scorer.score(policy, SOLVERS.get(method or "")) if scorer.known else None
         score = scorer.sample(policy)
         assert score.sample is not None
-        steps, method = score.sample.steps, "monte_carlo"
-        if scorer.known:
-            solved = scorer.score(policy)._replace(sample=score.sample)
-            score = score._replace(solution=solved.solution)
-            if episodes is None:
-                score, method = solved, "exact"
+        steps, details = score.sample.steps, {}
+        if solved and solved.solution:
+            score = score._replace(solution=solved.solution) if sampled else solved._replace(sample=score.sample)
+            details = {} if sampled else {"error_bound": solved.solution.error_bound}
         seconds = time.perf_counter() - clock
         optimum, rules = scorer.optimum(cache_dir), scorer.rules()
-    return Result("evaluate", method, policy, score, optimum, rules, scorer.seed, steps, seconds)
+    method = "monte_carlo" if sampled else method or "exact"
+    return Result("evaluate", method, policy, score, optimum, rules, scorer.seed, steps, seconds, details=details)

@@ -15,12 +15,12 @@ import yaml
 from policysearch import __version__
 from policysearch.core.compute import use_threads
 from policysearch.core.errors import PolicySearchError
+from policysearch.core.storage import write_csv, write_json
 from policysearch.policies.saved import FILE_NAME, save_policy
 from policysearch.reports.curve import draw_curve
 from policysearch.reports.outcomes import draw_outcomes
 from policysearch.reports.policy import draw_policy
 from policysearch.runs.results import Result
-from policysearch.runs.storage import write_csv, write_json
 
 LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-optimize", "cma", "smac", "mlflow")
 
@@ -61,9 +61,9 @@ def save_run(
     )
     write_json(_provenance(inputs or {}), folder / "provenance.json")
     save_policy(result.policy, folder / FILE_NAME)
-    table = result.policy_table()
-    if table is not None:
-        write_csv(table, folder / "policy.csv")
+    for name, table in (("policy.csv", result.policy_table()), ("policy_by_year.csv", result.yearly_table())):
+        if table is not None:
+            write_csv(table, folder / name)
     if result.curve:
         curve = pd.DataFrame(result.curve)
         write_csv(curve, folder / "curve.csv")

@@ -1,5 +1,6 @@
 """A problem's optimum, computed once and then read from a cache."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,9 @@ from filelock import FileLock
 
 from policysearch import __version__
 from policysearch.core.problem import KnownProblem
-from policysearch.planning.iteration import Solution, ValueIteration
-from policysearch.runs.storage import atomically
+from policysearch.core.storage import atomically
+from policysearch.planning.auto import AutoSolver
+from policysearch.planning.solver import Solution, best_possible
 
 
 def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Solution:
@@ -20,10 +22,12 @@ def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Sol
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             with atomically(path) as partial:
-                np.savez(partial, **vars(_solve(problem)))
+                np.savez(partial, **{key: x for key, x in vars(_solve(problem)).items() if x is not None})
     with np.load(path) as stored:
         return Solution(stored["values"], stored["pairs"], float(stored["error_bound"]), int(stored["iterations"]))
 
 
 def _solve(problem: KnownProblem) -> Solution:
-    return ValueIteration().solve(problem.mdp, problem.objective.discount)
+    terminal = problem.terminal_rewards(problem.list_states())
+    solution = best_possible(AutoSolver(), problem.mdp, problem.objective, terminal)
+    return replace(solution, yearly_values=None, yearly_pairs=None)

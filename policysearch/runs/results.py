@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from policysearch.core.compute import Array
+from policysearch.core.errors import check_count
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem
 from policysearch.core.spaces import action_labels
-from policysearch.planning.iteration import Solution
-from policysearch.simulation.estimates import Sample
+from policysearch.planning.alternatives import alternatives
+from policysearch.planning.solver import Solution
+from policysearch.simulation.estimates import Sample, standard_error
 
 FORMAT_VERSION = 1
 
@@ -85,33 +88,56 @@ class Result:
             "seconds": self.seconds,
             **(self.score.sample.summary() if self.score.sample else {}),
             **self.details,
-            "rules": {
-                name: {
-                    "value": s.value,
-                    "value_se": s.value_se,
-                    "regret_percent": regret_percent(s.value, self.optimum),
-                }
-                for name, s in self.rules.items()
-            },
+            "rules": {name: self._against(rule) for name, rule in self.rules.items()},
         }
 
-    def policy_table(self) -> pd.DataFrame | None:
-        """A row per state with its variables, action and value; None unless the policy was scored exactly."""
+    def _against(self, rule: Score) -> dict[str, float | None]:
+        """A rule's figures, and the policy's gain over it. Episodes that both met make that more precise."""
+        error = float(np.hypot(self.value_se, rule.value_se))
+        if self.value_se and rule.sample and self.score.sample:
+            error = standard_error(self.score.sample.returns - rule.sample.returns)
+        return {
+            "value": rule.value,
+            "value_se": rule.value_se,
+            "regret_percent": regret_percent(rule.value, self.optimum),
+            "gain": self.value - rule.value,
+            "gain_se": error,
+        }
+
+    def policy_table(self, year: int = 1) -> pd.DataFrame | None:
+        """A row per state with its variables, action and value; None unless the policy was scored exactly.
+
+        `solve` adds ties and the second-best action, and with a finite horizon has a table for each year.
+        """
         problem, solution = self.policy.problem, self.score.solution
         if solution is None or not isinstance(problem, KnownProblem):
             return None
-        advice = {
-            "action": action_labels(problem.actions, problem.mdp.actions[solution.pairs]),
-            "value": solution.values,
-        }
-        return with_states(problem, advice)
+        check_count("year", year, 1, 1 if solution.yearly_pairs is None else len(solution.yearly_pairs))
+        return with_states(problem, self._advice(problem, solution, year))
+
+    def yearly_table(self) -> pd.DataFrame | None:
+        """The policy tables of all years, where each has its own."""
+        problem, solution = self.policy.problem, self.score.solution
+        if solution is None or solution.yearly_pairs is None or not isinstance(problem, KnownProblem):
+            return None
+        years = np.arange(1, len(solution.yearly_pairs) + 1)
+        advice = [self._advice(problem, solution, year) for year in years.tolist()]
+        columns = {name: np.concatenate([one[name] for one in advice]) for name in advice[0]}
+        table = with_states(problem, {"year": years.repeat(len(solution.values))} | columns)
+        return table[["year", *table.columns.drop("year")]]
+
+    def _advice(self, problem: KnownProblem, solution: Solution, year: int) -> dict[str, Array]:
+        pairs, values, after = solution.pairs, solution.values, solution.values
+        if solution.yearly_pairs is not None and solution.yearly_values is not None:
+            pairs, (values, after) = solution.yearly_pairs[year - 1], solution.yearly_values[year - 1 : year + 1]
+        advice = {"action": action_labels(problem.actions, problem.mdp.actions[pairs]), "value": values}
+        return advice | (alternatives(problem, pairs, after, solution.error_bound) if self.command == "solve" else {})
 
 
-def with_states(problem: KnownProblem, columns: dict[str, Any]) -> pd.DataFrame:
-    """These columns, one row per state, after the state variables."""
-    values = problem.observe(problem.list_states())
-    names = [f"state_{v.name}" if v.name in columns else v.name for v in problem.variables]
-    states = {name: v.display(np.asarray(row)) for name, v, row in zip(names, problem.variables, values, strict=True)}
+def with_states(problem: KnownProblem, columns: dict[str, Array]) -> pd.DataFrame:
+    """These columns after the state variables. They have a row per state, or go through the states several times."""
+    rounds = len(next(iter(columns.values()))) // problem.mdp.n_states
+    states = {f"state_{n}" if n in columns else n: np.tile(x, rounds) for n, x in problem.state_columns().items()}
     return pd.DataFrame(states | columns)
 
 

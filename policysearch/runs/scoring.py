@@ -1,13 +1,17 @@
 """Scoring policies afresh: exactly where that is cheap, and otherwise on episodes that no search has seen."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
+from policysearch.core.endings import EndlessError
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Problem, require_listable
 from policysearch.core.random import Stream
 from policysearch.planning.evaluation import evaluate_exactly
-from policysearch.planning.iteration import Solution
+from policysearch.planning.solver import Solution, Solver
 from policysearch.policies import FixedRule
 from policysearch.runs.optimum import optimal_solution
 from policysearch.runs.results import Score
@@ -27,10 +31,10 @@ class Scorer:
         self.cheap = isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap()
         self.known = require_listable(problem) if exact or (exact is None and self.cheap) else None
 
-    def score(self, policy: Policy) -> Score:
+    def score(self, policy: Policy, solver: Solver | None = None) -> Score:
         if self.known is None:
             return self.sample(policy)
-        return exact_score(self.known, evaluate_exactly(self.known, policy))
+        return exact_score(self.known, evaluate_exactly(self.known, policy, solver))
 
     def sample(self, policy: Policy) -> Score:
         sample = sample_policy(policy, self.episodes, self.seed)
@@ -44,14 +48,19 @@ class Scorer:
         return Score(sample.mean, sample.standard_error)
 
     def rules(self) -> dict[str, Score]:
-        return {name: self.score(FixedRule(self.problem, name)) for name in self.problem.rules()}
+        """The fixed rules' scores, less any that never end."""
+        scores = {}
+        for name in self.problem.rules():
+            with suppress(EndlessError):
+                scores[name] = self.score(FixedRule(self.problem, name))
+        return scores
 
     def optimum(self, cache_dir: str | Path | None) -> float | None:
         return exact_score(self.known, optimal_solution(self.known, cache_dir)).value if self.known else None
 
 
 def exact_score(problem: KnownProblem, solution: Solution) -> Score:
-    return Score(float(problem.start_distribution() @ solution.values), solution=solution)
+    return Score(float(problem.start_distribution() @ np.nan_to_num(solution.values)), solution=solution)
 
 
 def check_same_problem(problem: Problem, policy: Policy) -> None:

@@ -1,12 +1,14 @@
 """`search`: optimize a policy on a budget of simulator steps, and score what is recommended."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from policysearch.core.compute import use_threads
+from policysearch.core.endings import EndlessError
 from policysearch.core.errors import check_count
-from policysearch.core.policy import Policy
+from policysearch.core.policy import ParametricPolicy, Policy
 from policysearch.core.problem import Problem
 from policysearch.optimizers.base import Optimizer
 from policysearch.optimizers.gp_ei import GPEI
@@ -14,6 +16,7 @@ from policysearch.policies import default_policy
 from policysearch.runs.results import CurvePoint, Result
 from policysearch.runs.scoring import Scorer, check_same_problem
 from policysearch.simulation.evaluator import Evaluator
+from policysearch.simulation.rollouts import BudgetSpentError
 
 DEFAULT_STEPS = 50_000_000
 CURVE_POINTS = 40
@@ -49,15 +52,16 @@ def search(
         if progress:
             progress(0, budget, "preparing")
         optimum, rules = scorer.optimum(cache_dir), scorer.rules()
-        curve = [CurvePoint(0, 0.0, *scorer.glance(start)[:2])]
-        clock = time.perf_counter()
-        for policy in optimizer.optimize(start, evaluator):
-            if evaluator.steps - curve[-1].simulator_steps >= budget / CURVE_POINTS:
-                seconds = time.perf_counter() - clock
-                curve.append(CurvePoint(evaluator.steps, seconds, *scorer.glance(policy)[:2]))
+        curve: list[CurvePoint] = []
+        clock, due = time.perf_counter(), 0.0
+        for policy in _recommendations(optimizer, start, evaluator):
+            if evaluator.steps >= due:
+                seconds, due = time.perf_counter() - clock, evaluator.steps + budget / CURVE_POINTS
+                with suppress(EndlessError):  # a policy that never ends has no value
+                    curve.append(CurvePoint(evaluator.steps, seconds, *scorer.glance(policy)[:2]))
                 clock = time.perf_counter() - seconds
             if progress:
-                progress(evaluator.steps, budget, f"value {curve[-1].value:.5g}")
+                progress(evaluator.steps, budget, f"value {curve[-1].value:.5g}" if curve else "")
         seconds = time.perf_counter() - clock
         score = scorer.score(policy)
     curve = [point for point in curve if point.simulator_steps < evaluator.steps]
@@ -66,3 +70,14 @@ def search(
     return Result(
         "search", optimizer.name, policy, score, optimum, rules, scorer.seed, evaluator.steps, seconds, curve, details
     )
+
+
+def _recommendations(optimizer: Optimizer, start: ParametricPolicy, evaluator: Evaluator) -> Iterator[Policy]:
+    policy: Policy = start
+    yield policy
+    try:
+        evaluator.calibrate(start)
+        for policy in optimizer.optimize(start, evaluator):
+            yield policy
+    except BudgetSpentError:
+        evaluator.steps = evaluator.max_steps

@@ -13,7 +13,7 @@ import pandas as pd
 import yaml
 from filelock import FileLock
 
-from policysearch.runs.storage import atomically, read_json
+from policysearch.core.storage import atomically, read_json
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read when MLflow is imported
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from policysearch.core.compute import Array
+from policysearch.core.endings import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Stream
@@ -12,6 +13,7 @@ from policysearch.simulation.rollouts import Schedule, sample_returns
 
 TRUNCATION = 1e-6
 MAX_EPISODES = 10**8
+TRIAL_EPISODES, USUAL_LENGTH = 50, 100  # of episodes that run until they end
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,19 @@ def standard_error(values: Array) -> float:
 
 def default_episodes(problem: Problem) -> int:
     """As many as take a few seconds, to one significant digit."""
-    affordable = np.clip(3e7 / (problem.effort * Schedule.of(problem, TRUNCATION).horizon), 200, 100_000)
-    return int(float(f"{affordable:.1g}"))
+    length = USUAL_LENGTH if problem.objective.until_absorption else Schedule.of(problem, TRUNCATION).horizon
+    return int(float(f"{np.clip(3e7 / (problem.effort * length), 200, 100_000):.1g}"))
 
 
 def sample_policy(policy: Policy, episodes: int, seed: int, stream: Stream = Stream.SCORING) -> Sample:
-    """The horizon H is such that γ^H R_max / (1 - γ), the most that the rest could add, is negligible."""
-    problem, discount = policy.problem, policy.problem.objective.discount
+    """Endless episodes stop at an H for which γ^H R_max / (1 - γ), the most that the rest could add, is
+    negligible. Others run to their end."""
+    problem, objective = policy.problem, policy.problem.objective
     schedule = Schedule.of(problem, TRUNCATION)
-    returns, steps, horizon = sample_returns(policy, range(episodes), schedule, seed, stream)
-    return Sample(returns, horizon, steps, discount**horizon * problem.reward_bound / (1 - discount))
+    for count in [min(episodes, TRIAL_EPISODES)] * objective.until_absorption + [episodes]:
+        returns, steps, longest = sample_returns(policy, range(count), schedule, seed, stream)
+        if objective.until_absorption and longest == schedule.horizon:
+            raise EndlessError(f"under {policy.name}, where an episode was still running after {longest:,} steps,")
+    cut_off = longest == schedule.horizon and not objective.horizon
+    bias = objective.discount**longest * problem.reward_bound / (1 - objective.discount) if cut_off else 0.0
+    return Sample(returns, longest, steps, bias)

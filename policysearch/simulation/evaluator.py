@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from policysearch.core.compute import Array, parallel_map
-from policysearch.core.policy import DifferentiablePolicy, Policy, Pullback
+from policysearch.core.objective import MAX_HORIZON
+from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy, Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
 from policysearch.simulation.rollouts import Schedule, Transition, batches, sample_returns, unroll
@@ -17,6 +18,8 @@ Out = TypeVar("Out")
 Trajectories = list[tuple[Transition, Pullback]]
 
 TRUNCATION = 1e-3  # ranking policies needs less of the tail than reporting a value does
+PILOT_SHARE, PILOT_POLICIES, PILOT_EPISODES = 0.03, 8, 64
+LEAST_PATIENCE = 1000  # steps, after which an episode that has not ended may be cut off
 
 
 class Evaluator:
@@ -25,13 +28,31 @@ class Evaluator:
         self.schedule = Schedule.of(problem, TRUNCATION, thinned=True)
         self.steps = 0
         self._episodes_issued = 0
+        self._length = 1.0  # the steps to expect of an episode that runs until it ends
+
+    def calibrate(self, policy: ParametricPolicy) -> None:
+        """Where episodes run until they end, learn their length from this policy and some random ones of its class."""
+        if not self.problem.objective.until_absorption:
+            return
+        generator, share = self.generator(), PILOT_SHARE * self.max_steps / PILOT_POLICIES
+        count = int(np.clip(share // LEAST_PATIENCE, 1, PILOT_EPISODES))
+        self.schedule = Schedule(max(1, int(min(share // count, MAX_HORIZON))))
+        for trial in [
+            policy,
+            *(policy.with_theta(generator.uniform(*policy.bounds)) for _ in range(PILOT_POLICIES - 1)),
+        ]:
+            self.mean_return(trial, self.new_episodes(count))
+        self._length = self.steps / (count * PILOT_POLICIES)
+        self.schedule = Schedule(int(np.clip(30 * self._length, LEAST_PATIENCE, MAX_HORIZON)))
 
     @property
     def steps_left(self) -> int:
         return self.max_steps - self.steps
 
     def cost(self, episodes: int, copies: int = 1) -> int:
-        """The steps that this many episodes take."""
+        """The steps that this many episodes take: at most, or with a margin where they run until they end."""
+        if self.problem.objective.until_absorption:
+            return math.ceil(1.1 * self._length * episodes * copies)
         sizes, counts = np.unique([len(b) for b in batches(self.problem, range(episodes), copies)], return_counts=True)
         return copies * int(sum(n * self.schedule.kept(size).sum() for size, n in zip(sizes, counts, strict=True)))
 
@@ -56,9 +77,17 @@ class Evaluator:
         return range(self._episodes_issued - count, self._episodes_issued)
 
     def mean_return(self, policy: Policy, episodes: range) -> float:
-        returns, steps, _ = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING)
-        self.steps += steps
+        allowance = self._allowance(len(episodes))
+        returns, steps, _ = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance)
+        self._charge(steps, len(episodes))
         return float(returns.mean())
+
+    def _allowance(self, episodes: int) -> float:
+        return self.steps_left / episodes if self.problem.objective.until_absorption else math.inf
+
+    def _charge(self, steps: int, episodes: int) -> None:
+        self.steps += steps
+        self._length += (steps / episodes - self._length) * min(0.3, episodes / 100)
 
     def explore(
         self,
@@ -73,6 +102,8 @@ class Evaluator:
         The copies of an episode lie side by side. They share nature's luck, but draw their own actions.
         """
 
+        allowance = self._allowance(len(episodes) * copies)
+
         def run(batch: range) -> tuple[Out, int]:
             played = np.arange(batch.start * copies, batch.stop * copies)
             nature = Draws.for_episodes(self.seed, Stream.TRAINING, played // copies)
@@ -84,9 +115,9 @@ class Evaluator:
                 pullbacks.append(pullback)
                 return actions
 
-            transitions = list(unroll(self.problem, act, nature, self.schedule, copies=copies))
+            transitions = list(unroll(self.problem, act, nature, self.schedule, copies=copies, allowance=allowance))
             return digest(list(zip(transitions, pullbacks, strict=True))), sum(len(t.gains) for t in transitions)
 
         digests, steps = zip(*parallel_map(run, batches(self.problem, episodes, copies)), strict=True)
-        self.steps += sum(steps)
+        self._charge(sum(steps), len(episodes) * copies)
         return list(digests)

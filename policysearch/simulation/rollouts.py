@@ -111,7 +111,7 @@ def unroll(
 def sample_returns(
     policy: Policy, episodes: range, schedule: Schedule, seed: int, stream: Stream, allowance: float = math.inf
 ) -> Returns:
-    problem, table = policy.problem, None
+    problem, table = policy.problem.under(policy.act) if policy.stationary else policy.problem, None
     if isinstance(problem, TabularProblem) and policy.stationary and problem.model.n_states <= 8 * len(episodes):
         table = policy.act(problem.list_states())  # episodes will visit each state many times
 

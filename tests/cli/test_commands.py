@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,8 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import policysearch as ps
-from policysearch.cli.config import CONF, build
+from policysearch.cli import CONF
+from policysearch.cli.config import build
 
 SMALL = ("problem.reaches=3", "optimizer=random_search", "optimizer.evaluations=10", "max_steps=50000")
 
@@ -89,6 +91,26 @@ def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
         ("solve problem.reaches=5000", "too large to solve exactly"),
         ("solve problem=file", "problem.transitions="),
         ("solve solver.max_iterations=2", "did not converge"),
+        ("solve solver=linear_program", "solver=policy_iteration"),
+        ("solve solver=backward_induction", "problem.horizon"),
+        ("solve problem=fire solver=policy_iteration", "solver=backward_induction"),
+        ("solve problem=fire problem.discount=5", "not a rate"),
+        ("solve problem=fire problem.horizon=null problem.terminal_reward=1", "needs a last year"),
+        ("solve problem=wolves problem.discount=1", "set problem.horizon"),
+        ("solve problem=wolves problem.horizon=100000", "shorten problem.horizon"),
+        ("solve problem=wolves problem.cull_shares=[0,1.2]", "cull_shares is 1.2"),
+        ("solve problem=sea_otter problem.predation=sigmod", "Did you mean 'sigmoid'"),
+        ("solve problem=reserve problem.presence=[011,110]", "in quotes"),
+        ("solve problem=fishery problem.start=0.755", "not a state"),
+        ("solve problem=island_network problem.islands=5", "from 1 to 4"),
+        ("solve problem.discount=1", "no absorbing state"),
+        ("search problem=fire policy=priority", "rivers and islands"),
+        ("search problem=fire policy=escapement", "amounts"),
+        ("evaluate problem=fire policy=closest", "never_burn"),
+        ("evaluate problem=fire method=linear_system", "method=iteration"),
+        ("evaluate method=iteration episodes=10", "drop one"),
+        ("export problem=fire to=fire.json", ".mat, .npz or .csv"),
+        ("export to=river.csv", "export to .npz"),
         ("evaluate policy=saved", "policy.path="),
         ("evaluate episodes=0", "episodes is 0"),
         ("ui", "no runs"),
@@ -120,18 +142,48 @@ def test_configs_have_the_python_defaults(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"),
+    ("name", "make"),
     [
-        ("tamarisk", {}),
-        ("tamarisk_no_upstream", {"upstream_rate": 0}),
-        ("tamarisk_exogenous", {"exogenous_tamarisk": 10, "exogenous_native": 10}),
-        ("tamarisk_large", {"slots": 4}),
+        ("tamarisk", ps.Tamarisk),
+        ("tamarisk_no_upstream", lambda: ps.Tamarisk(upstream_rate=0)),
+        ("tamarisk_exogenous", lambda: ps.Tamarisk(exogenous_tamarisk=10, exogenous_native=10)),
+        ("tamarisk_large", lambda: ps.Tamarisk(slots=4)),
+        ("island_network", ps.IslandNetwork),
+        *[(case.name, case().build) for case in (ps.SeaOtter, ps.Wolves, ps.Reserve, ps.Fishery, ps.Fire)],
     ],
 )
-def test_presets(name, settings):
+def test_presets(name, make):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         problem = build("problem", OmegaConf.to_container(compose("solve", [f"problem={name}"])))
-    assert (problem.name, problem.fingerprint) == (name, ps.Tamarisk(**settings).fingerprint)
+    assert (problem.name, problem.fingerprint) == (name, make().fingerprint)
+    assert all((CONF / f"policy/{rule}.yaml").exists() for rule in problem.rules())
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "sea_otter problem.draws=50",
+        "wolves problem.max_population=99 problem.start=50 problem.target=[20,60]",
+        "reserve problem.presence=['011','110']",
+        "fishery problem.grid_points=41",
+        "fire",
+        "island_network problem.islands=2 problem.transmission=high",
+    ],
+    ids=lambda settings: settings.split()[0],
+)
+def test_every_command_on_every_case_study(cli, problem):
+    settings = f"problem={problem}".split()
+    assert cli("solve", *settings)[0] == 0
+    ((folder, solved),) = results().items()
+    assert (folder / "policy_by_year.csv").exists() == (problem == "fire")
+    assert cli("evaluate", *settings, "policy=saved", f"policy.path={folder}", "episodes=2000")[0] == 0
+    assert cli("search", *settings, *SMALL[1:])[0] == 0
+    assert cli(*shlex.split(cli("export", *settings, "to=a model.csv")[1].splitlines()[-1])[1:])[0] == 0
+    assert len(results()) == 4
+    for result in results().values():
+        assert result["optimum"] == pytest.approx(solved["value"])
+        if result["command"] == "evaluate":
+            assert result["value"] == pytest.approx(solved["value"], abs=4 * result["value_se"] + 1e-6)
 
 
 def test_new_processes_repeat_a_search_without_hydra_or_mlflow(tmp_path):

@@ -2,12 +2,10 @@
 
 import csv
 import io
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import charset_normalizer
@@ -16,45 +14,14 @@ import pandas as pd
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
+from policysearch.problems.files.reading import check_unpacked_size, existing_file, parsing
+from policysearch.problems.labels import PLAIN_NUMBER, column_key
 
 MAX_TABLE_BYTES = 500 * 10**6
-MAX_FILE_BYTES = 4 * 10**9
 SPREADSHEETS = (".xlsx", ".xlsm")
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 TOP_ROWS = 50  # the header is looked for in these
 GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
-
-
-def existing_file(path: str | Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
-    file = Path(str(path)).expanduser()
-    if not file.is_file():
-        raise PolicySearchError(f"There is no file {file}; check the path, which is taken from {Path.cwd()}.")
-    if file.stat().st_size > most_bytes:
-        raise PolicySearchError(
-            f"{file} is over the limit of {most_bytes // 10**6:,} MB for its format; save a sparse or smaller model."
-        )
-    return file
-
-
-@contextmanager
-def parsing(path: Path, form: str) -> Iterator[None]:
-    """Turn whatever a format's library raises on a damaged file into one clear error."""
-    try:
-        yield
-    except PolicySearchError:
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise PolicySearchError(f"{path} cannot be read as {form} ({cause}); save it again.") from error
-
-
-def match_key(label: str) -> str:
-    """A label without the differences that people do not mean: case, spacing and accents' encoding."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-
-
-def column_key(name: str) -> str:
-    return re.sub(r"[\s_.\-:*]+", "", match_key(name))
 
 
 def is_blank(cell: str) -> bool:
@@ -68,6 +35,13 @@ class Table:
     path: Path
     cells: pd.DataFrame
     separator: str
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, path: Path) -> "Table":
+        """The grid of a data frame that was stored in a binary file."""
+        cells = frame.astype(object).where(frame.notna(), "NA").map(str)
+        rows = [list(map(str, frame.columns)), *cells.to_numpy().tolist()]
+        return cls(path, pd.DataFrame(rows, index=range(1, len(rows) + 1)), "")
 
     def error(self, line: object, message: str) -> PolicySearchError:
         return PolicySearchError(f"{self.path}, line {line}: {message}")
@@ -88,7 +62,12 @@ class Table:
         return values
 
     def parse_numbers(self, cells: pd.Series) -> Array:
-        """The cells as numbers, NaN where they are not. Decimal commas and percentages are understood."""
+        """The cells as numbers, NaN where they are not. Decimal commas, percentages and fractions are understood."""
+        if cells.str.fullmatch(PLAIN_NUMBER.pattern).all():
+            return cells.astype(float).to_numpy()
+        if (fraction := cells.str.fullmatch(r"\d+ ?/ ?[1-9]\d*")).any():
+            ratios = cells[fraction].map(lambda cell: repr(float(Fraction(cell.replace(" ", "")))))
+            cells = cells.where(~fraction, ratios)
         cells = cells.str.replace("\u2212", "-").str.replace("(?<=\\d)[ \u00a0\u202f'](?=\\d{3}|%)", "", regex=True)
         if cells.str.contains(",", regex=False).any():
             cells = self._without_commas(cells)
@@ -115,28 +94,41 @@ class Table:
         return cells.where(~grouped, cells.str.replace(",", ""))
 
 
-def read_grid(path: str | Path) -> Table:
-    """Every cell of a text table or a workbook's first filled sheet, less empty rows, columns and titles."""
+def read_grids(path: str | Path) -> dict[str, Table]:
+    """Every cell of a text table, or of each filled sheet of a workbook, less empty rows, columns and titles."""
     file = existing_file(path, MAX_TABLE_BYTES)
     if file.suffix.lower() in SPREADSHEETS:
-        with parsing(file, "an Excel workbook"), pd.ExcelFile(file) as book:
-            sheets = (pd.read_excel(book, name, header=None, dtype=str, na_filter=False) for name in book.sheet_names)
-            cells, separator = next((sheet for sheet in sheets if sheet.size), pd.DataFrame()), ""
+        with parsing(file, "an Excel workbook"):
+            check_unpacked_size(file, MAX_TABLE_BYTES)
+            sheets, separator = pd.read_excel(file, None, header=None, dtype=str, na_filter=False), ""
     else:
         with parsing(file, "a text table"):
             cells, separator = _read_text(file)
-    cells.index += 1
-    cells = cells.fillna("").astype(str).apply(lambda column: column.str.strip())
-    cells = cells[(cells != "").any(axis=1)]
-    if cells.empty:
+            sheets = {file.stem: cells}
+    grids = {name: Table(file, cells, separator) for name, raw in sheets.items() if (cells := _tidy(raw)).size}
+    if not grids:
         raise PolicySearchError(f"{file} is empty; check that it is the right file.")
-    cells = _without_notes(cells)
-    return Table(file, cells.loc[:, (cells != "").any()], separator)
+    return grids
 
 
-def read_table(path: str | Path, columns: Mapping[str, Sequence[str]] | None = None) -> Table:
+def _tidy(cells: pd.DataFrame) -> pd.DataFrame:
+    """The apostrophe that keeps a spreadsheet from running text as a formula is taken off."""
+    cells = cells.fillna("").astype(str).set_axis(cells.index + 1)
+    cells = cells.apply(lambda column: column.str.strip().str.replace(r"^'([=+\-@])", r"\1", regex=True))
+    cells = cells[(cells != "").any(axis=1)]
+    cells = cells if cells.empty else _without_notes(cells)
+    return cells.loc[:, (cells != "").any()]
+
+
+def read_table(path: str | Path, columns: Mapping[str, Sequence[str]]) -> Table:
     """A table under a header. `columns` gives the required ones, each with the names that it may go by."""
-    return with_header(read_grid(path), columns or {})
+    return with_header(max(read_grids(path).values(), key=lambda grid: len(columns_in(grid, columns))), columns)
+
+
+def columns_in(grid: Table, columns: Mapping[str, Sequence[str]]) -> set[str]:
+    """Those of `columns` that the likeliest header has."""
+    rows = grid.cells.head(TOP_ROWS).to_numpy().tolist()
+    return max((set(find_columns(row, columns)) for row in rows), key=len)
 
 
 def find_columns(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
@@ -147,6 +139,7 @@ def find_columns(header: Sequence[str], columns: Mapping[str, Sequence[str]]) ->
 
 
 def with_header(grid: Table, columns: Mapping[str, Sequence[str]]) -> Table:
+    """The rows under the header, with the required `columns` under their own names."""
     rows = grid.cells.head(TOP_ROWS).to_numpy().tolist()
     at = max(range(len(rows)), key=lambda i: len(find_columns(rows[i], columns)))
     header, line = rows[at], grid.cells.index[at]
@@ -164,8 +157,11 @@ def with_header(grid: Table, columns: Mapping[str, Sequence[str]]) -> Table:
     repeated = [key for key, count in Counter(map(column_key, header)).items() if key and count > 1]
     if repeated:
         raise grid.error(line, f"two columns are called {repeated[0]!r}; rename or delete one.")
-    for name, position in found.items():
+    for name, position in find_columns(header, columns).items():
         header[position] = name
+    unnamed = [i for i, name in enumerate(header) if not name]
+    for i in unnamed[unnamed[:1] == [0] :]:  # only a first column, of row names, goes without a heading
+        header[i] = f"column {i + 1}"
     return Table(grid.path, cells.set_axis(header, axis=1), grid.separator)
 
 

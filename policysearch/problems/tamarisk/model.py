@@ -29,6 +29,7 @@ class Tamarisk(KnownProblem):
     max_treated: int = 2
     budget: float = 100.0
     discount: float = 0.9
+    horizon: int | None = None
     death_rate: float = 0.2
     eradication_success: float = 0.85
     planting_success: float = 0.65
@@ -45,7 +46,7 @@ class Tamarisk(KnownProblem):
     tamarisk_slot_cost: float = 0.1
 
     def __post_init__(self) -> None:
-        self.objective = Objective(self.discount)
+        self.objective = Objective(self.discount, self.horizon)
         self._check_constants()
         if self.network is None:
             self.river = River.binary(self.reaches)
@@ -68,7 +69,10 @@ class Tamarisk(KnownProblem):
         self.effort = max(1.0, self.reaches * (8 + self.slots + self.max_treated) / 100)
 
     def _check_constants(self) -> None:
-        check_number("problem.discount", self.discount, 0, 1, below=True)
+        if self.objective.until_absorption:
+            raise PolicySearchError(
+                "A river has no absorbing state; set problem.discount below 1, or set problem.horizon."
+            )
         check_number("problem.upstream_rate", self.upstream_rate, 0, 0.5, below=True)
         check_number("problem.downstream_rate", self.downstream_rate, 0, 1, below=True)
         check_number("problem.competition", self.competition, 1e-6, 1e6)
@@ -119,8 +123,8 @@ class Tamarisk(KnownProblem):
         }
 
     def definition(self) -> Sequence[object]:
-        constants = [float(getattr(self, f.name)) for f in fields(self) if f.name not in ("name", "network")]
-        return self.river.names, self.river.flows_into, constants
+        constants = [float(getattr(self, f.name)) for f in fields(self) if f.name not in ("name", "network", "horizon")]
+        return self.river.names, self.river.flows_into, constants, self.objective
 
     def summary(self) -> str:
         return (
@@ -135,7 +139,7 @@ class Tamarisk(KnownProblem):
 
     def too_large(self) -> str | None:
         if exact.work(self.reaches, self.slots, self.max_treated) <= exact.MAX_WORK:
-            return None
+            return self.objective.too_long_for(len(exact.reach_contents(self.slots)[0]) ** self.reaches)
         return (
             f"{self.name} is too large to solve exactly ({self._count_states()} states, where the limit is about "
             "12 reaches x 1 slot, 7 x 2 or 4 x 5); use search or evaluate, which sample it, or a smaller river."

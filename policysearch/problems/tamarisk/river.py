@@ -8,7 +8,8 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_count, suggest
-from policysearch.problems.files.tables import is_blank, match_key, read_table
+from policysearch.problems.files.tables import is_blank, read_table
+from policysearch.problems.labels import match_key
 
 MAX_REACHES = 20_000
 COLUMNS = {

@@ -1,0 +1,3 @@
+# For island_network: treat the islands closest to the mainland first.
+_target_: policysearch.policies.FixedRule
+rule: closest

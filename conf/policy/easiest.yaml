@@ -1,0 +1,3 @@
+# For island_network: treat first the islands that strong treatment clears soonest.
+_target_: policysearch.policies.FixedRule
+rule: easiest

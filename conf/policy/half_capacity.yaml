@@ -1,0 +1,3 @@
+# For fishery: harvest down to half of the capacity.
+_target_: policysearch.policies.FixedRule
+rule: half_capacity

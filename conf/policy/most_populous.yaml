@@ -1,0 +1,3 @@
+# For island_network: treat the most populous islands first.
+_target_: policysearch.policies.FixedRule
+rule: most_populous

@@ -1,0 +1,3 @@
+# For fire.
+_target_: policysearch.policies.FixedRule
+rule: never_burn

@@ -1,0 +1,3 @@
+# The problem's own rule of thumb.
+_target_: policysearch.policies.FixedRule
+rule: null

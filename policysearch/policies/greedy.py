@@ -1,0 +1,35 @@
+"""The best immediate reward, with a bonus for each action."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from policysearch.core.compute import Array
+from policysearch.core.errors import PolicySearchError
+from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
+from policysearch.core.problem import Problem
+from policysearch.problems.tabular import TabularProblem
+
+
+class Greedy(DifferentiablePolicy):
+    """An action's score is its reward, as a share of the rewards' range, times 1 + its bonus."""
+
+    kind = "greedy"
+
+    def __init__(self, problem: Problem, theta: Mapping[str, float] | None = None) -> None:
+        if not isinstance(problem, TabularProblem):
+            raise PolicySearchError(
+                f"The policy greedy needs a table of rewards, and {problem.name} has none; set policy to linear."
+            )
+        super().__init__(problem, [Parameter(name, 0, -0.5, 0.5) for name in problem.actions.names], theta)
+        model = problem.model
+        self.rewards = np.zeros(problem.allowed.shape, np.float32)
+        self.rewards[model.actions, model.states] = (model.rewards - model.rewards.min()) / (np.ptp(model.rewards) or 1)
+
+    def scores(self, states: Array) -> tuple[Array, Pullback]:
+        rewards = self.rewards.take(states, axis=1)
+        return rewards * (1 + self.theta[:, None].astype(np.float32)), lambda slopes: (slopes * rewards).sum(axis=1)
+
+    def describe(self) -> list[str]:
+        bonuses = [f"{100 * bonus:+3.0f} %  {name}" for name, bonus in self.named_theta.items()]
+        return ["take the action with the best immediate reward, after these bonuses:", *bonuses]

@@ -1,0 +1,96 @@
+"""For each kind of problem with sites: features that mean the same at any size, and the weights that go with them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from policysearch.core.compute import ONE, Array, kernel
+from policysearch.core.errors import PolicySearchError
+from policysearch.core.problem import Problem
+from policysearch.problems.islands.kernels import LIGHT, STRONG
+from policysearch.problems.islands.model import IslandNetwork
+from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE
+from policysearch.problems.tamarisk.model import Tamarisk
+from policysearch.problems.tamarisk.outlook import Outlook
+
+REACH_FEATURES = ("base", "tamarisk", "native", "height", "exposure", "shelter", "spread", "risk")
+ISLAND_FEATURES = ("base", "threat", "population", "ease", "exposure", "spread", "infested_share")
+
+
+class SiteFeatures(NamedTuple):
+    names: tuple[str, ...]
+    compute: Callable[[Any, Array], Array]  # from the problem and states to (features, sites, episodes), each 0 to 1
+    groups: Mapping[str, tuple[tuple[int, ...], tuple[str, ...]]]  # the treatments that share weights, and on what
+    bases: Mapping[str, tuple[float, float, float]]  # initial, low and high, where those are not 0, -1 and 1
+
+
+def reach_features(problem: Tamarisk, states: Array) -> Array:
+    """Each reach's, if nothing were done."""
+    view = problem.outlook(states, np.zeros((problem.reaches, states.shape[1]), np.int32))
+    return _reach_features(states, view, problem.river.height, ONE / problem.rates.slots)
+
+
+def island_features(problem: IslandNetwork, states: Array) -> Array:
+    network, infested = problem.network, states[: problem.count].astype(np.float32)
+    features = np.empty((len(ISLAND_FEATURES), *infested.shape), np.float32)
+    cleared = 1 - network.stay[-1]
+    for row, value in enumerate((np.ones(problem.count), network.to_mainland, problem.table.population, cleared)):
+        features[row] = value[:, None] / (value.max() or 1)
+    between, onward = network.between.astype(np.float32), network.between * network.to_mainland
+    arrivals = between @ infested + network.from_source[:, None].astype(np.float32)
+    features[4] = arrivals / (arrivals + np.maximum(cleared, 1e-6)[:, None].astype(np.float32))
+    features[5] = (onward / (onward.sum(axis=1).max() or 1)).astype(np.float32) @ (1 - infested)
+    features[6] = infested.mean(axis=0)
+    return features
+
+
+# A search starts from treating invaded sites in no particular order.
+RIVER = SiteFeatures(
+    REACH_FEATURES,
+    reach_features,
+    {
+        "clear": ((ERADICATE, RESTORE), ("base", "tamarisk", "native", "height", "exposure", "spread")),
+        "restore": ((RESTORE,), ("base", "exposure", "shelter")),
+        "plant": ((PLANT,), ("base", "risk")),
+    },
+    {"clear_base": (1.0, 0.0, 2.5), "plant_base": (-0.5, -1.5, 0.5)},
+)
+ISLANDS = SiteFeatures(
+    ISLAND_FEATURES,
+    island_features,
+    {
+        "treat": ((LIGHT, STRONG), ("base", "threat", "population", "ease", "exposure", "spread")),
+        "strong": ((STRONG,), ("base", "threat", "infested_share")),
+    },
+    {"treat_base": (1.0, 0.0, 2.5)},
+)
+SITE_FEATURES: dict[type, SiteFeatures] = {Tamarisk: RIVER, IslandNetwork: ISLANDS}
+
+
+def site_features(problem: Problem) -> SiteFeatures:
+    for kind, features in SITE_FEATURES.items():
+        if isinstance(problem, kind):
+            return features
+    raise PolicySearchError(
+        f"The policy priority is for rivers and islands, and {problem.name} is neither; use threshold or linear."
+    )
+
+
+@kernel
+def _reach_features(states: Array, view: Outlook, height: Array, per_slot: np.float32) -> Array:
+    reaches, episodes = view.risk.shape
+    features = np.empty((len(REACH_FEATURES), reaches, episodes), np.float32)
+    base, tamarisk, native, heights, exposure, shelter, spread, risk = features
+    for r in range(reaches):
+        for e in range(episodes):
+            base[r, e], heights[r, e] = ONE, height[r]
+        for e in range(episodes):
+            tamarisk[r, e] = np.float32(states[r, e]) * per_slot
+            native[r, e] = np.float32(states[reaches + r, e]) * per_slot
+        for e in range(episodes):
+            exposure[r, e], shelter[r, e] = view.exposure[r, e], view.shelter[r, e]
+        for e in range(episodes):
+            spread[r, e] = view.spread[r, e] / (ONE + view.spread[r, e])
+            risk[r, e] = view.risk[r, e] * (ONE - tamarisk[r, e] - native[r, e])
+    return features

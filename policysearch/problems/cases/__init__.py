@@ -1,0 +1,1 @@
+"""Published case studies that are small enough to be matrices. See docs/case-studies.md."""

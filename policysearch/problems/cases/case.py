@@ -1,0 +1,49 @@
+"""What the case studies share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from policysearch.core.compute import Array
+from policysearch.core.errors import check_number
+from policysearch.core.objective import Objective
+from policysearch.problems.tabular import TabularProblem
+
+
+@dataclass(kw_only=True)
+class Case(ABC):
+    """A model's constants. `build()` makes the problem."""
+
+    name: str
+    discount: float
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        Objective(self.discount, self.horizon)
+
+    def build(self) -> TabularProblem:
+        problem = self._tabulate()
+        problem.notes = ()  # they tell users how their own input was read
+        return problem
+
+    @abstractmethod
+    def _tabulate(self) -> TabularProblem: ...
+
+    @property
+    def common(self) -> dict[str, Any]:
+        return {"name": self.name, "discount": self.discount, "horizon": self.horizon}
+
+    def check(self, low: float, high: float, *keys: str) -> None:
+        for key in keys:
+            check_number(f"problem.{key}", getattr(self, key), low, high)
+
+
+def banded(rows: Iterable[tuple[Array, Array]]) -> csr_array:
+    """A square matrix from each row's columns and values."""
+    columns, values = zip(*rows, strict=True)
+    starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+    return csr_array((np.concatenate(values), np.concatenate(columns, dtype=np.int32), starts), (len(columns),) * 2)

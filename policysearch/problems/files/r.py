@@ -1,0 +1,73 @@
+"""R's .rds and .RData files. They are parsed by `rdata`, which runs no R code."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from policysearch.core.spaces import as_labels
+from policysearch.problems.files.reading import parsing
+from policysearch.problems.layouts import RawArray
+
+
+def read_r(path: Path) -> dict[str, Any]:
+    import rdata
+
+    with parsing(path, "an R data file"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about each class that it has no constructor for
+        parsed = rdata.parser.parse_file(path)
+        content = _plain(rdata.conversion.convert(parsed))
+    is_workspace = parsed.object.info.type is rdata.parser.RObjectType.LIST
+    return content if is_workspace else {path.stem: content}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, SimpleNamespace):
+        return _from_matrix_package(vars(value)) if "Dim" in vars(value) else None
+    if isinstance(value, np.ndarray) and value.dtype.kind == "U":
+        return value.ravel().tolist()
+    return None if isinstance(value, Mapping) else value  # an environment
+
+
+def _from_matrix_package(slots: dict[str, Any]) -> RawArray:
+    """The package Matrix picks a class by itself, and stores half of a symmetric matrix and no unit diagonal."""
+    kind, shape = str(slots["class"][0]), tuple(slots["Dim"].tolist())
+    rows, columns = _positions(kind, slots, shape)
+    values = np.asarray(slots.get("x", np.ones(len(rows))), dtype=float)
+    if "uplo" in slots:
+        stored = rows <= columns if slots["uplo"][0] == "U" else rows >= columns
+        rows, columns, values = rows[stored], columns[stored], values[stored]
+    matrix = sparse.coo_array((values, (rows, columns)), shape)
+    beside = sparse.triu(matrix, 1) + sparse.tril(matrix, -1)
+    if "diag" in slots and slots["diag"][0] == "U":
+        matrix = beside + sparse.eye_array(shape[0])
+    elif "uplo" in slots and "diag" not in slots:
+        matrix = matrix + beside.T
+    names = slots["Dimnames"].values() if isinstance(slots["Dimnames"], dict) else slots["Dimnames"]
+    return replace(RawArray.of(matrix, "matrices"), labels=tuple(None if n is None else as_labels(n) for n in names))
+
+
+def _positions(kind: str, slots: dict[str, Any], shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """The row and the column of each stored number."""
+    if "perm" in slots:
+        own, other = np.arange(len(slots["perm"])), slots["perm"] - 1
+        return (other, own) if slots.get("margin", [1])[0] == 2 else (own, other)
+    if "p" in slots:
+        major = np.repeat(np.arange(len(slots["p"]) - 1), np.diff(slots["p"]))
+        return (slots["i"], major) if "i" in slots else (major, slots["j"])
+    if "i" in slots:
+        return slots["i"], slots["j"]
+    if kind[1:3] == "di":
+        return np.arange(len(slots["x"])), np.arange(len(slots["x"]))
+    if len(slots["x"]) < shape[0] * shape[1]:  # a packed triangle, column by column
+        return (np.tril_indices if slots["uplo"][0] == "U" else np.triu_indices)(shape[0])[::-1]
+    return np.unravel_index(np.arange(len(slots["x"])), shape, order="F")

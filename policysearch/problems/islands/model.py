@@ -1,0 +1,170 @@
+"""The island network as a problem."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from policysearch.core.compute import Array
+from policysearch.core.errors import check_choice, check_count, check_number
+from policysearch.core.mdp import TabularMDP
+from policysearch.core.menus import SiteMenu
+from policysearch.core.objective import Objective
+from policysearch.core.problem import KnownProblem, Rule, Step, require_listable
+from policysearch.core.random import Draws
+from policysearch.core.spaces import SiteActions, Variable
+from policysearch.problems.islands import exact, kernels
+from policysearch.problems.islands.kernels import MAINLAND, SEASONS, TREATMENTS
+from policysearch.problems.islands.sites import read_sites, torres_strait
+
+TRANSMISSION = {"low": (5e-8, 100), "high": (1e-7, 150)}  # contact_rate and mainland_population
+STATUSES = ("clear", "infested")
+
+
+@dataclass(eq=False, kw_only=True)
+class IslandNetwork(KnownProblem):
+    """Undiscounted, the value is the expected number of years until the mainland is infested."""
+
+    name: str = "island_network"
+    sites: str | Path | None = None
+    islands: int | None = None
+    transmission: str = "low"
+    contact_rate: float | None = None
+    mainland_population: float | None = None
+    source_population: float = 5000.0
+    distance_scale: float = 50.0
+    budget: float = 3.0
+    light_cost: float = 1.0
+    strong_cost: float = 2.0
+    light_steps: int = 6
+    strong_steps: int = 6
+    step_years: float = 0.5
+    discount: float = 1.0
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        self.objective = Objective(self.discount, self.horizon)
+        table = torres_strait() if self.sites is None else read_sites(self.sites)
+        count = len(table.names)
+        self.table = table.first(
+            count if self.islands is None else check_count("problem.islands", self.islands, 1, count)
+        )
+        self.network = self._connect()
+        self.spending_limit = self.budget * (1 + 1e-9)  # so that rounding never refuses an exact fit
+        names, longest = self.table.names, int(self.network.durations.max())
+        self.actions = SiteActions(names, TREATMENTS)
+        self.variables = (
+            *(Variable.categorical(name, STATUSES, site) for site, name in enumerate(names)),
+            *(Variable.categorical(f"{name} treatment", TREATMENTS, site) for site, name in enumerate(names)),
+            *(Variable(f"{name} steps left", 0, longest - 1, site=site) for site, name in enumerate(names)),
+            Variable.categorical("season", SEASONS),
+            Variable.categorical("mainland", STATUSES),
+        )
+        self.reward_bound = self.step_years
+        self.effort = max(1.0, len(names) * (len(names) + 100) / 1000)
+
+    def _connect(self) -> kernels.Network:
+        check_choice("problem.transmission", self.transmission, TRANSMISSION)
+        usual_rate, usual_mainland = TRANSMISSION[self.transmission]
+        rate = usual_rate if self.contact_rate is None else self.contact_rate
+        mainland = usual_mainland if self.mainland_population is None else self.mainland_population
+        positive = {"contact_rate": rate, "mainland_population": mainland}
+        for key, value in (positive | {key: getattr(self, key) for key in ("distance_scale", "step_years")}).items():
+            check_number(f"problem.{key}", value, 0, 1e12, above=True)
+        for key in ("source_population", "budget", "light_cost", "strong_cost"):
+            check_number(f"problem.{key}", getattr(self, key), 0, 1e15)
+        steps = [check_count(f"problem.{t}_steps", getattr(self, f"{t}_steps"), 1, 1000) for t in TREATMENTS[1:]]
+
+        def chance(people: Array, distance: Array) -> Array:
+            return np.minimum(rate * people / (1 + (distance / self.distance_scale) ** 2), 1)
+
+        table, people = self.table, self.table.population
+        return kernels.Network(
+            between=chance(np.outer(people, people), table.between) * (1 - np.eye(len(people))),
+            from_source=chance(self.source_population * people, table.to_source),
+            to_mainland=chance(mainland * people, table.to_mainland),
+            stay=np.ascontiguousarray(table.stay),
+            costs=np.array([0, self.light_cost, self.strong_cost], dtype=float),
+            durations=np.array([1, *steps], np.int32),
+        )
+
+    @property
+    def count(self) -> int:
+        return len(self.table.names)
+
+    def _all_infested(self, episodes: int) -> Array:
+        states = np.zeros((len(self.variables), episodes), np.int32)
+        states[: self.count] = 1
+        return states
+
+    def start(self, draws: Draws) -> Array:
+        return self._all_infested(len(draws))
+
+    def typical_states(self, draws: Draws) -> Array:
+        states = self.start(draws)
+        states[: self.count] = draws.uniform(self.count) < draws.uniform()
+        return states
+
+    def step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        infested = draws.uniform(self.count + 1) < kernels.infestation(states, actions, self.network)
+        after = kernels.advance(states, actions, infested, self.network.durations)
+        return Step(after, self.step_years * (1.0 - states[MAINLAND]), infested[MAINLAND])
+
+    def menu(self, states: Array) -> SiteMenu:
+        most = min(self.count, self.spending_limit // max(min(self.light_cost, self.strong_cost), 1e-300))
+        return SiteMenu(*kernels.offers(states, self.network.costs, self.spending_limit), int(most))
+
+    def rules(self) -> Mapping[str, Rule]:
+        return {
+            "most_populous": self._in_order_of(-self.table.population),
+            "closest": self._in_order_of(self.table.to_mainland),
+            "easiest": self._in_order_of(self.table.stay[-1]),
+            "do_nothing": lambda states: np.zeros((self.count, states.shape[1]), np.int32),
+        }
+
+    def _in_order_of(self, keys: Array) -> Rule:
+        """Give each island in turn, the lowest key first, the strongest treatment that the budget allows."""
+        merit = 2 * (self.count - np.argsort(np.argsort(keys, kind="stable")))
+        scores = np.concatenate([merit, merit + 1], dtype=np.float32)[:, None]
+        return lambda states: self.menu(states).best(scores.repeat(states.shape[1], axis=1))
+
+    def definition(self) -> Sequence[object]:
+        return self.table.names, *self.network, float(self.budget), float(self.step_years), self.objective
+
+    def summary(self) -> str:
+        states = "too many states to list" if self._size > exact.MAX_SIZE else f"{self._space.count:,} states"
+        return f"{self.count} island{'s' * (self.count > 1)}, {states}; a budget of {self.budget:g} a step"
+
+    @cached_property
+    def _size(self) -> float:
+        return exact.matrix_size(self.count, self.network, self.spending_limit)
+
+    @cached_property
+    def _space(self) -> exact.StateSpace:
+        return exact.StateSpace(self.count, self.network, self.spending_limit)
+
+    def too_large(self) -> str | None:
+        if self._size <= exact.MAX_SIZE:
+            return self.objective.too_long_for(self._space.count)
+        return (
+            f"{self.count} islands are too many to solve exactly (the limit is 6 with the usual treatments); use "
+            "search or evaluate, which sample them, or keep the first few with problem.islands."
+        )
+
+    def is_cheap(self) -> bool:
+        return self._size <= exact.CHEAP_SIZE
+
+    def list_states(self) -> Array:
+        require_listable(self)
+        return self._space.list()
+
+    def index(self, states: Array) -> Array:
+        return self._space.index(states)
+
+    def start_distribution(self) -> Array:
+        return np.eye(1, self._space.count, self.index(self._all_infested(1))[0])[0]
+
+    def build_mdp(self) -> TabularMDP:
+        return self._space.build_mdp(self.step_years)
