@@ -72,6 +72,7 @@ class RawArray:
         if is_matrix_list(array):
             return cls._stack([cls.of(part, what) for part in array], None, what)
         if sparse.issparse(array):
+            check_size(max(array.shape), array.nnz)
             entries = array.tocoo(copy=False)
             return cls(tuple(entries.coords), numeric(entries.data, what), entries.shape, (None,) * entries.ndim)
         dense = np.atleast_1d(numeric(array, what))
@@ -85,6 +86,7 @@ class RawArray:
         if any(part.shape != shape for part in parts):
             sizes = ", ".join(describe_shape(part.shape) for part in parts[:8])
             raise PolicySearchError(f"The actions' {what} differ in size ({sizes}); give each all the states.")
+        check_size(len(parts) * max(shape), sum(len(part.values) for part in parts))
         coords = [np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.values) for part in parts])]
         for axis, known in enumerate(labels):
             places = [align(part.labels[axis], shape[axis], f"states of one action's {what}", known) for part in parts]
@@ -225,9 +227,9 @@ def is_forward(layout: str) -> bool:
 
 
 def _labels_fit(labels: Mapping[str, Labels | None], axes: int) -> bool:
-    return match(labels["from"], labels["to"]) is not None or (
-        axes == 2 and bool(labels["action"]) and not all(labels.values())
-    )
+    """Whether the labels bear a layout out: both axes of states agree, or a matrix's blocks are named."""
+    named_blocks = axes == 2 and bool(labels["action"]) and not all(labels.values())
+    return named_blocks or match(labels["from"], labels["to"]) is not None
 
 
 def _faults(entries: Entries) -> int:
