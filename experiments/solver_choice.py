@@ -1,0 +1,27 @@
+"""The time of each solver by model and discount, as a multiple of the fastest. It is what `solver=auto` rests on."""
+
+from functools import partial
+
+import policysearch as ps
+from experiments.random_models import random_model
+from experiments.timing import best_times
+from policysearch.core.compute import use_threads
+from policysearch.core.objective import Objective
+
+SOLVERS = ps.ValueIteration(), ps.ModifiedPolicyIteration(), ps.PolicyIteration()
+
+
+def main() -> None:
+    cases = [case().build() for case in (ps.SeaOtter, ps.Wolves, ps.Reserve, ps.Fishery)]
+    for problem in (*cases, ps.Tamarisk(), random_model(100_000)):
+        for discount in (0.9, 0.96, 0.99, 0.999):
+            objective = Objective(discount)
+            with use_threads(1):
+                seconds = best_times({s.name: partial(s.solve, problem.mdp, objective) for s in SOLVERS})
+            fastest, chosen = min(seconds.values()), ps.AutoSolver().choose(objective).name
+            ratios = ", ".join(f"{name} {time / fastest:.1f}" for name, time in seconds.items())
+            print(f"{problem.name:<10}{discount:<6} {1000 * fastest:5.0f} ms; auto {seconds[chosen] / fastest:.1f}; {ratios}")
+
+
+if __name__ == "__main__":
+    main()
