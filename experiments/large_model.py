@@ -40,7 +40,9 @@ def main() -> None:
             times.append(min(float(run("-c", LOAD_AND_SOLVE.format(file=file))[0]) for _ in range(3)))
             settings = "problem=file", f"problem.transitions={file}", "problem.discount=0.96", f"output_dir={folder}"
             _, seconds, memory = run("-m", "policysearch", "solve", *settings)
-            print(f"{states:>9,} states: load and solve {times[-1]:.2f} s; the command {seconds:.1f} s, {memory:.2f} GB")
+            print(
+                f"{states:>9,} states: load and solve {times[-1]:.2f} s; the command {seconds:.1f} s, {memory:.2f} GB"
+            )
     print(f"Ten times the states take {times[1] / times[0]:.1f} times as long.")
 
 

@@ -12,7 +12,9 @@ def random_arrays(states: int, actions: int = 4, successors: int = 10) -> tuple[
     rng, pairs = np.random.default_rng(0), states * actions
     chances = rng.dirichlet(np.ones(successors), pairs).ravel()
     starts = np.arange(pairs + 1, dtype=np.int32) * successors
-    matrix = sparse.csr_array((chances, rng.integers(states, size=len(chances), dtype=np.int32), starts), (pairs, states))
+    matrix = sparse.csr_array(
+        (chances, rng.integers(states, size=len(chances), dtype=np.int32), starts), (pairs, states)
+    )
     matrix.sum_duplicates()
     return matrix, rng.random((states, actions))
 

@@ -12,6 +12,7 @@ from policysearch.planning.equations import Backup, Enclosure, Equations, solve_
 
 SCOUTING_STEPS = 50
 MOST_DETOURS = 100
+LONGEST = 1e12  # expected steps; beyond that, rounding leaves nothing of the values
 
 
 class Absorbing(Equations):
@@ -33,11 +34,12 @@ class Absorbing(Equations):
         resting, kept = np.flatnonzero(endings.owners(idle)), np.flatnonzero(~idle)
         members = np.flatnonzero(head[resting] != resting)
         added = csr_array((np.ones(len(members)), (members, head[resting[members]])), (len(resting), model.n_states))
-        owners = np.concatenate([resting, head[model.states[kept]]])
+        # Stopping comes last, and so loses ties. Otherwise a chain would be improved by one state an iteration.
+        owners = np.concatenate([head[model.states[kept]], resting])
         order = np.argsort(owners, kind="stable")
-        self.origins = np.concatenate([np.full(len(resting), -1), kept])[order]  # each pair's in the model, or -1
+        self.origins = np.concatenate([kept, np.full(len(resting), -1)])[order]  # each pair's in the model, or -1
         rewards = np.where(self.origins < 0, 0, model.rewards[self.origins])
-        matrix = vstack([added, model.transitions[kept]], format="csr")[order]
+        matrix = vstack([model.transitions[kept], added], format="csr")[order]
         self.mdp = TabularMDP(first_pairs(owners, model.n_states), self.origins, rewards, matrix)
         self.original, self.merged = endings, Endings(self.mdp)
         self.stops = np.diff(matrix.indptr) == 0
@@ -51,6 +53,8 @@ class Absorbing(Equations):
 
     def policy_start(self) -> Array:
         """The values of a policy that surely stops, and not by some very unlikely path."""
+        if not self.mdp.state_maxima(self.mdp.rewards).any():
+            return np.zeros(self.mdp.n_states)  # V* is 0, which no iteration would reach to a relative tolerance
         chance = np.zeros(self.mdp.n_states)
         for _ in range(SCOUTING_STEPS):
             q = np.where(self.stops, 1, 0.9 * self.mdp.expect(chance))
@@ -63,7 +67,10 @@ class Absorbing(Equations):
     def correction(self, pairs: Array, residual: Array) -> Array:
         if not (stopping := self._stopping(pairs)).all():  # it is no worse than one that stops, so it loses nothing
             raise EndlessError(f"from state {stopping.argmin()} (counting from 0)")
-        return solve_linear(self.mdp.follow(pairs), 1, residual)
+        change = solve_linear(self.mdp.follow(pairs), 1, residual)
+        if not np.abs(change).max() <= LONGEST * np.abs(residual).max():
+            raise EndlessError(f"with the end over {LONGEST:.0e} steps away on average, in practice")
+        return change
 
     def enclose(self, backup: Backup, tolerance: float) -> Enclosure:
         """Let e be the largest |TV - V|, and w the expected steps to stop under the slowest policy that is

@@ -67,7 +67,7 @@ def test_a_long_chain():
 
 
 def test_with_no_absorbing_state_and_no_horizon_it_is_refused():
-    with pytest.raises(ps.PolicySearchError, match="absorbing state.*'old'.*problem.horizon"):
+    with pytest.raises(ps.PolicySearchError, match="absorbing state.*'mid'.*problem.horizon"):
         ps.from_arrays(FOREST_P, FOREST_R, 1, states=["young", "mid", "old"])
 
 

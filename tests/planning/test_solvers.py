@@ -60,7 +60,8 @@ def test_all_rewards_zero(solver):
 @each_solver
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e9])
 def test_identical_actions_are_reported_as_a_tie(solver, scale):
-    problem = ps.from_arrays(FOREST_P[[0, 1, 0]], scale * np.array([[0, 0, 0], [0, 1, 0], [4, 2, 4]]), 0.96)
+    rewards = scale * np.array([[0, 0, 0], [0, 1, 0], [4, 2, 4]])
+    problem = ps.from_arrays(FOREST_P[[0, 1, 0]], rewards, 0.96, layout="action_from_to")
     table = ps.solve(problem, solver()).policy_table()
     assert table[["action", "tie", "tied_with", "second_best_loss"]].to_numpy().tolist() == [["0", True, "2", 0]] * 3
     assert (table["value"] / scale).tolist() == pytest.approx(FOREST_VALUES, rel=1e-6)
