@@ -20,9 +20,8 @@ def main() -> None:
                 seconds = best_times({s.name: partial(s.solve, problem.mdp, objective) for s in SOLVERS})
             fastest, chosen = min(seconds.values()), ps.AutoSolver().choose(objective).name
             ratios = ", ".join(f"{name} {time / fastest:.1f}" for name, time in seconds.items())
-            print(
-                f"{problem.name:<10}{discount:<6} {1000 * fastest:5.0f} ms; auto {seconds[chosen] / fastest:.1f}; {ratios}"
-            )
+            auto = seconds[chosen] / fastest
+            print(f"{problem.name:<10}{discount:<6} {1000 * fastest:5.0f} ms; auto {auto:.1f}; {ratios}")
 
 
 if __name__ == "__main__":

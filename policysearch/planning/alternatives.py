@@ -19,9 +19,10 @@ def alternatives(problem: KnownProblem, pairs: Array, next_values: Array, error_
     mdp = problem.mdp
     backup = Backup.of(mdp, next_values, problem.objective.discount)
     loss = backup.q[pairs][mdp.states] - backup.q
-    loss[loss <= 2 * (error_bound + backup.rounding)] = 0
+    resolution = 2 * (error_bound + backup.rounding)
+    loss[loss <= resolution] = 0
     loss[pairs] = np.inf
-    second, alone = mdp.best_pairs(-loss), np.diff(mdp.first_pair) == 1
+    second, alone = mdp.best_pairs(-loss, resolution), np.diff(mdp.first_pair) == 1
     return {
         "tie": loss[second] == 0,
         "tied_with": _list_ties(problem, np.flatnonzero(loss == 0)),

@@ -25,18 +25,8 @@ from policysearch.problems.tabular import TabularProblem
 File: TypeAlias = str | Path
 Files: TypeAlias = File | Sequence[File] | Mapping[str, File]  # several: one for each action
 
-TRANSITIONS = (
-    "p",
-    "t",
-    "tr",
-    "pr",
-    "trans",
-    "transition",
-    "transitions",
-    "transitionprob",
-    "transitionmatrix",
-    "matrix",
-)
+_SHORT_NAMES = ("p", "t", "tr", "pr", "trans")
+TRANSITIONS = (*_SHORT_NAMES, "transition", "transitions", "transitionprob", "transitionmatrix", "matrix")
 COSTS = ("cost", "costs")
 REWARDS = ("r", "rew", "reward", "rewards", "rewardmatrix", "u", "utility", *COSTS)
 STATES, ACTIONS = ("states", "statenames", "statevariables"), ("actions", "actionnames")
@@ -116,11 +106,10 @@ class _Reader:
         states, actions = entries.n_states, entries.n_actions
         if setting is not None and (files := _per_action(setting, "rewards")):
             return self._each_action(files, "rewards", lambda *shape: sorted(shape) in ([1, states], [states, states]))
-        source = (
-            self.first and replace(self.first, chosen=None)
-            if setting is None
-            else Source.open(str(setting), self.opened)
-        )
+        if setting is None:
+            source = self.first and replace(self.first, chosen=None)
+        else:
+            source = Source.open(str(setting), self.opened)
         named = source.called(REWARDS, _is_array) if source else []
         if source is None or (setting is None and (not named or len(source.variables) == 1)):
             raise PolicySearchError(
@@ -174,11 +163,11 @@ class _Reader:
         return next(texts, None)
 
     def note_stored_objective(self, objective: Objective) -> None:
+        if self.first is None:
+            return
         for key, used in vars(objective).items():
-            for name in (
-                self.first.called([key], lambda x: isinstance(x, np.ndarray) and x.size == 1) if self.first else ()
-            ):
-                if (stored := self.first.variables[name].item()) != used:  # type: ignore[union-attr]
+            for name in self.first.called([key], lambda x: isinstance(x, np.ndarray) and x.size == 1):
+                if (stored := self.first.variables[name].item()) != used:
                     self.notes.append(f"the file's {key} of {stored:g} is not used, as problem.{key} sets it")
 
 
@@ -246,9 +235,9 @@ def _has_three_axes(value: Any) -> bool:
 
 
 def _as_grid(value: Any, source: Source) -> Table | None:
-    return (
-        Table.of(value, source.path) if isinstance(value, pd.DataFrame) else value if isinstance(value, Table) else None
-    )
+    if isinstance(value, pd.DataFrame):
+        return Table.of(value, source.path)
+    return value if isinstance(value, Table) else None
 
 
 def _as_array(value: Any, source: Source, what: str, fits: Callable[[int, int], bool]) -> RawArray:

@@ -18,10 +18,17 @@ from policysearch.problems.layouts import RawArray
 def read_r(path: Path) -> dict[str, Any]:
     import rdata
 
+    class DataOnly(rdata.conversion.SimpleConverter):
+        """Workspaces often hold functions, some of which `rdata` cannot convert."""
+
+        def _convert_next(self, data: Any) -> Any:
+            is_function = isinstance(data, rdata.parser.RObject) and data.info.type is rdata.parser.RObjectType.CLO
+            return None if is_function else super()._convert_next(data)
+
     with parsing(path, "an R data file"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about each class that it has no constructor for
         parsed = rdata.parser.parse_file(path)
-        content = _plain(rdata.conversion.convert(parsed))
+        content = _plain(DataOnly().convert(parsed))
     is_workspace = parsed.object.info.type is rdata.parser.RObjectType.LIST
     return content if is_workspace else {path.stem: content}
 
