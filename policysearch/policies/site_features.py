@@ -14,7 +14,7 @@ from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE
 from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.problems.tamarisk.outlook import Outlook
 
-REACH_FEATURES = ("base", "tamarisk", "native", "height", "exposure", "shelter", "spread", "risk")
+REACH_FEATURES = ("base", "tamarisk", "native", "height", "exposure", "need", "spread", "risk")
 ISLAND_FEATURES = ("base", "threat", "population", "ease", "exposure", "spread", "infested_share")
 
 
@@ -51,10 +51,15 @@ RIVER = SiteFeatures(
     reach_features,
     {
         "clear": ((ERADICATE, RESTORE), ("base", "tamarisk", "native", "height", "exposure", "spread")),
-        "restore": ((RESTORE,), ("base", "exposure", "shelter")),
+        "restore": ((RESTORE,), ("base", "exposure", "need")),
         "plant": ((PLANT,), ("base", "risk")),
     },
-    {"clear_base": (1.0, 0.0, 2.5), "plant_base": (-0.5, -1.5, 0.5)},
+    {
+        "clear_base": (1.0, 0.0, 2.5),
+        "restore_base": (0.0, -0.3, 0.1),
+        "restore_need": (0.0, 0.0, 2.0),
+        "plant_base": (-0.5, -1.5, 0.5),
+    },
 )
 ISLANDS = SiteFeatures(
     ISLAND_FEATURES,
@@ -81,7 +86,7 @@ def site_features(problem: Problem) -> SiteFeatures:
 def _reach_features(states: Array, view: Outlook, height: Array, per_slot: np.float32) -> Array:
     reaches, episodes = view.risk.shape
     features = np.empty((len(REACH_FEATURES), reaches, episodes), np.float32)
-    base, tamarisk, native, heights, exposure, shelter, spread, risk = features
+    base, tamarisk, native, heights, exposure, need, spread, risk = features
     for r in range(reaches):
         for e in range(episodes):
             base[r, e], heights[r, e] = ONE, height[r]
@@ -89,7 +94,7 @@ def _reach_features(states: Array, view: Outlook, height: Array, per_slot: np.fl
             tamarisk[r, e] = np.float32(states[r, e]) * per_slot
             native[r, e] = np.float32(states[reaches + r, e]) * per_slot
         for e in range(episodes):
-            exposure[r, e], shelter[r, e] = view.exposure[r, e], view.shelter[r, e]
+            exposure[r, e], need[r, e] = view.exposure[r, e], ONE - view.shelter[r, e]
         for e in range(episodes):
             spread[r, e] = view.spread[r, e] / (ONE + view.spread[r, e])
             risk[r, e] = view.risk[r, e] * (ONE - tamarisk[r, e] - native[r, e])
