@@ -81,8 +81,8 @@ def _read_variable(table: Table, name: str) -> Array:
     numbers = table.parse_numbers(cells)
     if np.isfinite(numbers).all() and not cells.str.match(r"0\d").any():
         return numbers
-    words = cells[np.isnan(numbers)]
-    mistyped = words.str.casefold().isin(BLANKS) | words.str.fullmatch(r"\d[\d.,]*\s?[\w%]*")
+    words = cells[~np.isfinite(numbers)].str.casefold()
+    mistyped = words.isin(BLANKS) | words.str.fullmatch(r"#.*|[+-]?inf\w*|[a-z ]*\d[\d.,．]*\s?[\w%]*")
     if mistyped.any() and np.isfinite(numbers).mean() > 0.5 and column_key(name) not in LABEL_COLUMNS:
         table.numbers(name)  # which names the cell that is not one
     spellings = cells.drop_duplicates()

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4.dammit import UnicodeDammit
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
@@ -166,8 +166,8 @@ def with_header(grid: Table, columns: Mapping[str, Sequence[str]]) -> Table:
 
 
 def _read_text(file: Path) -> tuple[pd.DataFrame, str]:
-    decoded = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    text = UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise PolicySearchError(f"{file} is not a text table; save it as CSV in UTF-8, or as .xlsx.")
     stream = io.StringIO(text, newline=None)
     top = [line for _, line in zip(range(4 * TOP_ROWS), stream, strict=False) if line.strip()]

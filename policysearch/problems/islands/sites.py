@@ -30,8 +30,8 @@ class Sites(NamedTuple):
     between: Array  # (islands, islands)
 
     def first(self, count: int) -> "Sites":
-        kept = slice(count)
-        return Sites(*(part[kept] for part in self[:4]), self.stay[:, kept], self.between[kept, kept])  # type: ignore[arg-type, call-arg]
+        columns = self.population[:count], self.to_mainland[:count], self.to_source[:count]
+        return Sites(self.names[:count], *columns, self.stay[:, :count], self.between[:count, :count])
 
 
 def torres_strait() -> Sites:

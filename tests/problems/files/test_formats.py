@@ -159,6 +159,18 @@ def test_rewards_of_their_own(rewards):
     check_forest(write("model.csv", LONG), write("rewards.csv", rewards), labelled=True)
 
 
+def test_a_lone_typographic_minus_is_read_as_utf_8():
+    model = write("model.csv", "from,action,to,probability,reward\na,wait,a,1,\u22122.5\n")
+    assert ps.solve(ps.from_files(model, discount=0.5)).value == pytest.approx(-5)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 8", "Inf", "8 m", "n/a"])
+def test_one_bad_number_does_not_make_a_variable_categorical(cell):
+    states = write("states.csv", f"name,height\nyoung,1\nmid,{cell}\nold,20\n")
+    with pytest.raises(ps.PolicySearchError, match="line 3: 'height'"):
+        ps.from_files(write("model.csv", LONG), discount=0.96, states=states)
+
+
 def test_a_table_of_states_is_matched_by_label():
     states = write("states.csv", "height,name,start_probability\n20,old,1\n1,young,0\n8,mid,0\n")
     result = ps.solve(ps.from_files(write("model.csv", LONG), discount=0.96, states=states))
