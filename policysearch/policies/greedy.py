@@ -31,5 +31,5 @@ class Greedy(DifferentiablePolicy):
         return rewards * (1 + self.theta[:, None].astype(np.float32)), lambda slopes: (slopes * rewards).sum(axis=1)
 
     def describe(self) -> list[str]:
-        bonuses = [f"{100 * bonus:+3.0f} %  {name}" for name, bonus in self.named_theta.items()]
+        bonuses = [f"{100 * bonus:+z3.0f} %  {name}" for name, bonus in self.named_theta.items()]
         return ["take the action with the best immediate reward, after these bonuses:", *bonuses]

@@ -99,9 +99,18 @@ class Threshold(ParametricPolicy):
             **super().settings(),
         }
 
+    def _first_passing(self, test: Test, lower: bool, limit: float) -> float:
+        """The limit as a value that the variable can take, so that a rule does not speak of 799.6 wolves."""
+        if not isinstance(self.problem, TabularProblem):
+            return limit
+        values = self.problem.values[self.readings.rows[test.variable]]
+        passing = values[values >= limit if lower else values <= limit]
+        return float(passing[np.abs(passing - limit).argmin()]) if len(passing) else limit
+
     def describe(self) -> list[str]:
         conditions: list[list[str]] = [[] for _ in self.options]
         for test, lower, limit in self._conditions():
+            limit = self._first_passing(test, lower, limit)
             conditions[test.option].append(_condition(self.readings.variables[test.variable], lower, limit))
         off = self._switched_off()
         lines = [
