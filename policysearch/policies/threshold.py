@@ -13,6 +13,7 @@ from policysearch.core.spaces import NamedActions, Variable, plain_number
 from policysearch.policies.variables import Readings, Selection
 from policysearch.problems.tabular import TabularProblem
 
+FREE = 0.1  # a parameter within ± this sets no condition
 OFF = 0.9  # a rule whose parameters all lie beyond ± this never applies
 
 
@@ -28,9 +29,9 @@ class Test(NamedTuple):
 class Threshold(ParametricPolicy):
     """One rule per action, tried from the last action to the first; if none applies, `otherwise`.
 
-    A rule has a parameter for each variable that varies where its action is allowed. At 0 it sets no
+    A rule has a parameter for each variable that varies where its action is allowed. Near 0 it sets no
     condition. As it rises, a lower limit moves up through that range; as it falls, an upper limit moves
-    down. A share (1 - |θ|)² of the range passes, which gives the search room for rules about extremes.
+    down. The share that passes shrinks as (1 - |θ|)², which gives the search room for rules about extremes.
     """
 
     kind = "threshold"
@@ -71,8 +72,8 @@ class Threshold(ParametricPolicy):
     def _conditions(self) -> Iterator[tuple[Test, bool, float]]:
         """Each condition's test, whether its limit is a lower one, and the limit."""
         for test, theta in zip(self.tests.values(), self.theta.tolist(), strict=True):
-            if theta:
-                passing = (1 - abs(theta)) ** 2 * (test.high - test.low)
+            if abs(theta) > FREE:
+                passing = ((1 - abs(theta)) / (1 - FREE)) ** 2 * (test.high - test.low)
                 yield test, theta > 0, test.high - passing if theta > 0 else test.low + passing
 
     def _switched_off(self) -> set[int]:

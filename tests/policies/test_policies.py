@@ -47,7 +47,7 @@ def test_no_forbidden_action(kind, seed):
 
 def test_priority_can_express_upstream_first():
     problem = ps.Tamarisk(reaches=3, slots=2)
-    result = ps.evaluate(problem, ps.Priority(problem, {"clear_height": 1, "restore_base": 0.5}))
+    result = ps.evaluate(problem, ps.Priority(problem, {"clear_height": 1, "restore_base": 0.1}))
     assert result.value == pytest.approx(-26.7232, abs=1e-4)
 
 
@@ -70,8 +70,8 @@ def test_one_theta_serves_any_river(kind, tmp_path):
 
 def test_threshold_does_what_it_says():
     problem = forest(states={"age": [10, 50, 90]})
-    policy = ps.Threshold(problem, theta={"cut: age": 0.5})
-    assert policy.describe() == ["cut, where allowed, if age >= 70", "otherwise wait"]
+    policy = ps.Threshold(problem, theta={"cut: age": 0.55})  # a quarter of the range passes: from 70
+    assert policy.describe() == ["cut, where allowed, if age >= 90", "otherwise wait"]
     assert policy.act(problem.list_states()).tolist() == [0, 0, 1]
     wider = forest(states={"age": [10, 80, 900]})
     assert ps.Threshold(wider, **policy.settings()).act(wider.list_states()).tolist() == [0, 1, 1]

@@ -44,6 +44,6 @@ def test_common_random_numbers_sharpen_comparisons():
     problem = ps.Tamarisk()
     first, second = (
         ps.evaluate(problem, policy, episodes=2000, exact=False).score.sample.returns
-        for policy in (None, ps.Priority(problem, {"clear_height": 1, "restore_base": 0.5}))
+        for policy in (None, ps.Priority(problem, {"clear_height": 1, "restore_base": 0.1}))
     )
     assert np.std(first - second) < 0.7 * np.hypot(first.std(), second.std())
