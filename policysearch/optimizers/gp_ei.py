@@ -16,8 +16,8 @@ REFIT_EVERY = 8  # tells between fits of the kernel's hyperparameters, which are
 class GPEI(BlackBox):
     name = "gp_ei"
     max_parameters = 100
-    evaluations: int = 150
-    initial_points: int = 24
+    evaluations: int = 200
+    initial_points: int = 60
 
     def __post_init__(self) -> None:
         super().__post_init__()
