@@ -1,4 +1,4 @@
-"""The time of each solver by model and discount, as a multiple of the fastest. It is what `solver=auto` rests on."""
+"""The time of each solver by model and discount, as a multiple of the fastest that can be chosen by name."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from experiments.timing import best_times
 from policysearch.core.compute import use_threads
 from policysearch.core.objective import Objective
 
-SOLVERS = ps.ValueIteration(), ps.ModifiedPolicyIteration(), ps.PolicyIteration()
+SOLVERS = ps.ValueIteration(), ps.ModifiedPolicyIteration(), ps.PolicyIteration(), ps.AutoSolver()
 
 
 def main() -> None:
@@ -18,10 +18,9 @@ def main() -> None:
             objective = Objective(discount)
             with use_threads(1):
                 seconds = best_times({s.name: partial(s.solve, problem.mdp, objective) for s in SOLVERS})
-            fastest, chosen = min(seconds.values()), ps.AutoSolver().choose(objective).name
+            fastest = min(time for name, time in seconds.items() if name != "auto")
             ratios = ", ".join(f"{name} {time / fastest:.1f}" for name, time in seconds.items())
-            auto = seconds[chosen] / fastest
-            print(f"{problem.name:<10}{discount:<6} {1000 * fastest:5.0f} ms; auto {auto:.1f}; {ratios}")
+            print(f"{problem.name:<10}{discount:<6} {1000 * fastest:5.0f} ms; {ratios}")
 
 
 if __name__ == "__main__":

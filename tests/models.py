@@ -6,7 +6,7 @@ import numpy as np
 
 import policysearch as ps
 
-SOLVERS = ps.ValueIteration, ps.PolicyIteration, ps.ModifiedPolicyIteration, ps.LinearProgram
+SOLVERS = ps.ValueIteration, ps.PolicyIteration, ps.ModifiedPolicyIteration, ps.LinearProgram, ps.AutoSolver
 FOREST_P = np.array([[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1, 0, 0], [1, 0, 0], [1, 0, 0]]])
 FOREST_R = np.array([[0.0, 0], [0, 1], [4, 2]])
 FOREST_VALUES = [74.6496, 78.1056, 82.1056]
