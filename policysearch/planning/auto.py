@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from policysearch.core.compute import Array
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.objective import Objective
 from policysearch.planning.backward import BackwardInduction
 from policysearch.planning.equations import Backup, Equations
-from policysearch.planning.iteration import SETTLED, PolicyIteration
+from policysearch.planning.iteration import SETTLED, PolicyIteration, policy_sweeps
 from policysearch.planning.solver import Solver
 
 BRISK = 0.85  # backups pay while each shrinks the span of the changes to this share; see experiments/solver_choice.py
@@ -33,18 +31,15 @@ class AutoSolver(PolicyIteration):
 
 
 def _sweep_policy(equations: Equations, backup: Backup) -> Array | None:
-    chain, values = equations.mdp.follow(equations.greedy(backup)), backup.improved
-    change = values - backup.values
-    first, limit = np.ptp(change), np.ptp(change) / BRISK**2
-    while (span := np.ptp(change)) > SETTLED * first:
-        if span > limit:
-            return None
-        change = equations.discount * chain.expect(change)
-        values, limit = values + change, limit * BRISK
-    return values
+    first = backup.span
+    for sweep, (values, span) in enumerate(policy_sweeps(equations, backup)):
+        if not span > SETTLED * first:  # NaN ends it too
+            return values
+        if span > first * BRISK ** (sweep - 1):  # two sweeps of grace
+            break
+    return None
 
 
 def _sweep_all(equations: Equations, backup: Backup) -> Array | None:
     after = equations.backup(backup.improved)
-    brisk = np.ptp(after.improved - after.values) <= BRISK * np.ptp(backup.improved - backup.values)
-    return after.improved if brisk else None
+    return after.improved if after.span <= BRISK * backup.span else None

@@ -27,6 +27,11 @@ class Backup(NamedTuple):
         return cls(values, q, mdp.state_maxima(q))
 
     @property
+    def span(self) -> float:
+        """Of the change TV - V."""
+        return float(np.ptp(self.improved - self.values))
+
+    @property
     def rounding(self) -> float:
         return ROUNDING * float(max(np.abs(self.values).max(), np.abs(self.improved).max()))
 

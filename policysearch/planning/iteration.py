@@ -1,5 +1,6 @@
 """Value iteration, policy iteration, and what lies between (Puterman 1994, chapter 6)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,17 @@ from policysearch.planning.equations import Backup, Equations
 from policysearch.planning.solver import Iterative, Solver
 
 SETTLED = 0.03  # a policy's evaluation ends when its changes have shrunk to this share of the first
+
+
+def policy_sweeps(equations: Equations, backup: Backup) -> Iterator[tuple[Array, float]]:
+    """V after each further backup of the greedy policy, and the span of that change. It never ends."""
+    chain, values = equations.mdp.follow(equations.greedy(backup)), backup.improved
+    change = values - backup.values
+    while True:
+        change = chain.expect(change)
+        change *= equations.discount
+        values = values + change
+        yield values, float(np.ptp(change))
 
 
 @dataclass
@@ -43,14 +55,10 @@ class ModifiedPolicyIteration(Iterative):
         self.sweeps = check_count("solver.sweeps", self.sweeps)
 
     def advance(self, equations: Equations, backup: Backup) -> Array:
-        chain, values = equations.mdp.follow(equations.greedy(backup)), backup.improved
-        change = values - backup.values
-        enough = SETTLED * np.ptp(change)
+        sweeps, enough = policy_sweeps(equations, backup), SETTLED * backup.span
         for _ in range(self.sweeps):
-            change = chain.expect(change)
-            change *= equations.discount
-            values = values + change
-            if np.ptp(change) <= enough:
+            values, span = next(sweeps)
+            if span <= enough:
                 break
         return values
 
