@@ -10,6 +10,9 @@ hydra:  # the run folder is the record, so Hydra writes none of its own
   sweep:
     dir: ${output_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S}
     subdir: .
+  callbacks:
+    outcomes:
+      _target_: policysearch.cli.sweeps.NoteSweep
   job:
     chdir: false
   help:

@@ -1,6 +1,12 @@
 """Everything that `import policysearch` offers. It imports neither Hydra nor MLflow."""
 
-from policysearch.core.errors import NotConvergedError, PolicySearchError
+from policysearch.abstraction.bins import QD, AStarD
+from policysearch.abstraction.cliques import QEpsilonILP
+from policysearch.abstraction.epsilon import QEpsilonGreedy
+from policysearch.abstraction.kmeans import KMeans
+from policysearch.abstraction.min_gap import MinGap
+from policysearch.abstraction.rules import Rules
+from policysearch.core.errors import NoAnswerError, NotConvergedError, PolicySearchError
 from policysearch.optimizers.cma_es import CMAES
 from policysearch.optimizers.gp_ei import GPEI
 from policysearch.optimizers.random_search import RandomSearch
@@ -36,6 +42,7 @@ from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.problems.tamarisk.river import River
 from policysearch.runs.evaluate import evaluate
 from policysearch.runs.folder import save_run
+from policysearch.runs.reduce import Reduced, reduce
 from policysearch.runs.results import Result
 from policysearch.runs.search import search
 from policysearch.runs.solve import solve

@@ -11,12 +11,15 @@ import hydra
 from hydra import errors
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from policysearch.cli import CONF
-from policysearch.core.errors import PolicySearchError, suggest
+from policysearch.cli.main import explain
+from policysearch.cli.sweeps import Outcome, Sweep
+from policysearch.core.errors import NoAnswerError, PolicySearchError, suggest
 
 FOLDER_FLAGS = ("--config-dir", "-cd")
 VALUED_FLAGS = (*FOLDER_FLAGS, "--config-path", "-cp", "--config-name", "-cn", "--cfg", "-c", "--package", "-p")
@@ -28,14 +31,15 @@ def run(command: str, arguments: list[str]) -> None:
         if flag in FOLDER_FLAGS:
             _refuse_hidden_configs(Path(value))
 
-    failures: list[Exception] = []
+    sweep, failures = Sweep(), list[str]()
 
     @hydra.main(version_base="1.3", config_path=str(CONF), config_name=command)
     def job(config: DictConfig) -> None:
-        try:
-            _run_job(command, config)
-        except (PolicySearchError, OSError, MemoryError, OmegaConfBaseException) as error:
-            failures.append(error)  # Hydra would print it with a preamble
+        outcome = _attempt(command, config)
+        if sweep.folder:
+            sweep.record(HydraConfig.get().job.num, outcome)
+        elif outcome.error:
+            failures.append(outcome.error)  # Hydra would print an exception with a preamble
 
     if unknown := get_args_parser().parse_known_args(flags)[1]:
         raise PolicySearchError(f"There is no flag {unknown[0]}; settings are written key=value, see --help.")
@@ -44,18 +48,33 @@ def run(command: str, arguments: list[str]) -> None:
     try:
         job()
         if failures:
-            raise failures[0]
+            raise PolicySearchError(failures[0])
+        if sweep.folder:
+            sweep.finish()
     except (errors.HydraException, OmegaConfBaseException, YAMLError) as error:
         raise PolicySearchError(_one_line(error)) from None
 
 
-def _run_job(command: str, config: DictConfig) -> None:
+def _attempt(command: str, config: DictConfig) -> Outcome:
+    outcome = Outcome(list(HydraConfig.get().overrides.task))
+    try:
+        folder = _run_job(command, config, outcome.overrides)
+        outcome.folder = str(folder) if folder else None
+    except (PolicySearchError, OSError, MemoryError, OmegaConfBaseException) as error:
+        outcome.error = _one_line(error) if isinstance(error, OmegaConfBaseException) else explain(error)
+        outcome.no_answer = isinstance(error, NoAnswerError)
+        if outcome.no_answer and HydraConfig.get().mode is RunMode.MULTIRUN:
+            print(outcome.error)
+    return outcome
+
+
+def _run_job(command: str, config: DictConfig, overrides: list[str]) -> Path | None:
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise PolicySearchError(f"A required setting is missing; add {' '.join(f'{key}=...' for key in missing)}.")
     settings: Any = OmegaConf.to_container(config, resolve=True)
     from policysearch.cli.jobs import run_job
 
-    run_job(command, settings, list(HydraConfig.get().overrides.task))
+    return run_job(command, settings, overrides)
 
 
 def _sort_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:

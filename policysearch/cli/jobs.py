@@ -11,7 +11,8 @@ from policysearch.core.problem import Problem
 from policysearch.problems.files.export import export
 from policysearch.reports.console import print_result, progress_bar, say
 from policysearch.runs.evaluate import evaluate
-from policysearch.runs.folder import check_output_dir, save_run
+from policysearch.runs.folder import check_output_dir, save_run, slug
+from policysearch.runs.reduce import reduce
 from policysearch.runs.results import Result
 from policysearch.runs.search import Progress, search
 from policysearch.runs.solve import solve
@@ -19,17 +20,20 @@ from policysearch.runs.solve import solve
 Config = Mapping[str, Any]
 
 
-def run_job(command: str, config: Config, overrides: list[str]) -> None:
+def run_job(command: str, config: Config, overrides: list[str]) -> Path | None:
     output_dir = check_output_dir(config["output_dir"])
     problem = build("problem", config)
     title = problem_title(str(problem.name), overrides)
     say(f"{title}: {problem.summary()}; {problem.objective}")
     if command == "export":
-        return _export(problem, config)
+        _export(problem, config)
+        return None
     with progress_bar(command) as progress:
         result = COMMANDS[command](problem, config, output_dir / "cache", progress)
         folder = save_run(result, output_dir, config, title=title, inputs=input_hashes(config))
-    print_result(result.summary(), result.policy.describe())
+    print_result(result.summary(), result.describe())
+    for remark in result.remarks():
+        say(remark)
     say(f"Run folder: {folder}")
 
     from policysearch.runs.tracking import Tracker
@@ -37,6 +41,12 @@ def run_job(command: str, config: Config, overrides: list[str]) -> None:
     Tracker(output_dir).publish(folder)
     where = "" if config["output_dir"] == "outputs" else f" {shlex.quote(str(config['output_dir']))}"
     say(f"Compare runs with: policysearch ui{where}")
+    return folder
+
+
+def write_report(config: Config, folders: list[Path]) -> None:
+    page, name = build("report", config, folders), slug(config["report"]["_target_"].rpartition(".")[2])
+    say(f"Report: {page.save(check_output_dir(config['output_dir']) / 'reports' / f'{name}.html')}")
 
 
 def _settings(config: Config, *keys: str) -> dict[str, Any]:
@@ -57,6 +67,10 @@ def _evaluate(problem: Problem, config: Config, cache_dir: Path, progress: Progr
     return evaluate(problem, policy, cache_dir=cache_dir, **_settings(config, "method", "episodes", "exact"))
 
 
+def _reduce(problem: Problem, config: Config, cache_dir: Path, progress: Progress) -> Result:
+    return reduce(problem, config["k"], build("abstraction", config), cache_dir=cache_dir, **_settings(config))
+
+
 def _export(problem: Problem, config: Config) -> None:
     settings = export(problem, config["to"], overwrite=config["overwrite"] is True)
     values = {key: json.dumps(x, ensure_ascii=False) if isinstance(x, list) else x for key, x in settings.items()}
@@ -68,4 +82,5 @@ COMMANDS: dict[str, Callable[[Problem, Config, Path, Progress], Result]] = {
     "search": _search,
     "solve": _solve,
     "evaluate": _evaluate,
+    "reduce": _reduce,
 }

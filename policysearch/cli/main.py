@@ -11,6 +11,7 @@ HYDRA_COMMANDS = {
     "search": "find a good policy by simulation",
     "solve": "compute the optimal policy exactly",
     "evaluate": "the value of a policy, and the spread of its outcomes",
+    "reduce": "a model of at most K states, or K rules, that loses as little as possible",
     "export": "write a model to .mat, .npz or a table of transitions",
 }
 FOLDER_COMMANDS = {
@@ -38,7 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
         module = "hydra_app" if command in HYDRA_COMMANDS else "folders"
         import_module(f"policysearch.cli.{module}").run(command, rest)
     except (PolicySearchError, OSError, MemoryError) as error:
-        print(f"error: {explain(error)}", file=sys.stderr)
+        print(f"error: {explain(error)}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

@@ -37,7 +37,12 @@ class KnownMDP(ABC):
 
     @abstractmethod
     def follow(self, pairs: Array) -> "KnownMDP":
-        """The Markov chain in which state s has only the pair `pairs[s]`."""
+        """The MDP with only these pairs, in order. With one for each state, it is a policy's Markov chain."""
+
+    def _narrowed(self, pairs: Array) -> tuple[Array, Array, Array]:
+        size = self.n_states
+        first = np.arange(size + 1) if len(pairs) == size else np.searchsorted(pairs, self.first_pair)
+        return first, self.actions[pairs], self.rewards[pairs]
 
     def matrix_size(self) -> int:
         """The most entries that the transition matrix has."""
@@ -101,8 +106,7 @@ class TabularMDP(KnownMDP):
         return self
 
     def follow(self, pairs: Array) -> "TabularMDP":
-        first = np.arange(self.n_states + 1)
-        return TabularMDP(first, self.actions[pairs], self.rewards[pairs], self.transitions[pairs])
+        return TabularMDP(*self._narrowed(pairs), self.transitions[pairs])
 
 
 def first_pairs(states: Array, n_states: int) -> Array:

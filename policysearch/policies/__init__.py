@@ -7,6 +7,7 @@ from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
 from policysearch.policies.lookahead import Lookahead
 from policysearch.policies.priority import Priority
+from policysearch.policies.rules import ReachRules, StateRules
 from policysearch.policies.saved import load_policy, save_policy
 from policysearch.policies.table import Table
 from policysearch.policies.threshold import Threshold
@@ -18,6 +19,8 @@ __all__ = [
     "Linear",
     "Lookahead",
     "Priority",
+    "ReachRules",
+    "StateRules",
     "Table",
     "Threshold",
     "default_policy",

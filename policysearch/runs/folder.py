@@ -72,6 +72,7 @@ def save_run(
         draw_outcomes(result.score.sample, summary).savefig(folder / "outcomes.png")
     with use_threads(1):
         draw_policy(result.policy, f"{title}: {result.name}").savefig(folder / "policy.png")
+    result.write_files(folder, title)
     write_json(summary, folder / "result.json")
     return folder
 

@@ -29,5 +29,7 @@ def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Sol
 
 def _solve(problem: KnownProblem) -> Solution:
     terminal = problem.terminal_rewards(problem.list_states())
-    solution = best_possible(AutoSolver(), problem.mdp, problem.objective, terminal)
+    # `reduce` bins the values and looks for ties among them, so it needs all the digits that can be had.
+    solver = AutoSolver(tolerance=0) if problem.objective.discount < 1 else AutoSolver()
+    solution = best_possible(solver, problem.mdp, problem.objective, terminal)
     return replace(solution, yearly_values=None, yearly_pairs=None)

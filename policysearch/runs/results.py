@@ -1,6 +1,7 @@
 """What a command found."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,17 @@ class Result:
         if self.command == "search":
             return f"{self.method} {self.policy.name} seed {self.seed}"
         return f"{self.command} {self.policy.name if self.command == 'evaluate' else self.method}"
+
+    def describe(self) -> list[str]:
+        """The policy in a few lines."""
+        return self.policy.describe()
+
+    def remarks(self) -> list[str]:
+        """What else the command has to say."""
+        return []
+
+    def write_files(self, folder: Path, title: str) -> None:
+        """Add the command's own files to its run folder."""
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""

@@ -99,8 +99,7 @@ class RiverMDP(KnownMDP):
             rows = level.rows[kept]
             kept, parents = np.unique(level.parents[kept], return_inverse=True)
             levels.append(Level(parents.astype(np.int32), rows))
-        chain = np.arange(self.n_states + 1), self.actions[pairs], self.rewards[pairs]
-        return RiverMDP(*chain, self.slots, self.counts, self.seedlings, self.matrix, levels[::-1])
+        return RiverMDP(*self._narrowed(pairs), self.slots, self.counts, self.seedlings, self.matrix, levels[::-1])
 
 
 def build(

@@ -1,0 +1,2 @@
+# k-means++ on Q*.
+_target_: policysearch.abstraction.kmeans.KMeans

@@ -1,0 +1,2 @@
+# States that share the bin of Q* for every action.
+_target_: policysearch.abstraction.bins.QD

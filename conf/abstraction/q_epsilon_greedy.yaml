@@ -1,0 +1,2 @@
+# Each state joins the first group whose Q* are all within ε of its own.
+_target_: policysearch.abstraction.epsilon.QEpsilonGreedy

@@ -1,0 +1,125 @@
+"""A beam search for the decision tree with the least gap."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from policysearch.abstraction.imitation import imitate
+from policysearch.abstraction.original import Original
+from policysearch.abstraction.tree_moves import Move, Survey, moves, skeleton, tidy
+from policysearch.core.compute import Array
+from policysearch.core.problem import digest
+from policysearch.policies.rules import ReachRules, TreePolicy
+from policysearch.policies.trees import Node, classify, count_leaves
+
+BEAM = 4  # trees kept of each size, all of different shapes
+BATCH = 16  # moves scored before the best tree is chosen again
+
+
+class Verdict(NamedTuple):
+    """Less is better."""
+
+    breaches: int  # states in which the tree's action is forbidden; only a tree without any is an answer
+    gap: float
+    mean: float  # of the shortfalls
+
+
+class TreeSearch:
+    """Moves are ranked by a linear estimate of their gain, and the most promising are scored exactly."""
+
+    def __init__(self, original: Original, policy: TreePolicy) -> None:
+        self.original, self.policy = original, policy
+        self.survey = Survey(policy.variables, policy.read(original.states))
+        self.units = np.arange(self.survey.values.shape[1])
+        self.verdicts: dict[str, Verdict] = {}  # by the policy's hash
+        self.beams: dict[int, dict[str, Node]] = defaultdict(dict)  # by size, the best first
+        self.untried: dict[Node, list[Move]] = {}
+        optimal = original.mdp.actions[original.best]
+        if isinstance(policy, ReachRules):
+            plans = original.problem.actions.decode(optimal).ravel()
+            self.wanted = np.array([0, 3, 8, 13])[plans]  # each treatment at the middle priority
+            self.allowed = np.ones((len(plans), len(policy.options)), bool)
+        else:
+            self.wanted = np.searchsorted(policy.codes, optimal)  # type: ignore[attr-defined]
+            self.allowed = self._alternatives(self.wanted[None]) >= 0
+
+    def _pairs(self, picks: Array) -> Array:
+        original = self.original
+        codes = original.problem.actions.encode(self.policy.decide(original.states, picks))
+        return original.mdp.find(np.arange(len(codes)), codes)
+
+    def _picks(self, tree: Node) -> Array:
+        return classify(tree, self.survey.values)[1].reshape(-1, self.original.mdp.n_states)
+
+    def _alternatives(self, picks: Array) -> Array:
+        """The pair that would be taken if one unit alone had each option: (units, options), -1 where forbidden."""
+        pairs = np.empty((*picks.shape, len(self.policy.options)), np.int32)
+        for unit, option in np.ndindex(len(picks), len(self.policy.options)):
+            changed = picks.copy()
+            changed[unit] = option
+            pairs[unit, :, option] = self._pairs(changed)
+        return pairs.reshape(picks.size, -1)
+
+    def _shortfall(self, pairs: Array) -> tuple[Array, Array]:
+        return self.original.least_loss(np.where(pairs < 0, self.original.best, pairs))
+
+    def offer(self, tree: Node) -> Verdict:
+        tree = tidy(tree, self.survey.values, self.units)
+        if (key := digest(pairs := self._pairs(self._picks(tree)))) not in self.verdicts:
+            shortfall = self._shortfall(pairs)[1]
+            gap = float(f"{shortfall.max():.6g}")  # so that the solver's noise breaks no tie
+            self.verdicts[key] = Verdict(int((pairs < 0).sum()), gap, float(shortfall.mean()))
+        size = count_leaves(tree)
+        if not any(key in beam for leaves, beam in self.beams.items() if leaves <= size):
+            ranked = sorted((self.beams[size] | {key: tree}).items(), key=lambda entry: self.verdicts[entry[0]])
+            shapes = [skeleton(entry[1]) for entry in ranked]
+            self.beams[size] = dict([x for i, x in enumerate(ranked) if shapes[i] not in shapes[:i]][:BEAM])
+        return self.verdicts[key]
+
+    def imitation(self, leaves: int) -> Node:
+        return imitate(self.survey, self.wanted, self.allowed, leaves)
+
+    def best(self) -> tuple[Verdict, Node]:
+        """Of those with the least gap, the smallest."""
+        entries = [(self.verdicts[key], size, tree) for size, beam in self.beams.items() for key, tree in beam.items()]
+        verdict, _, tree = min(entries, key=lambda entry: (*entry[0][:2], entry[1], entry[0].mean))
+        return verdict, tree
+
+    def improve(self, leaves: int, trials: int) -> None:
+        """Score about so many new trees of up to this size. Trees of the last three sizes take turns to be changed."""
+        self.offer(self.imitation(leaves))
+        end, turns = len(self.verdicts) + trials, defaultdict[Node, int](int)
+        while len(self.verdicts) < end and self.best()[0][:2] != (0, 0):
+            waiting = [
+                ((1 + turns[tree]) * (1 + rank) + 0.1 * (leaves - size), tree)
+                for size in range(max(1, leaves - 2), leaves + 1)
+                for rank, tree in enumerate(self.beams[size].values())
+                if turns[tree] >= 0
+            ]
+            if not waiting:
+                return
+            tree = min(waiting, key=lambda entry: entry[0])[1]
+            turns[tree] = turns[tree] + 1 if self._try_moves(tree, leaves) else -1
+
+    def _try_moves(self, tree: Node, leaves: int) -> bool:
+        """Most of a batch has the full size. The rest is smaller, and may grow again in another place."""
+        if tree not in self.untried:
+            self.untried[tree] = sorted(moves(self.survey, tree, self._gains(tree)), key=lambda move: -move.gain)
+        room, left = {leaves: BATCH, leaves - 1: BATCH // 4, leaves - 2: 1}, []
+        for move in self.untried[tree]:
+            if room.get(size := count_leaves(move.tree), 0) > 0:
+                known = len(self.verdicts)
+                self.offer(move.tree)
+                room[size] -= len(self.verdicts) - known
+            else:
+                left.append(move)
+        tried, self.untried[tree] = len(left) < len(self.untried[tree]), left
+        return tried
+
+    def _gains(self, tree: Node) -> Array:
+        """Scaled so that one forbidden action outweighs them all."""
+        picks = self._picks(tree)
+        promise, pairs = self.original.promise(*self._shortfall(self._pairs(picks))), self._alternatives(picks)
+        gains = np.where(pairs < 0, 0, promise[pairs])
+        return np.where(pairs < 0, -2, gains / (np.abs(gains).max(axis=1).sum() or 1))

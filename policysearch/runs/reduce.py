@@ -1,0 +1,173 @@
+"""`reduce`: a model of at most K states, and what its policy loses in the original."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from policysearch.abstraction.base import Abstraction, Reduction
+from policysearch.abstraction.min_gap import MinGap
+from policysearch.abstraction.original import Original
+from policysearch.core.compute import Array, use_threads
+from policysearch.core.errors import PolicySearchError, check_count
+from policysearch.core.mdp import TabularMDP
+from policysearch.core.problem import KnownProblem, Problem, require_listable
+from policysearch.core.spaces import NamedActions, Variable, action_labels, plain_number
+from policysearch.core.storage import atomically, read_json, write_csv
+from policysearch.planning.solver import Solution
+from policysearch.policies import Table
+from policysearch.policies.rules import TreePolicy
+from policysearch.problems.files.export import export
+from policysearch.problems.tabular import TabularProblem
+from policysearch.reports import tree
+from policysearch.reports.abstraction import draw_gap_curve, draw_graph, draw_groups
+from policysearch.runs.optimum import optimal_solution
+from policysearch.runs.results import Result, regret_percent, with_states
+from policysearch.runs.scoring import Scorer, exact_score
+
+READABLE_TRANSITIONS = 100_000  # up to which the abstract model is also written as a table
+
+
+@dataclass(kw_only=True)
+class Reduced(Result):
+    groups: Array  # the abstract state of each state
+    weights: Array
+    abstract: TabularProblem
+    choices: Array  # the pair that each abstract state takes
+
+    @property
+    def name(self) -> str:
+        return f"{self.method} k {self.details['max_k']}" + (f" seed {self.seed}" if self.seed else "")
+
+    @property
+    def gap(self) -> float:
+        return self.details["gap"]
+
+    @property
+    def abstract_actions(self) -> list[str]:
+        return action_labels(self.abstract.actions, self.abstract.model.actions[self.choices]).tolist()
+
+    def abstraction_table(self) -> pd.DataFrame:
+        """A row per state, with its variables, `abstract_state` and `weight`."""
+        return with_states(
+            require_listable(self.policy.problem), {"abstract_state": self.groups, "weight": self.weights}
+        )
+
+    def describe(self) -> list[str]:
+        sizes = zip(np.bincount(self.groups), self.abstract_actions, strict=True)
+        return self.policy.describe() or [f"abstract state {i} ({n:,} states): {a}" for i, (n, a) in enumerate(sizes)]
+
+    def remarks(self) -> list[str]:
+        details, units = self.details, "leaves" if isinstance(self.policy, TreePolicy) else "abstract states"
+        lines = [f"With {details['k']:,} {units} the gap is 0: the policy is optimal in every state."]
+        if self.gap:
+            share = (
+                "" if details["gap_percent"] is None else f", or {details['gap_percent']:.4g} % of the optimum there"
+            )
+            lines = [
+                f"With {details['k']:,} {units} the gap is {self.gap:.4g}{share}.",
+                f"The worst state has {details['worst_state']}.",
+            ]
+        lines += [f"The groups are within {key} = {details[key]:.6g}." for key in ("d", "epsilon") if key in details]
+        if "proved" in details:
+            lines.append(
+                "No smaller epsilon exists at this k."
+                if details["proved"]
+                else "A smaller epsilon may exist: the integer program reached its limit of time or size."
+            )
+        if "loss_bound" in details:
+            lines.append(f"That bounds the gap by {details['loss_bound']:.4g}.")
+        return lines
+
+    def write_files(self, folder: Path, title: str) -> None:
+        heading, actions = f"{title}: {self.name}", self.abstract_actions
+        write_csv(self.abstraction_table(), folder / "abstraction.csv")
+        export(self.abstract, folder / "abstract_model.npz")
+        if self.abstract.model.matrix_size() <= READABLE_TRANSITIONS:
+            export(self.abstract, folder / "abstract_model.csv")
+        draw_groups(require_listable(self.policy.problem), self.groups, actions, heading).savefig(folder / "groups.png")
+        draw_graph(self.abstract.model.transitions[self.choices], actions, heading).savefig(folder / "graph.png")
+        if isinstance(self.policy, TreePolicy):
+            (folder / "rules.txt").write_text("\n".join([*self.describe(), "", *self.remarks(), ""]), "utf-8")
+            if self.details["k"] <= tree.MOST_LEAVES:
+                tree.draw_tree(self.policy, heading).savefig(folder / "tree.png")
+        summary, others = self.summary(), map(read_json, folder.parent.glob("*/result.json"))
+        same = [run for run in others if all(run[key] == summary[key] for key in ("command", "problem_fingerprint"))]
+        draw_gap_curve([*same, summary], title).savefig(folder / "gap_curve.png")
+        with atomically(folder.parent / "gap_curve.png") as latest:
+            latest.write_bytes((folder / "gap_curve.png").read_bytes())
+
+
+def reduce(
+    problem: Problem,
+    k: int,
+    abstraction: Abstraction | None = None,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    cache_dir: str | Path | None = None,
+) -> Reduced:
+    """The gap is the largest V*(s) - V(s) in the original, under the abstract model's optimal policy."""
+    problem, k, abstraction = _require_discounted(problem), check_count("k", k), abstraction or MinGap()
+    scorer = Scorer(problem, seed, exact=True)
+    with use_threads(threads):
+        optimum = optimal_solution(problem, cache_dir)
+        clock = time.perf_counter()
+        found = abstraction.reduce(Original(problem, optimum), min(k, problem.mdp.n_states), scorer.seed)
+        seconds, rules = time.perf_counter() - clock, scorer.rules()
+    values = optimum.values - found.shortfall
+    worst = int(found.shortfall.argmax())
+    state = {name: column[worst] for name, column in problem.state_columns().items()}
+    details = {
+        "k": found.model.n_states,
+        "max_k": k,
+        "gap": found.gap,
+        "gap_percent": regret_percent(float(values[worst]), float(optimum.values[worst])),
+        "worst_state": ", ".join(f"{n} = {x if isinstance(x, str) else plain_number(x)}" for n, x in state.items())
+        if found.gap
+        else None,
+    }
+    return Reduced(
+        "reduce",
+        abstraction.name,
+        found.rules or Table.from_pairs(problem, found.pairs),
+        exact_score(problem, Solution(values, found.pairs, optimum.error_bound, 0)),
+        exact_score(problem, optimum).value,
+        rules,
+        scorer.seed,
+        0,
+        seconds,
+        details=details | found.details,
+        groups=found.groups,
+        weights=found.weights,
+        abstract=_as_problem(problem, found),
+        choices=found.choices,
+    )
+
+
+def _require_discounted(problem: Problem) -> KnownProblem:
+    objective = problem.objective
+    needs = ["problem.horizon=null"] * bool(objective.horizon) + ["problem.discount=0.96"] * (objective.discount == 1)
+    if needs:
+        raise PolicySearchError(
+            f"A K-MDP has one discounted policy for ever, but the objective of {problem.name} is: {objective}. Add "
+            f"{' '.join(needs)}, or use solve."
+        )
+    return require_listable(problem)
+
+
+def _as_problem(problem: KnownProblem, found: Reduction) -> TabularProblem:
+    model = found.model
+    codes, actions = np.unique(model.actions, return_inverse=True)
+    names = [found.rules.options[code] for code in codes] if found.rules else action_labels(problem.actions, codes)
+    return TabularProblem(
+        name=f"{problem.name} in {model.n_states:,} states",
+        model=TabularMDP(model.first_pair, actions.astype(np.int32), model.rewards, model.transitions),
+        objective=problem.objective,
+        actions=NamedActions(tuple(names)),
+        variables=(Variable("state", 0, model.n_states - 1),),
+        values=np.arange(model.n_states, dtype=float)[None],
+        start_chances=np.bincount(found.groups, problem.start_distribution()),
+    )
