@@ -31,6 +31,12 @@ def published_otter(data):
 
 
 @pytest.fixture(scope="session")
+def published_reserve(data):
+    folder = data / "reserve"
+    return ps.from_files(folder / "P.mat", folder / "R.mat", discount=0.96, states=folder / "states.csv")
+
+
+@pytest.fixture(scope="session")
 def sea_otter():
     return ps.SeaOtter().build()
 

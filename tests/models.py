@@ -47,3 +47,11 @@ def random_river(seed, reaches):
     for i in range(1, reaches):
         below[position[i]] = position[rng.integers(i)]
     return ps.River(tuple(f"r{i}" for i in range(reaches)), tuple(below.tolist()))
+
+
+def abstract_values(transitions, rewards, discount, groups, weights, actions):
+    """In the abstract model: the values of the policy that these actions stand for, and the optimal values."""
+    members = (groups == np.arange(groups.max() + 1)[:, None]).astype(float)
+    common = ((transitions.sum(axis=2) == 0) @ members.T == 0)[..., None]
+    small = common * ((members * weights) @ transitions @ members.T), (members * weights) @ rewards
+    return policy_values(*small, discount, actions[members.argmax(axis=1)]), brute_force(*small, discount)

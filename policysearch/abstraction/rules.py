@@ -50,7 +50,7 @@ class Rules(Abstraction):
         policy.tree = tree
         reduction = _as_reduction(original, policy)
         gaps = [imitation.gap for imitation in imitations if not imitation.breaches]
-        reduction.details = {"k": count_leaves(tree), "imitation_gap": min(gaps, default=None)}
+        reduction.details = {"leaves": count_leaves(tree), "imitation_gap": min(gaps, default=None)}
         return reduction
 
 

@@ -70,6 +70,16 @@ def moves(survey: Survey, tree: Node, gains: Array) -> Iterator[Move]:
             yield Move(gain, _replace(tree, route, new))
 
 
+def nudges(survey: Survey, tree: Node) -> Iterator[Node]:
+    """The trees in which one numeric limit has moved to the next level."""
+    for route, node, _ in visit(tree, survey.values, np.arange(0)):
+        if isinstance(node, Branch) and not node.question.categorical:
+            levels = survey.levels[row := node.question.variable][:-1]
+            now = int(np.searchsorted(levels, node.question.level, "right")) - 1
+            for level in (level for level in (now + 1, now - 1) if 0 <= level < len(levels)):
+                yield _replace(tree, route, node._replace(question=survey.question(row, levels[level])))
+
+
 def tidy(node: Node, values: Array, units: Array) -> Node:
     """The same decisions without the questions that make no difference."""
     if not isinstance(node, Branch):
@@ -84,7 +94,9 @@ def tidy(node: Node, values: Array, units: Array) -> Node:
 def _replace(node: Node, route: Route, new: Node) -> Node:
     if not route or not isinstance(node, Branch):
         return new
-    return _branch(node.question, route[0][1], _replace(node[2 - route[0][1]], route[1:], new), node[1 + route[0][1]])  # type: ignore[arg-type]
+    answer = route[0][1]
+    taken, other = (node.yes, node.no) if answer else (node.no, node.yes)
+    return _branch(node.question, answer, _replace(taken, route[1:], new), other)
 
 
 def _branch(question: Question, answer: bool, then: Node, otherwise: Node) -> Branch:
@@ -96,9 +108,9 @@ def _divert(survey: Survey, node: Node, units: Array, gains: Array) -> Iterator[
     for row, levels, sums in survey.cuts(units, gains):
         sums[np.abs(sums) < 1e-14] = -np.inf  # it would change nothing
         for side, table in enumerate(sums):
-            level, option = np.unravel_index(table.argmax(), table.shape)
+            level, option = divmod(int(table.argmax()), table.shape[1])
             if np.isfinite(gain := table[level, option]):
-                yield Move(gain, _branch(survey.question(row, levels[level]), side == 0, int(option), node))
+                yield Move(gain, _branch(survey.question(row, levels[level]), side == 0, option, node))
 
 
 def _refine(survey: Survey, leaf: int, units: Array, gains: Array) -> Iterator[Move]:
@@ -110,8 +122,8 @@ def _refine(survey: Survey, leaf: int, units: Array, gains: Array) -> Iterator[M
         yes, no = sums[:, (level := both.argmax())].argmax(axis=1).tolist()
         yield Move(both[level], Branch(survey.question(row, levels[level]), yes, no))
         corners = []
-        for level in np.unique(levels[np.linspace(0, len(levels) - 1, CORNER_LEVELS).astype(int)]):
-            answers = (question := survey.question(row, level)).ask(survey.values, units)
+        for limit in np.unique(levels[np.linspace(0, len(levels) - 1, CORNER_LEVELS).astype(int)]).tolist():
+            answers = (question := survey.question(row, limit)).ask(survey.values, units)
             for answer in (True, False):
                 if inner := _best_diversion(survey, leaf, units[answers == answer], gains):
                     corners.append(Move(inner.gain, _branch(question, answer, inner.tree, leaf)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.abstraction.imitation import imitate
 from policysearch.abstraction.original import Original
-from policysearch.abstraction.tree_moves import Move, Survey, moves, skeleton, tidy
+from policysearch.abstraction.tree_moves import Move, Survey, moves, nudges, skeleton, tidy
 from policysearch.core.compute import Array
 from policysearch.core.problem import digest
 from policysearch.policies.rules import ReachRules, TreePolicy
@@ -87,8 +87,22 @@ class TreeSearch:
         return verdict, tree
 
     def improve(self, leaves: int, trials: int) -> None:
-        """Score about so many new trees of up to this size. Trees of the last three sizes take turns to be changed."""
+        """Score about so many new trees of up to this size."""
         self.offer(self.imitation(leaves))
+        self._climb(leaves, trials)
+        known, best = len(self.verdicts), self.best()[0]
+        # Limits that are worse where they stand may be better with one more leaf to mend what they spoil.
+        for tree in list(self.beams[leaves - 1].values()):
+            for nudged in nudges(self.survey, tree):
+                if len(self.verdicts) < known + trials // 2 and best[:2] != (0, 0):
+                    further = [other for other in nudges(self.survey, nudged) if other != tree]
+                    for start in (nudged, *sorted(further, key=self.offer)[:2]):
+                        self._try_moves(start, {leaves: BATCH // 4})
+        if self.best()[0] < best:
+            self._climb(leaves, trials // 4)
+
+    def _climb(self, leaves: int, trials: int) -> None:
+        """Trees of the last three sizes take turns to be changed. Smaller ones may grow again in another place."""
         end, turns = len(self.verdicts) + trials, defaultdict[Node, int](int)
         while len(self.verdicts) < end and self.best()[0][:2] != (0, 0):
             waiting = [
@@ -100,13 +114,14 @@ class TreeSearch:
             if not waiting:
                 return
             tree = min(waiting, key=lambda entry: entry[0])[1]
-            turns[tree] = turns[tree] + 1 if self._try_moves(tree, leaves) else -1
+            tried = self._try_moves(tree, {leaves: BATCH, leaves - 1: BATCH // 4, leaves - 2: 1})
+            turns[tree] = turns[tree] + 1 if tried else -1
 
-    def _try_moves(self, tree: Node, leaves: int) -> bool:
-        """Most of a batch has the full size. The rest is smaller, and may grow again in another place."""
+    def _try_moves(self, tree: Node, room: dict[int, int]) -> bool:
+        """Score its most promising moves, as many new ones of each size as there is room for."""
         if tree not in self.untried:
             self.untried[tree] = sorted(moves(self.survey, tree, self._gains(tree)), key=lambda move: -move.gain)
-        room, left = {leaves: BATCH, leaves - 1: BATCH // 4, leaves - 2: 1}, []
+        left = []
         for move in self.untried[tree]:
             if room.get(size := count_leaves(move.tree), 0) > 0:
                 known = len(self.verdicts)

@@ -68,7 +68,7 @@ def to_json(node: Node, variables: Sequence[Variable], actions: Sequence[str]) -
         return actions[node]
     variable, level = variables[node.question.variable], node.question.level
     test = {"is": variable.categories[int(level)]} if variable.categories else {"at_most": level}
-    yes, no = (to_json(child, variables, actions) for child in node[1:])  # type: ignore[arg-type]
+    yes, no = (to_json(child, variables, actions) for child in (node.yes, node.no))
     return {"variable": variable.name, **test, "yes": yes, "no": no}
 
 

@@ -94,7 +94,8 @@ def draw_graph(chain: csr_array, actions: Sequence[str], title: str) -> Figure:
     for group, (node, action) in enumerate(zip(nodes, actions, strict=True)):
         axes.add_patch(node)
         text = f"{group}\n{textwrap.fill(action, 15, max_lines=3, placeholder='…')}\nstays {stays[group]:.2f}"
-        axes.text(*centres[group], text, ha="center", va="center", fontsize=9 if count <= 8 else 6.5, zorder=4)
+        x, y = centres[group]
+        axes.text(x, y, text, ha="center", va="center", fontsize=9 if count <= 8 else 6.5, zorder=4)
     box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0.8}
     for source, target, chance in zip(moves.row, moves.col, moves.data, strict=True):
         if source != target and chance >= LEAST_CHANCE:

@@ -60,14 +60,15 @@ class Reduced(Result):
         return self.policy.describe() or [f"abstract state {i} ({n:,} states): {a}" for i, (n, a) in enumerate(sizes)]
 
     def remarks(self) -> list[str]:
-        details, units = self.details, "leaves" if isinstance(self.policy, TreePolicy) else "abstract states"
-        lines = [f"With {details['k']:,} {units} the gap is 0: the policy is optimal in every state."]
+        details = self.details
+        size = f"{details['leaves']:,} leaves" if "leaves" in details else f"{details['k']:,} abstract states"
+        lines = [f"With {size} the gap is 0: the policy is optimal in every state."]
         if self.gap:
             share = (
                 "" if details["gap_percent"] is None else f", or {details['gap_percent']:.4g} % of the optimum there"
             )
             lines = [
-                f"With {details['k']:,} {units} the gap is {self.gap:.4g}{share}.",
+                f"With {size} the gap is {self.gap:.4g}{share}.",
                 f"The worst state has {details['worst_state']}.",
             ]
         lines += [f"The groups are within {key} = {details[key]:.6g}." for key in ("d", "epsilon") if key in details]
@@ -91,7 +92,7 @@ class Reduced(Result):
         draw_graph(self.abstract.model.transitions[self.choices], actions, heading).savefig(folder / "graph.png")
         if isinstance(self.policy, TreePolicy):
             (folder / "rules.txt").write_text("\n".join([*self.describe(), "", *self.remarks(), ""]), "utf-8")
-            if self.details["k"] <= tree.MOST_LEAVES:
+            if self.details["leaves"] <= tree.MOST_LEAVES:
                 tree.draw_tree(self.policy, heading).savefig(folder / "tree.png")
         summary, others = self.summary(), map(read_json, folder.parent.glob("*/result.json"))
         same = [run for run in others if all(run[key] == summary[key] for key in ("command", "problem_fingerprint"))]

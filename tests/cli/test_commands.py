@@ -51,6 +51,24 @@ def test_a_sweep_is_recorded_beside_the_optimum(cli):
         assert {"curve.png", "policy.png", "policy.csv"} <= {a.path for a in client.list_artifacts(run.info.run_id)}
 
 
+def test_reductions_sit_beside_the_searches_and_share_one_solve(cli, monkeypatch):
+    from policysearch.runs import optimum
+
+    solves, solve = [], optimum._solve
+    monkeypatch.setattr(optimum, "_solve", lambda problem: solves.append(1) or solve(problem))
+    status, output, _ = cli("reduce", "-m", "problem.reaches=3", "abstraction=min_gap,rules,a_star_d", "k=3")
+    assert (status, len(solves), len(results())) == (0, 1, 2)
+    assert "a_star_d has no answer at k=3" in output
+    for folder, result in results().items():
+        assert {"gap_curve.png", "groups.png", "graph.png", "abstract_model.npz"} <= {f.name for f in folder.iterdir()}
+        assert pd.read_csv(folder / "abstraction.csv")["weight"].sum() == pytest.approx(result["k"])
+        assert result["k"] <= 3
+        saved = ps.load_policy(river := ps.Tamarisk(reaches=3), folder)
+        assert ps.evaluate(river, saved).value == pytest.approx(result["value"])
+    assert cli("search", *SMALL)[0] == 0
+    assert len(mlflow_runs()[1]["tamarisk (reaches=3)"]) == 4
+
+
 def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
     Path("río.csv").write_text("reach,flows_into\n=1+1,\n$a^$,=1+1\n[b]x,=1+1\n", "utf-8")
     common = "problem.network=río.csv", "output_dir=año 2 (50%)"
@@ -113,6 +131,9 @@ def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
         ("export to=river.csv", "export to .npz"),
         ("evaluate policy=saved", "policy.path="),
         ("evaluate episodes=0", "episodes is 0"),
+        ("reduce problem=fire", "problem.horizon=null problem.discount=0.96"),
+        ("reduce problem=tamarisk_large", "too large to solve exactly"),
+        ("reduce k=0", "k is 0"),
         ("ui", "no runs"),
     ],
 )
@@ -133,7 +154,9 @@ def test_a_users_config_is_used_or_refused_but_never_ignored(cli):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(CONF.glob("optimizer/*.yaml")) + sorted(CONF.glob("solver/*.yaml")), ids=lambda p: p.stem
+    "path",
+    [path for group in ("optimizer", "solver", "abstraction") for path in sorted(CONF.glob(f"{group}/*.yaml"))],
+    ids=lambda path: path.stem,
 )
 def test_configs_have_the_python_defaults(path):
     built = build("part", {"part": OmegaConf.to_container(OmegaConf.load(path))})
