@@ -13,6 +13,8 @@ from policysearch.abstraction.bins import bin_groups
 from policysearch.abstraction.original import Original
 from policysearch.core.compute import Array
 
+MOST_FITTED = 10_000  # states, or 20 for each group if that is more; the others join their nearest centre
+
 
 @dataclass
 class KMeans(Grouping):
@@ -27,5 +29,8 @@ class KMeans(Grouping):
             return distinct, {"inertia": 0.0}
         with threadpool_limits(1), warnings.catch_warnings():  # its sums depend on the number of threads
             warnings.simplefilter("ignore", ConvergenceWarning)  # fewer groups than k are welcome
-            fitted = cluster.KMeans(k, init="k-means++", n_init=1, random_state=seed % 2**32).fit(table)
-        return pd.factorize(fitted.labels_)[0], {"inertia": float(fitted.inertia_)}
+            some = np.sort(np.random.default_rng(seed).permutation(len(table))[: max(MOST_FITTED, 20 * k)])
+            fitted = cluster.KMeans(k, init="k-means++", n_init=1, random_state=seed % 2**32).fit(table[some])
+            groups = fitted.predict(table)
+        inertia = float(((table - fitted.cluster_centers_[groups]) ** 2).sum())
+        return pd.factorize(groups)[0], {"inertia": inertia}
