@@ -6,9 +6,12 @@ from policysearch.abstraction.epsilon import QEpsilonGreedy
 from policysearch.abstraction.kmeans import KMeans
 from policysearch.abstraction.min_gap import MinGap
 from policysearch.abstraction.rules import Rules
-from policysearch.core.errors import NoAnswerError, NotConvergedError, PolicySearchError
+from policysearch.core.errors import DivergedError, NoAnswerError, NotConvergedError, PolicySearchError
+from policysearch.core.policy import DifferentiablePolicy, Parameter, ParametricPolicy, Policy
+from policysearch.optimizers.actor_critic import A3C, ActorCritic
 from policysearch.optimizers.cma_es import CMAES
 from policysearch.optimizers.gp_ei import GPEI
+from policysearch.optimizers.q_learning import QLearning
 from policysearch.optimizers.random_search import RandomSearch
 from policysearch.optimizers.reinforce import Reinforce
 from policysearch.optimizers.smac import SMAC
@@ -17,6 +20,7 @@ from policysearch.planning.backward import BackwardInduction
 from policysearch.planning.iteration import ModifiedPolicyIteration, PolicyIteration, ValueIteration
 from policysearch.planning.linear_program import LinearProgram
 from policysearch.policies import (
+    MLP,
     Escapement,
     FixedRule,
     Greedy,
@@ -37,7 +41,9 @@ from policysearch.problems.cases.wolves import Wolves
 from policysearch.problems.files.export import export
 from policysearch.problems.files.model import from_files
 from policysearch.problems.function import from_function
+from policysearch.problems.gym import Gymnasium
 from policysearch.problems.islands.model import IslandNetwork
+from policysearch.problems.simulator import from_simulator
 from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.problems.tamarisk.river import River
 from policysearch.runs.evaluate import evaluate
@@ -46,3 +52,4 @@ from policysearch.runs.reduce import Reduced, reduce
 from policysearch.runs.results import Result
 from policysearch.runs.search import search
 from policysearch.runs.solve import solve
+from policysearch.simulation.checks import check_problem

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from policysearch.cli.config import build, input_hashes, problem_title
+from policysearch.core.compute import Progress
 from policysearch.core.problem import Problem
 from policysearch.problems.files.export import export
 from policysearch.reports.console import print_result, progress_bar, say
@@ -14,7 +15,7 @@ from policysearch.runs.evaluate import evaluate
 from policysearch.runs.folder import check_output_dir, save_run, slug
 from policysearch.runs.reduce import reduce
 from policysearch.runs.results import Result
-from policysearch.runs.search import Progress, search
+from policysearch.runs.search import search
 from policysearch.runs.solve import solve
 
 Config = Mapping[str, Any]
@@ -64,7 +65,9 @@ def _solve(problem: Problem, config: Config, cache_dir: Path, progress: Progress
 
 def _evaluate(problem: Problem, config: Config, cache_dir: Path, progress: Progress) -> Result:
     policy = build("policy", config, problem)
-    return evaluate(problem, policy, cache_dir=cache_dir, **_settings(config, "method", "episodes", "exact"))
+    return evaluate(
+        problem, policy, cache_dir=cache_dir, **_settings(config, "method", "episodes", "exact", "max_steps")
+    )
 
 
 def _reduce(problem: Problem, config: Config, cache_dir: Path, progress: Progress) -> Result:

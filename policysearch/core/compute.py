@@ -21,6 +21,7 @@ from policysearch.core.errors import check_count
 Array = NDArray[Any]
 Item = TypeVar("Item")
 Out = TypeVar("Out")
+Progress = Callable[[int, int, str], None]  # told the work done, the work in all, and a remark
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would widen a kernel's arithmetic to double
@@ -68,6 +69,11 @@ def use_threads(threads: int | None) -> Iterator[None]:
         _pool.reset(token)
         if pool:
             pool.shutdown(cancel_futures=True)
+
+
+def thread_count() -> int:
+    """How many items `parallel_map` works on at once."""
+    return pool._max_workers if (pool := _pool.get()) else 1
 
 
 def parallel_map(function: Callable[[Item], Out], items: Iterable[Item]) -> list[Out]:

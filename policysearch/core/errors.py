@@ -14,6 +14,10 @@ class NotConvergedError(PolicySearchError):
     """An iteration stopped before its values were as accurate as was asked."""
 
 
+class DivergedError(PolicySearchError):
+    """Learned values have left the range that the rewards allow."""
+
+
 class NoAnswerError(PolicySearchError):
     """A method has no answer at these settings. In a sweep that is a finding, and not a failure."""
 

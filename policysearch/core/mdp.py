@@ -24,11 +24,42 @@ def check_size(pairs: int, transitions: int) -> None:
 
 
 @dataclass(eq=False)
-class KnownMDP(ABC):
-    """Exact dynamics. Pairs are sorted by state and then by action, and every state has at least one."""
+class Pairs:
+    """The allowed state-action pairs, sorted by state and then by action. Every state has at least one."""
 
     first_pair: Array  # (states + 1,): state s owns the pairs from first_pair[s] up to first_pair[s + 1]
     actions: Array  # (pairs,) action codes
+
+    @property
+    def n_states(self) -> int:
+        return len(self.first_pair) - 1
+
+    @cached_property
+    def states(self) -> Array:
+        """The state of each pair."""
+        return np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(self.first_pair))
+
+    @cached_property
+    def action_codes(self) -> Array:
+        """The actions that are allowed anywhere, in order."""
+        return np.unique(self.actions)
+
+    def find(self, states: Array, actions: Array) -> Array:
+        """The pair of each state and action code, or -1 where the action is forbidden."""
+        return _find(self.first_pair, self.actions, states, actions)
+
+    def state_maxima(self, q: Array) -> Array:
+        return _state_maxima(self.first_pair, q)
+
+    def best_pairs(self, q: Array, tie: float = 0.0) -> Array:
+        """Each state's first pair that is within `tie` of its best."""
+        return _first_reaching(self.first_pair, q, self.state_maxima(q) - tie)
+
+
+@dataclass(eq=False)
+class KnownMDP(Pairs, ABC):
+    """Exact dynamics."""
+
     rewards: Array  # (pairs,) expected rewards
 
     @abstractmethod
@@ -61,35 +92,10 @@ class KnownMDP(ABC):
         matrix = csc_array((chances[: starts[-1]], rows[: starts[-1]], starts), (len(self.actions), self.n_states))
         return TabularMDP(self.first_pair, self.actions, self.rewards, matrix.tocsr())
 
-    @property
-    def n_states(self) -> int:
-        return len(self.first_pair) - 1
-
-    @cached_property
-    def states(self) -> Array:
-        """The state of each pair."""
-        return np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(self.first_pair))
-
-    @cached_property
-    def action_codes(self) -> Array:
-        """The actions that are allowed anywhere, in order."""
-        return np.unique(self.actions)
-
-    def find(self, states: Array, actions: Array) -> Array:
-        """The pair of each state and action code, or -1 where the action is forbidden."""
-        return _find(self.first_pair, self.actions, states, actions)
-
     def q_values(self, values: Array, discount: float) -> Array:
         q = self.expect(discount * values)
         q += self.rewards
         return q
-
-    def state_maxima(self, q: Array) -> Array:
-        return _state_maxima(self.first_pair, q)
-
-    def best_pairs(self, q: Array, tie: float = 0.0) -> Array:
-        """Each state's first pair that is within `tie` of its best."""
-        return _first_reaching(self.first_pair, q, self.state_maxima(q) - tie)
 
 
 @dataclass(eq=False)
@@ -110,7 +116,7 @@ class TabularMDP(KnownMDP):
 
 
 def first_pairs(states: Array, n_states: int) -> Array:
-    """`KnownMDP.first_pair`, from the state of each pair."""
+    """`Pairs.first_pair`, from the state of each pair."""
     return np.concatenate([[0], np.bincount(states, minlength=n_states).cumsum()])
 
 

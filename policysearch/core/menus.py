@@ -21,6 +21,10 @@ class ActionMenu:
     def permits(self, actions: Array) -> Array:
         return self.allowed[actions, np.arange(len(actions))]
 
+    def marks(self, actions: Array) -> Array:
+        """Which options these actions take, shaped like the scores."""
+        return actions == np.arange(len(self.allowed))[:, None]
+
     def best(self, scores: Array) -> Array:
         """The allowed action with the highest score, the first on a tie."""
         return _best_action(scores, self.allowed)
@@ -48,6 +52,9 @@ class SiteMenu:
         costs = np.take_along_axis(self.costs, np.maximum(actions - 1, 0)[None], axis=0)[0]
         spent = np.where(actions > 0, costs, 0).sum(axis=0)
         return (spent <= self.budget) & ((actions > 0).sum(axis=0) <= self.max_treated)
+
+    def marks(self, actions: Array) -> Array:
+        return (actions == np.arange(1, len(self.costs) + 1)[:, None, None]).reshape(-1, actions.shape[-1])
 
     def empty_plan(self) -> tuple[Array, Array]:
         """A plan that treats nothing, and the budget that it leaves."""

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,8 @@ class Policy(ABC):
     classes: ClassVar[dict[str, type["Policy"]]] = {}
 
     def __init_subclass__(cls) -> None:
+        if "kind" not in vars(cls) and not cls.__module__.startswith("policysearch."):
+            cls.kind = cls.__name__
         if "kind" in vars(cls):
             Policy.classes[cls.kind] = cls
 
@@ -56,7 +59,9 @@ class Parameter(NamedTuple):
 class ParametricPolicy(Policy):
     """A member of a class of policies, picked by a vector θ within bounds."""
 
-    def __init__(self, problem: Problem, parameters: Sequence[Parameter], theta: Mapping[str, float] | None) -> None:
+    def __init__(
+        self, problem: Problem, parameters: Sequence[Parameter], theta: Mapping[str, float] | None = None
+    ) -> None:
         super().__init__(problem)
         self.parameters = tuple(parameters)
         if not isinstance(theta, Mapping | None):
@@ -68,7 +73,7 @@ class ParametricPolicy(Policy):
             check_number(f"policy.theta.{name}", value, known[name].low, known[name].high)
         self.theta = np.array([given.get(p.name, p.initial) for p in self.parameters], dtype=float)
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[Array, Array]:
         return np.array([p.low for p in self.parameters]), np.array([p.high for p in self.parameters])
 
@@ -77,8 +82,8 @@ class ParametricPolicy(Policy):
         return {p.name: float(value) for p, value in zip(self.parameters, self.theta, strict=True)}
 
     def with_theta(self, theta: Array) -> Self:
-        other = copy.copy(self)
-        other.theta = np.clip(theta, *self.bounds)
+        theta, other = np.clip(theta, *self.bounds), copy.copy(self)
+        other.theta = theta
         return other
 
     def settings(self) -> dict[str, Any]:
@@ -90,6 +95,8 @@ class ParametricPolicy(Policy):
 
 class DifferentiablePolicy(ParametricPolicy):
     """A policy that takes the best-scoring options. For policy gradients it samples them by softmax."""
+
+    pace: ClassVar[float] = 1.0  # a factor on learning rates
 
     @abstractmethod
     def scores(self, states: Array) -> tuple[Array, Pullback]:

@@ -1,4 +1,4 @@
-"""What a problem can do: simulate, and for a known MDP also list its states and give exact backups.
+"""What a problem can do, in three levels: simulate episodes, also step from any listed state, and give exact backups.
 
 Everything works on batches. Episodes run along the last axis of every array.
 """
@@ -13,19 +13,21 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
-from policysearch.core.mdp import KnownMDP
+from policysearch.core.mdp import KnownMDP, Pairs
 from policysearch.core.menus import Menu
 from policysearch.core.objective import Objective
-from policysearch.core.random import Draws
+from policysearch.core.random import Draws, Stream
 from policysearch.core.spaces import ActionSpace, Variable, as_labels
 
 Rule = Callable[[Array], Array]  # from states to actions
+SAMPLED_STARTS = 100_000
 
 
 class Step(NamedTuple):
     states: Array
     rewards: Array
     done: Array | None = None  # which episodes have ended, where they can
+    cut: Array | None = None  # which of those only met a time limit, so that their states still have a future
 
 
 class Problem(ABC):
@@ -37,6 +39,7 @@ class Problem(ABC):
     objective: Objective
     reward_bound: float  # no step's reward is larger in magnitude
     effort: float = 1.0  # the time of one step, against a small built-in's; it scales the default budgets
+    least_batch = 128  # episodes stepped together, however slow they are
 
     @abstractmethod
     def start(self, draws: Draws) -> Array:
@@ -78,23 +81,23 @@ class Problem(ABC):
         """The fixed rules that a policy is compared with, the rule of thumb first."""
         return {}
 
+    def states_from(self, values: Array) -> Array:
+        """The inverse of `observe`, for values within the variables' ranges."""
+        return values
+
     def summary(self) -> str:
         """What was understood of the user's input."""
         return f"{len(self.variables)} state variables"
 
 
-class KnownProblem(Problem):
-    """A problem whose exact dynamics are known, though it may be too large to list."""
+class FiniteProblem(Problem):
+    """A simulator that can step from any of its states, though they may be too many to list."""
 
     labels: Sequence[str] | None = None  # the user's own name for each state
 
     @abstractmethod
     def too_large(self) -> str | None:
-        """Why it cannot be solved exactly, if it cannot."""
-
-    def is_cheap(self) -> bool:
-        """Whether an exact evaluation takes so little time that it can be done unasked."""
-        return True
+        """Why its states cannot be listed and solved for, if they cannot."""
 
     @abstractmethod
     def list_states(self) -> Array:
@@ -104,15 +107,14 @@ class KnownProblem(Problem):
     def index(self, states: Array) -> Array:
         """The position of each state in `list_states()`."""
 
+    @property
     @abstractmethod
-    def start_distribution(self) -> Array: ...
+    def pairs(self) -> Pairs: ...
 
-    @abstractmethod
-    def build_mdp(self) -> KnownMDP: ...
-
-    @cached_property
-    def mdp(self) -> KnownMDP:
-        return self.build_mdp()
+    def start_distribution(self) -> Array:
+        """By default, the shares of many sampled starts."""
+        starts = self.index(self.start(Draws.for_episodes(0, Stream.MODEL, range(SAMPLED_STARTS))))
+        return np.bincount(starts, minlength=self.pairs.n_states) / SAMPLED_STARTS
 
     def name_state(self, index: int) -> str:
         return name_state(index, self.labels)
@@ -126,17 +128,51 @@ class KnownProblem(Problem):
         return {"label" if "state" in columns else "state": np.array(self.labels, dtype=object)} | columns
 
 
+class KnownProblem(FiniteProblem):
+    """A problem whose exact dynamics are known."""
+
+    def is_cheap(self) -> bool:
+        """Whether an exact evaluation takes so little time that it can be done unasked."""
+        return True
+
+    @abstractmethod
+    def start_distribution(self) -> Array: ...
+
+    @abstractmethod
+    def build_mdp(self) -> KnownMDP: ...
+
+    @cached_property
+    def mdp(self) -> KnownMDP:
+        return self.build_mdp()
+
+    @property
+    def pairs(self) -> Pairs:
+        return self.mdp
+
+
 def name_state(index: int, labels: Sequence[str] | None) -> str:
     """A state, for a message."""
     return f"state {index} (counting from 0)" if labels is None else f"state {labels[index]!r}"
 
 
-def require_listable(problem: Problem) -> KnownProblem:
-    if not isinstance(problem, KnownProblem):
+def is_listable(problem: Problem) -> bool:
+    return isinstance(problem, FiniteProblem) and not problem.too_large()
+
+
+def require_listable(problem: Problem) -> FiniteProblem:
+    if not isinstance(problem, FiniteProblem):
         raise PolicySearchError(f"{problem.name} is a simulator whose states cannot be listed; use search or evaluate.")
     if reason := problem.too_large():
         raise PolicySearchError(reason)
     return problem
+
+
+def require_known(problem: Problem) -> KnownProblem:
+    if not isinstance(listable := require_listable(problem), KnownProblem):
+        raise PolicySearchError(
+            f"{problem.name} is a simulator, whose chances are not known; `policysearch estimate` makes a model of it."
+        )
+    return listable
 
 
 def digest(*parts: object) -> str:

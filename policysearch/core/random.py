@@ -22,6 +22,7 @@ class Stream(IntEnum):
     MONITORING = 3
     SCORING = 4
     MODEL = 5  # for a model whose transitions are sampled
+    RESAMPLING = 6
 
 
 @dataclass
@@ -56,6 +57,10 @@ class Draws:
     def uniform(self, count: int = 1) -> Array:
         """Numbers in (0, 1), of shape (count, episodes)."""
         return _uniform(self.keys, self.reserve(count), count)
+
+    def generator(self) -> np.random.Generator:
+        """All of NumPy's distributions. They repeat for the same batch, but share less luck than `uniform`."""
+        return np.random.default_rng([*self.keys[:, 0].tolist(), self.reserve(1)])
 
 
 @kernel

@@ -1,8 +1,8 @@
 """What states and actions mean: their names, ranges and labels."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ class Variable:
     high: float
     categories: tuple[str, ...] = ()
     site: int | None = None  # the reach or island that it describes, if any
+    whole: bool = field(default=False, repr=False)  # whether a numeric one is known to count things
 
     @classmethod
     def categorical(cls, name: str, categories: tuple[str, ...], site: int | None = None) -> "Variable":
@@ -98,6 +99,12 @@ class SiteActions:
 
 
 ActionSpace = NamedActions | SiteActions
+
+
+def describe_state(variables: Sequence[Variable], values: Array) -> str:
+    """One state's values, for a message."""
+    shown = (v.categories[int(x)] if v.categories else plain_number(x) for v, x in zip(variables, values, strict=True))
+    return ", ".join(f"{variable.name} = {x}" for variable, x in zip(variables, shown, strict=True))
 
 
 def action_labels(space: ActionSpace, codes: Array) -> Array:

@@ -92,16 +92,16 @@ class BlackBox(Optimizer):
     def fewest_episodes(self) -> int:
         return 2 * FEWEST_EVALUATIONS
 
-    def check(self, policy: Policy, evaluator: Evaluator) -> ParametricPolicy:
-        policy = super().check(policy, evaluator)
-        if len(policy.parameters) > self.max_parameters:
+    def check_class(self, policy: Policy) -> None:
+        super().check_class(policy)
+        if isinstance(policy, ParametricPolicy) and len(policy.parameters) > self.max_parameters:
             raise PolicySearchError(
                 f"The policy {policy.name} has {len(policy.parameters):,} parameters here, and {self.name} handles "
                 f"{self.max_parameters:,}; use optimizer=cma_es or reinforce, or name fewer policy.variables."
             )
-        return policy
 
     def optimize(self, policy: ParametricPolicy, evaluator: Evaluator) -> Iterator[Policy]:
+        evaluator.calibrate(policy)
         sampler = self.sampler(landscape := Landscape(policy, evaluator))
         policy_at = landscape.policy_at
         budget = int(evaluator.steps_left * (1 - RACE_SHARE))

@@ -10,13 +10,13 @@ from policysearch.core.endings import Endings, EndlessError
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem
+from policysearch.core.problem import FiniteProblem, KnownProblem
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.backward import induct
 from policysearch.planning.solver import Solution, Solver, best_possible
 
 
-def policy_pairs(problem: KnownProblem, policy: Policy, year: int = 0) -> Array:
+def policy_pairs(problem: FiniteProblem, policy: Policy, year: int = 0) -> Array:
     """The pair that the policy takes in each state."""
     states = problem.list_states()
 
@@ -24,7 +24,7 @@ def policy_pairs(problem: KnownProblem, policy: Policy, year: int = 0) -> Array:
         return problem.actions.encode(policy.act(states[..., piece.start : piece.stop].copy(), year))
 
     codes = np.concatenate(parallel_map(decide, split(states.shape[-1], 4096)))
-    pairs = problem.mdp.find(np.arange(len(codes)), codes)
+    pairs = problem.pairs.find(np.arange(len(codes)), codes)
     if (pairs < 0).any():
         state = int(pairs.argmin())
         raise PolicySearchError(

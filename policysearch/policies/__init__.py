@@ -6,6 +6,7 @@ from policysearch.policies.fixed import FixedRule
 from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
 from policysearch.policies.lookahead import Lookahead
+from policysearch.policies.mlp import MLP
 from policysearch.policies.priority import Priority
 from policysearch.policies.rules import ReachRules, StateRules
 from policysearch.policies.saved import load_policy, save_policy
@@ -13,6 +14,7 @@ from policysearch.policies.table import Table
 from policysearch.policies.threshold import Threshold
 
 __all__ = [
+    "MLP",
     "Escapement",
     "FixedRule",
     "Greedy",

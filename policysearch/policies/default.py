@@ -8,9 +8,11 @@ from policysearch.core.problem import Problem
 from policysearch.policies.escapement import Escapement
 from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
+from policysearch.policies.mlp import MLP
 from policysearch.policies.priority import Priority
 from policysearch.policies.site_features import SITE_FEATURES
 from policysearch.policies.threshold import Threshold
+from policysearch.problems.gym import Gymnasium
 from policysearch.problems.tabular import TabularProblem
 
 READABLE = 16  # the most thresholds that still make rules to explain
@@ -19,6 +21,8 @@ READABLE = 16  # the most thresholds that still make rules to explain
 def default_policy(problem: Problem, differentiable: bool = False) -> ParametricPolicy:
     if isinstance(problem, tuple(SITE_FEATURES)):
         return Priority(problem)
+    if isinstance(problem, Gymnasium):
+        return MLP(problem) if differentiable else Linear(problem)
     if (len(problem.actions.options) - 1) * len(problem.variables) > READABLE:
         with suppress(PolicySearchError):
             if not differentiable:

@@ -13,8 +13,6 @@ from policysearch.policies.weighted import WeightedFeatures
 
 
 class Linear(WeightedFeatures):
-    """Numeric variables are scaled to run from -1 to 1. A categorical one has a weight for each category."""
-
     kind = "linear"
 
     def __init__(self, problem: Problem, variables: Selection = None, theta: Mapping[str, float] | None = None) -> None:
@@ -34,14 +32,7 @@ class Linear(WeightedFeatures):
         self.terms, self.n_scores = np.array(terms), len(problem.actions.options)
 
     def features(self, states: Array) -> Array:
-        rows = [np.ones((1, states.shape[-1]))]
-        for variable, values in zip(self.readings.variables, self.readings.read(states), strict=True):
-            if variable.categories:
-                rows.append(values == np.arange(len(variable.categories))[:, None])
-            else:
-                middle, radius = (variable.high + variable.low) / 2, (variable.high - variable.low) / 2
-                rows.append((values[None] - middle) / (radius or 1))
-        return np.concatenate(rows, dtype=np.float32)
+        return self.readings.scaled(states)
 
     def settings(self) -> dict[str, Any]:
         return {"variables": self.readings.ranges(), **super().settings()}

@@ -62,7 +62,7 @@ class StateRules(TreePolicy):
 
     def __init__(self, problem: Problem, tree: Any = None) -> None:
         named = isinstance(problem.actions, NamedActions)
-        self.codes = np.arange(len(problem.actions.options)) if named else require_listable(problem).mdp.action_codes
+        self.codes = np.arange(len(problem.actions.options)) if named else require_listable(problem).pairs.action_codes
         self.variables, self.options = problem.variables, action_labels(problem.actions, self.codes).tolist()
         super().__init__(problem, tree)
 

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from policysearch.core.errors import PolicySearchError, check_choice
+from policysearch.core.code import resolve
+from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import ParametricPolicy, Policy
 from policysearch.core.problem import Problem
 from policysearch.problems.files.reading import existing_file, parsing
@@ -18,15 +19,21 @@ def save_policy(policy: Policy, path: str | Path) -> None:
     Path(path).write_text(json.dumps(record, indent=indent, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def load_policy(problem: Problem, path: str | Path) -> Policy:
-    """The policy in a run folder or a policy file, applied to `problem`."""
+def load_policy(problem: Problem, path: str | Path, code: str | None = None) -> Policy:
+    """The policy in a run folder or a policy file, applied to `problem`. `code` names a class of the user's own."""
+    if code is not None:
+        resolve(code, "policy.code")
     place = Path(str(path)).expanduser()
     file = existing_file(place / FILE_NAME if place.is_dir() else place)
     with parsing(file, "a saved policy"):
         record = json.loads(file.read_bytes())
         if record["format_version"] > FORMAT_VERSION:
             raise PolicySearchError(f"{file} was saved by a newer policysearch; upgrade to open it.")
-        check_choice("policy class", record["kind"], Policy.classes)
+        if record["kind"] not in Policy.classes:
+            raise PolicySearchError(
+                f"{file} holds a policy of the class {record['kind']!r}, which is not built in; name it with "
+                "policy.code=MODULE.CLASS."
+            )
         policy = Policy.classes[record["kind"]](problem, **record["settings"])
     if isinstance(policy, ParametricPolicy) and policy.named_theta.keys() != record["settings"]["theta"].keys():
         raise PolicySearchError(

@@ -9,24 +9,31 @@ import pandas as pd
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem, Problem, digest, require_listable
+from policysearch.core.problem import FiniteProblem, Problem, digest, require_listable
 from policysearch.core.spaces import action_labels
 
 
 class Table(Policy):
     """`choices` holds, for each state in the model's order, an index into the labels `actions`.
 
-    For a finite horizon it may have a row for each year.
+    For a finite horizon it may have a row for each year. A blank table takes each state's first action.
     """
 
     kind = "table"
-    problem: KnownProblem
+    problem: FiniteProblem
 
     def __init__(
-        self, problem: Problem, actions: Sequence[str], choices: Sequence[Any] | Array, states: str | None = None
+        self,
+        problem: Problem,
+        actions: Sequence[str] = (),
+        choices: Sequence[Any] | Array | None = None,
+        states: str | None = None,
     ) -> None:
         super().__init__(require_listable(problem))
-        mdp, self.labels, self.choices = self.problem.mdp, list(actions), np.asarray(choices)
+        mdp, self.blank = self.problem.pairs, choices is None
+        if self.blank:
+            actions, choices = _labelled(self.problem, mdp.first_pair[:-1])
+        self.labels, self.choices = list(actions), np.asarray(choices)
         self.stationary = self.choices.ndim == 1
         if self.choices.shape[-1] != mdp.n_states or states not in (None, _states_digest(self.problem)):
             raise PolicySearchError(
@@ -46,9 +53,8 @@ class Table(Policy):
                 )
 
     @classmethod
-    def from_pairs(cls, problem: KnownProblem, pairs: Array) -> "Table":
-        codes, choices = np.unique(problem.mdp.actions[pairs], return_inverse=True)
-        return cls(problem, action_labels(problem.actions, codes).tolist(), choices.reshape(pairs.shape))
+    def from_pairs(cls, problem: FiniteProblem, pairs: Array) -> "Table":
+        return cls(problem, *_labelled(problem, pairs))
 
     def act(self, states: Array, step: int = 0) -> Array:
         return self.problem.actions.decode(self.codes[0 if self.stationary else step, self.problem.index(states)])
@@ -57,7 +63,12 @@ class Table(Policy):
         return {"actions": self.labels, "choices": self.choices.tolist(), "states": _states_digest(self.problem)}
 
 
-def _states_digest(problem: KnownProblem) -> str:
+def _labelled(problem: FiniteProblem, pairs: Array) -> tuple[list[str], Array]:
+    codes, choices = np.unique(problem.pairs.actions[pairs], return_inverse=True)
+    return action_labels(problem.actions, codes).tolist(), choices.reshape(pairs.shape)
+
+
+def _states_digest(problem: FiniteProblem) -> str:
     """A hash of what the states mean, whatever the dynamics between them and the order of categories."""
     parts: list[object] = []
     for variable, values in zip(problem.variables, problem.observe(problem.list_states()), strict=True):

@@ -1,5 +1,6 @@
 """A list of rules, each of which takes an action when the state variables pass their thresholds."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -102,6 +103,8 @@ class Threshold(ParametricPolicy):
 
     def _first_passing(self, test: Test, lower: bool, limit: float) -> float:
         """The limit as a value that the variable can take, so that a rule does not speak of 799.6 wolves."""
+        if self.readings.variables[test.variable].whole:
+            return math.ceil(limit) if lower else math.floor(limit)
         if not isinstance(self.problem, TabularProblem):
             return limit
         values = self.problem.values[self.readings.rows[test.variable]]

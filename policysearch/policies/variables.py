@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.core.problem import Problem
@@ -36,6 +38,19 @@ class Readings:
 
     def read(self, states: Array) -> Array:
         return self.problem.observe(states)[self.rows]
+
+    def scaled(self, states: Array) -> Array:
+        """A row of ones, then each numeric variable from -1 to 1, and a row of 0 and 1 for each category."""
+        values = self.read(states)
+        low, high = np.array([(v.low, v.high) for v in self.variables]).reshape(-1, 2).T[..., None]
+        numeric = (values - (high + low) / 2) / np.where(high > low, (high - low) / 2, 1)
+        rows = [np.ones((1, values.shape[1])), numeric]
+        if any(variable.categories for variable in self.variables):
+            rows[1:] = [
+                values[i] == np.arange(len(v.categories))[:, None] if v.categories else numeric[i : i + 1]
+                for i, v in enumerate(self.variables)
+            ]
+        return np.concatenate(rows, dtype=np.float32)
 
     def seen_by(self, option: int) -> list[int]:
         """The variables that bear on an option: for a site's treatment, that site's and the shared ones."""

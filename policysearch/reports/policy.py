@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from policysearch.core.policy import Policy
+from policysearch.core.problem import FiniteProblem
 from policysearch.core.spaces import NamedActions, action_labels
-from policysearch.problems.tabular import TabularProblem
 from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.reports.river import draw_river_policy
 from policysearch.reports.sites import draw_site_policy
@@ -25,24 +25,26 @@ def draw_policy(policy: Policy, title: str) -> Figure:
         return draw_river_policy(problem, policy, title)
     if any(variable.site is not None for variable in problem.variables):
         return draw_site_policy(policy, title)
-    if isinstance(problem, TabularProblem) and len(problem.variables) <= 2:
+    if isinstance(problem, FiniteProblem) and not problem.too_large() and len(problem.variables) <= 2:
         return _draw_action_map(problem, policy, title)
     return _draw_actions_over_time(policy, title)
 
 
 @styled
-def _draw_action_map(problem: TabularProblem, policy: Policy, title: str) -> Figure:
+def _draw_action_map(problem: FiniteProblem, policy: Policy, title: str) -> Figure:
     """A policy with a table for each year is drawn for four of them, closer together toward the end."""
+    space, values = problem.actions, problem.observe(problem.list_states())
+    assert isinstance(space, NamedActions)
     horizon = 1 if policy.stationary else problem.objective.horizon or 1
     years = sorted({0, *(max(0, horizon - left) for left in (horizon // 4 + 1, horizon // 10 + 1, 1))})
     figure = new_figure(title, *((8, 4.8) if len(years) == 1 else (11, 7)))
     for place, year in enumerate(years, 1):
         axes = figure.add_subplot(*((1, 1) if len(years) == 1 else (2, 2)), place)
-        actions, amounts = policy.act(problem.list_states(), year), problem.actions.amounts()
+        actions, amounts = policy.act(problem.list_states(), year), space.amounts()
         if len(problem.variables) == 1 and amounts is not None and len(amounts) > LEGEND_UP_TO:
-            draw_amounts(axes, problem.variables[0], problem.values[0], amounts[actions], problem.actions.names[0])
+            draw_amounts(axes, problem.variables[0], values[0], amounts[actions], space.names[0])
         else:
-            draw_states(axes, problem.variables, problem.values, actions, problem.actions.names, "action")
+            draw_states(axes, problem.variables, values, actions, space.names, "action")
         axes.set_title("" if policy.stationary else f"Year {year + 1} of {horizon}")
     return figure
 

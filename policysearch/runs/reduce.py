@@ -13,7 +13,7 @@ from policysearch.abstraction.original import Original
 from policysearch.core.compute import Array, use_threads
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.mdp import TabularMDP
-from policysearch.core.problem import KnownProblem, Problem, require_listable
+from policysearch.core.problem import KnownProblem, Problem, require_known
 from policysearch.core.spaces import NamedActions, Variable, action_labels, plain_number
 from policysearch.core.storage import atomically, read_json, write_csv
 from policysearch.planning.solver import Solution
@@ -51,9 +51,7 @@ class Reduced(Result):
 
     def abstraction_table(self) -> pd.DataFrame:
         """A row per state, with its variables, `abstract_state` and `weight`."""
-        return with_states(
-            require_listable(self.policy.problem), {"abstract_state": self.groups, "weight": self.weights}
-        )
+        return with_states(require_known(self.policy.problem), {"abstract_state": self.groups, "weight": self.weights})
 
     def describe(self) -> list[str]:
         sizes = zip(np.bincount(self.groups), self.abstract_actions, strict=True)
@@ -88,7 +86,7 @@ class Reduced(Result):
         export(self.abstract, folder / "abstract_model.npz")
         if self.abstract.model.matrix_size() <= READABLE_TRANSITIONS:
             export(self.abstract, folder / "abstract_model.csv")
-        draw_groups(require_listable(self.policy.problem), self.groups, actions, heading).savefig(folder / "groups.png")
+        draw_groups(require_known(self.policy.problem), self.groups, actions, heading).savefig(folder / "groups.png")
         draw_graph(self.abstract.model.transitions[self.choices], actions, heading).savefig(folder / "graph.png")
         if isinstance(self.policy, TreePolicy):
             (folder / "rules.txt").write_text("\n".join([*self.describe(), "", *self.remarks(), ""]), "utf-8")
@@ -156,7 +154,7 @@ def _require_discounted(problem: Problem) -> KnownProblem:
             f"A K-MDP has one discounted policy for ever, but the objective of {problem.name} is: {objective}. Add "
             f"{' '.join(needs)}, or use solve."
         )
-    return require_listable(problem)
+    return require_known(problem)
 
 
 def _as_problem(problem: KnownProblem, found: Reduction) -> TabularProblem:

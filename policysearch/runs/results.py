@@ -10,9 +10,10 @@ import pandas as pd
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_count
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem
+from policysearch.core.problem import FiniteProblem, KnownProblem
 from policysearch.core.spaces import action_labels
 from policysearch.planning.alternatives import alternatives
+from policysearch.planning.evaluation import policy_pairs
 from policysearch.planning.solver import Solution
 from policysearch.simulation.estimates import Sample, standard_error
 
@@ -117,20 +118,27 @@ class Result:
         }
 
     def policy_table(self, year: int = 1) -> pd.DataFrame | None:
-        """A row per state with its variables, action and value; None unless the policy was scored exactly.
+        """A row per state with its variables, action and value; None for a model that was only sampled.
+        A simulator's values are NaN.
 
         `solve` adds ties and the second-best action, and with a finite horizon has a table for each year.
         """
         problem, solution = self.policy.problem, self.score.solution
-        if solution is None or not isinstance(problem, KnownProblem):
+        if (
+            not isinstance(problem, FiniteProblem)
+            or problem.too_large()
+            or (solution is None and isinstance(problem, KnownProblem))
+        ):
             return None
+        if solution is None:
+            solution = Solution(np.full(problem.pairs.n_states, np.nan), policy_pairs(problem, self.policy), np.inf, 0)
         check_count("year", year, 1, 1 if solution.yearly_pairs is None else len(solution.yearly_pairs))
         return with_states(problem, self._advice(problem, solution, year))
 
     def yearly_table(self) -> pd.DataFrame | None:
         """The policy tables of all years, where each has its own."""
         problem, solution = self.policy.problem, self.score.solution
-        if solution is None or solution.yearly_pairs is None or not isinstance(problem, KnownProblem):
+        if solution is None or solution.yearly_pairs is None or not isinstance(problem, FiniteProblem):
             return None
         years = np.arange(1, len(solution.yearly_pairs) + 1)
         advice = [self._advice(problem, solution, year) for year in years.tolist()]
@@ -138,17 +146,19 @@ class Result:
         table = with_states(problem, {"year": years.repeat(len(solution.values))} | columns)
         return table[["year", *table.columns.drop("year")]]
 
-    def _advice(self, problem: KnownProblem, solution: Solution, year: int) -> dict[str, Array]:
+    def _advice(self, problem: FiniteProblem, solution: Solution, year: int) -> dict[str, Array]:
         pairs, values, after = solution.pairs, solution.values, solution.values
         if solution.yearly_pairs is not None and solution.yearly_values is not None:
             pairs, (values, after) = solution.yearly_pairs[year - 1], solution.yearly_values[year - 1 : year + 1]
-        advice = {"action": action_labels(problem.actions, problem.mdp.actions[pairs]), "value": values}
-        return advice | (alternatives(problem, pairs, after, solution.error_bound) if self.command == "solve" else {})
+        advice = {"action": action_labels(problem.actions, problem.pairs.actions[pairs]), "value": values}
+        if self.command == "solve" and isinstance(problem, KnownProblem):
+            return advice | alternatives(problem, pairs, after, solution.error_bound)
+        return advice
 
 
-def with_states(problem: KnownProblem, columns: dict[str, Array]) -> pd.DataFrame:
+def with_states(problem: FiniteProblem, columns: dict[str, Array]) -> pd.DataFrame:
     """These columns after the state variables. They have a row per state, or go through the states several times."""
-    rounds = len(next(iter(columns.values()))) // problem.mdp.n_states
+    rounds = len(next(iter(columns.values()))) // problem.pairs.n_states
     states = {f"state_{n}" if n in columns else n: np.tile(x, rounds) for n, x in problem.state_columns().items()}
     return pd.DataFrame(states | columns)
 

@@ -8,7 +8,7 @@ import numpy as np
 from policysearch.core.endings import EndlessError
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem, Problem, require_listable
+from policysearch.core.problem import KnownProblem, Problem, require_known
 from policysearch.core.random import Stream
 from policysearch.planning.evaluation import evaluate_exactly
 from policysearch.planning.solver import Solution, Solver
@@ -29,7 +29,7 @@ class Scorer:
             "episodes", default_episodes(problem) if episodes is None else episodes, 2, MAX_EPISODES
         )
         self.cheap = isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap()
-        self.known = require_listable(problem) if exact or (exact is None and self.cheap) else None
+        self.known = require_known(problem) if exact or (exact is None and self.cheap) else None
 
     def score(self, policy: Policy, solver: Solver | None = None) -> Score:
         if self.known is None:

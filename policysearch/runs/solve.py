@@ -3,7 +3,7 @@
 import time
 
 from policysearch.core.compute import use_threads
-from policysearch.core.problem import Problem, require_listable
+from policysearch.core.problem import Problem, require_known
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import Solver
 from policysearch.policies import Table
@@ -12,7 +12,7 @@ from policysearch.runs.scoring import Scorer, exact_score
 
 
 def solve(problem: Problem, solver: Solver | None = None, *, seed: int = 0, threads: int | None = None) -> Result:
-    problem, solver = require_listable(problem), (solver or AutoSolver()).choose(problem.objective)
+    problem, solver = require_known(problem), (solver or AutoSolver()).choose(problem.objective)
     scorer = Scorer(problem, seed, exact=True)
     with use_threads(threads):
         clock = time.perf_counter()

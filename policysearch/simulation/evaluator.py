@@ -3,23 +3,32 @@
 import bisect
 import math
 from collections.abc import Callable
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
 
 from policysearch.core.compute import Array, parallel_map
+from policysearch.core.errors import check_count
 from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy, Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
 from policysearch.simulation.rollouts import Schedule, Transition, batches, sample_returns, unroll
+from policysearch.simulation.walkers import Walkers
 
 Out = TypeVar("Out")
 Trajectories = list[tuple[Transition, Pullback]]
 
+USUAL_STEPS = 50_000_000  # at most about a minute
 TRUNCATION = 1e-3  # ranking policies needs less of the tail than reporting a value does
 PILOT_SHARE, PILOT_POLICIES, PILOT_EPISODES = 0.03, 8, 64
 LEAST_PATIENCE = 1000  # steps, after which an episode that has not ended may be cut off
+
+
+def step_budget(problem: Problem, max_steps: int | None, usual: float = USUAL_STEPS) -> int:
+    """By default `usual`, or fewer where a step is slow, to one significant digit."""
+    return check_count("max_steps", float(f"{usual / problem.effort:.1g}") if max_steps is None else max_steps)
 
 
 class Evaluator:
@@ -27,7 +36,7 @@ class Evaluator:
         self.problem, self.seed, self.max_steps = problem, seed, max_steps
         self.schedule = Schedule.of(problem, TRUNCATION, thinned=True)
         self.steps = 0
-        self._episodes_issued = 0
+        self._episodes_issued, self._lock = 0, Lock()
         self._length = 1.0  # the steps to expect of an episode that runs until it ends
 
     def calibrate(self, policy: ParametricPolicy) -> None:
@@ -75,6 +84,17 @@ class Evaluator:
         """Episodes that no policy has met yet. Policies that are run on the same ones share their luck."""
         self._episodes_issued += count
         return range(self._episodes_issued - count, self._episodes_issued)
+
+    def walkers(self, count: int, restart_chance: float | None = None) -> Walkers:
+        """Their steps are paid for ahead, through `claim`."""
+        return Walkers(self.problem, self.seed, self.new_episodes(count), restart_chance)
+
+    def claim(self, steps: int) -> bool:
+        """Take these steps from the budget, if it has them. Any thread may ask."""
+        with self._lock:
+            granted = steps <= self.steps_left
+            self.steps += steps * granted
+        return granted
 
     def mean_return(self, policy: Policy, episodes: range) -> float:
         allowance = self._allowance(len(episodes))

@@ -67,9 +67,13 @@ class Returns(NamedTuple):
     longest: int  # the steps in the longest episode
 
 
+def batch_size(problem: Problem) -> int:
+    return max(problem.least_batch, int(BATCH / problem.effort))
+
+
 def batches(problem: Problem, episodes: range, copies: int = 1) -> list[range]:
     """The tasks for the threads."""
-    size = max(1, max(128, int(BATCH / problem.effort)) // copies)
+    size = max(1, batch_size(problem) // copies)
     return [episodes[piece.start : piece.stop] for piece in split(len(episodes), size)]
 
 
@@ -96,7 +100,7 @@ def unroll(
             raise BudgetSpentError
         episodes = slice(len(running)) if running[-1] < len(running) else running
         actions = act(states, step, episodes)
-        after, rewards, done = problem.step(states, actions, draws.at(step))
+        after, rewards, done, _ = problem.step(states, actions, draws.at(step))
         if step + 1 == objective.horizon:
             rewards = rewards + objective.discount * problem.terminal_rewards(after)
         yield Transition(step, episodes, states, actions, objective.discount**step * size / kept * rewards)

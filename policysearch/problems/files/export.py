@@ -10,7 +10,7 @@ from scipy import io, sparse
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import check_size
-from policysearch.core.problem import KnownProblem, Problem, require_listable
+from policysearch.core.problem import KnownProblem, Problem, require_known
 from policysearch.core.spaces import action_labels
 from policysearch.core.storage import atomically, write_csv
 from policysearch.problems.files.npz import OUTCOME_REWARDS
@@ -35,7 +35,7 @@ def export(problem: Problem, path: str | Path, *, overwrite: bool = False) -> di
 
     A .csv file has a row per transition, and NAME.states.csv beside it describes the states.
     """
-    problem, file = require_listable(problem), Path(str(path)).expanduser()
+    problem, file = require_known(problem), Path(str(path)).expanduser()
     suffix, files = file.suffix.lower(), {"transitions": file}
     if suffix not in (".mat", ".npz", ".csv"):
         raise PolicySearchError(f"{file.name} is in no format that is written; end its name with .mat, .npz or .csv.")

@@ -58,7 +58,7 @@ class IslandNetwork(KnownProblem):
         self.variables = (
             *(Variable.categorical(name, STATUSES, site) for site, name in enumerate(names)),
             *(Variable.categorical(f"{name} treatment", TREATMENTS, site) for site, name in enumerate(names)),
-            *(Variable(f"{name} steps left", 0, longest - 1, site=site) for site, name in enumerate(names)),
+            *(Variable(f"{name} steps left", 0, longest - 1, site=site, whole=True) for site, name in enumerate(names)),
             Variable.categorical("season", SEASONS),
             Variable.categorical("mainland", STATUSES),
         )

@@ -60,7 +60,7 @@ class Tamarisk(KnownProblem):
         self.rates = self.rates_in(np.float32)
         self.actions = SiteActions(self.river.names, kernels.TREATMENTS)
         self.variables = tuple(
-            Variable(f"{name} {plant}", 0, self.slots, site=reach)
+            Variable(f"{name} {plant}", 0, self.slots, site=reach, whole=True)
             for plant in ("tamarisk", "native")
             for reach, name in enumerate(self.river.names)
         )

@@ -1,0 +1,6 @@
+# Actor-critic on asynchronous threads. It repeats exactly only with threads=1.
+defaults:
+  - actor_critic
+  - _self_
+
+_target_: policysearch.optimizers.actor_critic.A3C

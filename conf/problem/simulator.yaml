@@ -1,0 +1,10 @@
+# Your own simulator. See docs/own-simulators.md. Any further settings are passed to your code.
+_target_: policysearch.problems.simulator.from_simulator
+code: ???  # MODULE.NAME of a function for one step, or of a class that steps a batch
+variables: ???  # {name: [low, high], name: [category, ...]}; limits without a decimal point mean whole numbers
+actions: ???
+discount: ???
+horizon: null  # the number of decisions; null: for ever
+start: null  # {name: value}; variables that are left out are uniform
+allowed: null  # MODULE.NAME of a function allowed(state, action)
+name: null  # null: that of the module
