@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 import policysearch as ps
 from policysearch.cli import CONF
-from policysearch.cli.config import build
+from policysearch.runs.config import build
 
 PRESETS = ("tamarisk", "tamarisk_no_upstream", "tamarisk_exogenous")
 CASES = [f"{problem}/priority/{optimizer}" for optimizer in ("gp_ei", "cma_es", "smac") for problem in PRESETS]

@@ -46,6 +46,7 @@ from policysearch.problems.islands.model import IslandNetwork
 from policysearch.problems.simulator import from_simulator
 from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.problems.tamarisk.river import River
+from policysearch.runs.estimate import Estimated, estimate
 from policysearch.runs.evaluate import evaluate
 from policysearch.runs.folder import save_run
 from policysearch.runs.reduce import Reduced, reduce

@@ -72,6 +72,8 @@ def _run_job(command: str, config: DictConfig, overrides: list[str]) -> Path | N
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise PolicySearchError(f"A required setting is missing; add {' '.join(f'{key}=...' for key in missing)}.")
     settings: Any = OmegaConf.to_container(config, resolve=True)
+    folders = [source.path for source in HydraConfig.get().runtime.config_sources if source.provider == "command-line"]
+    sys.path += [place for place in (*folders, str(Path.cwd())) if place not in sys.path]  # for the user's own code
     from policysearch.cli.jobs import run_job
 
     return run_job(command, settings, overrides)

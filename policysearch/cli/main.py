@@ -12,6 +12,8 @@ HYDRA_COMMANDS = {
     "solve": "compute the optimal policy exactly",
     "evaluate": "the value of a policy, and the spread of its outcomes",
     "reduce": "a model of at most K states, or K rules, that loses as little as possible",
+    "estimate": "a model from a simulator or from field records, and its optimal policy",
+    "check": "what is wrong with your own simulator",
     "export": "write a model to .mat, .npz or a table of transitions",
 }
 FOLDER_COMMANDS = {

@@ -30,6 +30,22 @@ class Step(NamedTuple):
     cut: Array | None = None  # which of those only met a time limit, so that their states still have a future
 
 
+class NoSuchStateError(PolicySearchError):
+    def __init__(self, faulty: Array, message: Callable[[int], str]) -> None:
+        self.episode = int(faulty.argmax())
+        super().__init__(message(self.episode))
+
+
+def check_range(variable: Variable, values: Array, below: float = 0, above: float = 0) -> None:
+    outside = (values < variable.low - below) | (values > variable.high + above) | (variable.whole & (values % 1 > 0))
+    if outside.any():
+        limits = f"{'whole numbers' if variable.whole else 'values'} from {variable.low:g} to {variable.high:g}"
+        raise NoSuchStateError(
+            outside,
+            lambda e: f"{variable.name} is {values[e]:g}, but the model has {limits}; correct it, or widen the model.",
+        )
+
+
 class Problem(ABC):
     """A simulator."""
 
@@ -82,7 +98,9 @@ class Problem(ABC):
         return {}
 
     def states_from(self, values: Array) -> Array:
-        """The inverse of `observe`, for values within the variables' ranges."""
+        """The inverse of `observe`, or `NoSuchStateError`."""
+        for variable, row in zip(self.variables, values, strict=True):
+            check_range(variable, row)
         return values
 
     def summary(self) -> str:

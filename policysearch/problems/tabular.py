@@ -13,9 +13,9 @@ from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.menus import ActionMenu
 from policysearch.core.objective import Objective
-from policysearch.core.problem import KnownProblem, Rule, Step
+from policysearch.core.problem import KnownProblem, NoSuchStateError, Rule, Step, check_range
 from policysearch.core.random import Draws
-from policysearch.core.spaces import NamedActions, Variable
+from policysearch.core.spaces import NamedActions, Variable, describe_state
 
 
 @dataclass(eq=False, kw_only=True)
@@ -112,6 +112,27 @@ class TabularProblem(KnownProblem):
 
     def observe(self, states: Array) -> Array:
         return self.values.take(states, axis=1)
+
+    def states_from(self, values: Array) -> Array:
+        """A value counts as the nearest that its variable takes, so a state stands for its bin."""
+        own, given = [], []
+        for variable, listed, row in zip(self.variables, self.values, values, strict=True):
+            levels, codes = np.unique(listed, return_inverse=True)
+            halves = np.diff(levels) / 2 if len(levels) > 1 else np.zeros(1)
+            check_range(variable, row, halves[0] * (variable.low != 0), halves[-1])
+            own.append(codes)
+            given.append(np.searchsorted(levels[:-1] + halves[: len(levels) - 1], row))
+        numbers = np.unique(np.hstack([own, given]), axis=1, return_inverse=True)[1].ravel()
+        listed, wanted = np.split(numbers, [self.model.n_states])
+        if (matches := np.bincount(listed, minlength=numbers.max() + 1)[wanted] != 1).any():
+            raise NoSuchStateError(
+                matches,
+                lambda e: (
+                    f"no one state of the model has {describe_state(self.variables, values[:, e])}; correct "
+                    "the values, or give the state's label in a column called state."
+                ),
+            )
+        return np.argsort(listed)[np.searchsorted(np.sort(listed), wanted)].astype(np.int32)
 
     def rules(self) -> Mapping[str, Rule]:
         return {name: actions.take for name, actions in self.fixed_rules.items()}

@@ -59,8 +59,8 @@ def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None
         scores["optimum"] = {"value": summary["optimum"], "value_se": 0, "regret_percent": 0}
     header = "policy", "value", "standard error", "the first's gain (95 %)" if summary["optimum"] is None else "regret"
     print_table(header, [_row(name, score, summary["optimum"]) for name, score in scores.items()])
-    if summary["optimum"] is None:
-        say("The optimum was not computed; where the states can be listed, exact=true does that.")
+    if summary["optimum"] is None and summary["command"] != "estimate":
+        say("The optimum was not computed; for a known model that is small enough, exact=true does that.")
     if "error_bound" in summary:
         say(f"Every state's value is within {summary['error_bound']:.2g} of the true one.")
     if "episodes" in summary:

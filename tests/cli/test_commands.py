@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 import policysearch as ps
 from policysearch.cli import CONF
-from policysearch.cli.config import build
+from policysearch.runs.config import build
 
 SMALL = ("problem.reaches=3", "optimizer=random_search", "optimizer.evaluations=10", "max_steps=50000")
 
@@ -134,6 +134,13 @@ def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
         ("reduce problem=fire", "problem.horizon=null problem.discount=0.96"),
         ("reduce problem=tamarisk_large", "too large to solve exactly"),
         ("reduce k=0", "k is 0"),
+        ("search policy=table", "optimizer=q_learning"),
+        ("search optimizer=q_learning optimizer.exploration=greedy", "epsilon_greedy"),
+        ("evaluate problem=fire method=td", "method=monte_carlo"),
+        ("estimate", "problem=NAME"),
+        ("estimate problem=tamarisk width=0.0002", "over max_steps"),
+        ("estimate problem=fire records=a.csv", "prior_weight="),
+        ("estimate problem=gymnasium problem.id=CartPole-v1", "cannot be listed"),
         ("ui", "no runs"),
     ],
 )
@@ -159,7 +166,9 @@ def test_a_users_config_is_used_or_refused_but_never_ignored(cli):
     ids=lambda path: path.stem,
 )
 def test_configs_have_the_python_defaults(path):
-    built = build("part", {"part": OmegaConf.to_container(OmegaConf.load(path))})
+    group = path.parent.name
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        built = build(group, OmegaConf.to_container(compose("check", [f"+{group}={path.stem}"])))
     assert built == type(built)()
     assert built.name == path.stem
 

@@ -6,7 +6,7 @@ import pytest
 import policysearch as ps
 from policysearch.optimizers.reinforce import policy_gradient
 from policysearch.simulation.evaluator import Evaluator
-from tests.models import random_arrays
+from tests.models import forest, random_arrays
 
 TEMPERATURE = 0.5
 
@@ -55,6 +55,7 @@ def finite_differences(policy):
     "make",
     [
         lambda: ps.Priority(ps.Tamarisk(reaches=3, budget=2, discount=0.7)),
+        lambda: ps.MLP(ps.Tamarisk(reaches=2, discount=0.7), hidden=[2]),
         lambda: ps.Linear(ps.from_arrays(*random_arrays(1), 0.7)),
     ],
 )
@@ -66,3 +67,13 @@ def test_reinforce_gradient(make):
     exact, error = finite_differences(policy), np.std(estimates, axis=0, ddof=1) / np.sqrt(20)
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(exact)
     assert (np.abs(np.mean(estimates, axis=0) - exact) <= 4 * error + 2e-3 * np.abs(exact).max()).all()
+
+
+def test_one_step_reinforce_sees_only_the_immediate_reward():
+    policy = ps.Linear(forest(start=1))
+    gradients = []
+    for steps in (1, None):
+        evaluator = Evaluator(policy.problem, 0, 10**9)
+        gradients.append(policy_gradient(policy, evaluator, evaluator.new_episodes(2000), 1, steps))
+    shift = np.array([{"wait: base": 1, "cut: base": -1}.get(name, 0) for name in policy.named_theta])
+    assert gradients[0] @ shift < gradients[1] @ shift > 0

@@ -64,7 +64,7 @@ def read_transition_rows(grid: Table, notes: list[str], with_rewards: bool) -> t
     if not paid:
         return entries, None
     rewards, possible = np.zeros(len(cells)), entries.values != 0
-    rewards[possible] = _net_rewards(Table(table.path, table.cells[possible], table.separator), notes)
+    rewards[possible] = net_rewards(Table(table.path, table.cells[possible], table.separator), notes)
     return entries, outcome_rewards(entries, rewards)
 
 
@@ -77,7 +77,7 @@ def _melt(table: Table) -> Table:
     return Table(table.path, cells.sort_index(kind="stable"), table.separator)
 
 
-def _net_rewards(table: Table, notes: list[str]) -> Array:
+def net_rewards(table: Table, notes: list[str]) -> Array:
     if "cost" not in table.cells:
         return table.numbers("reward")
     if "reward" in table.cells:
@@ -138,13 +138,13 @@ def read_reward_rows(grid: Table, transitions: Entries | None, notes: list[str])
     """Rewards by state, by state and action, or by transition, where any that are left out are 0."""
     found = columns_in(grid, COLUMNS) - {"probability"}
     table = with_header(grid, {column: COLUMNS[column] for column in found | ({"action"} if "to" in found else set())})
-    values, keys = _net_rewards(table, notes), [key for key in KEYS if key in found]
+    values, keys = net_rewards(table, notes), [key for key in KEYS if key in found]
     states = pd.concat([table.labels(key) for key in keys if key != "action"])
-    codes, state_labels = _look_up(table, states, transitions and transitions.state_labels, "state")
+    codes, state_labels = look_up(table, states, transitions and transitions.state_labels, "state")
     actions, action_labels = np.zeros(len(values), np.int32), None
     if "action" in found:
         known = transitions and transitions.action_labels
-        actions, action_labels = _look_up(table, table.labels("action"), known, "action")
+        actions, action_labels = look_up(table, table.labels("action"), known, "action")
     rows = pd.DataFrame({"from": codes[: len(values)], "action": actions, "to": codes[-len(values) :], "value": values})
     rows = rows.set_axis(table.cells.index).drop_duplicates()
     if (again := rows.duplicated(list(KEYS))).any():
@@ -158,7 +158,8 @@ def read_reward_rows(grid: Table, transitions: Entries | None, notes: list[str])
     return RewardTable(by_pair, state_labels, action_labels)
 
 
-def _look_up(table: Table, cells: pd.Series, known: Sequence[str] | None, what: str) -> tuple[Array, Labels]:
+def look_up(table: Table, cells: pd.Series, known: Sequence[str] | None, what: str) -> tuple[Array, Labels]:
+    """Each cell's index among the `known` labels, or where there are none, among the cells' own."""
     if not known:
         return _number(cells, _spelling_key)
     position = {_spelling_key(label): i for i, label in enumerate(known)} | {x: i for i, x in enumerate(known)}
@@ -166,5 +167,5 @@ def _look_up(table: Table, cells: pd.Series, known: Sequence[str] | None, what: 
     found = np.array([position.get(x, position.get(_spelling_key(x), -1)) for x in spellings], np.int32)[codes]
     if (found < 0).any():
         line, label = cells.index[found.argmin()], cells.iloc[found.argmin()]
-        raise table.error(line, f"the transitions have no {what} {label!r}. {suggest(label, known[:1000])}")
+        raise table.error(line, f"the model has no {what} {label!r}. {suggest(label, known[:1000])}")
     return found, tuple(known)

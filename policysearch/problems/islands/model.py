@@ -12,7 +12,7 @@ from policysearch.core.errors import check_choice, check_count, check_number
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.menus import SiteMenu
 from policysearch.core.objective import Objective
-from policysearch.core.problem import KnownProblem, Rule, Step, require_listable
+from policysearch.core.problem import KnownProblem, NoSuchStateError, Rule, Step, require_listable
 from policysearch.core.random import Draws
 from policysearch.core.spaces import SiteActions, Variable
 from policysearch.problems.islands import exact, kernels
@@ -115,6 +115,21 @@ class IslandNetwork(KnownProblem):
     def menu(self, states: Array) -> SiteMenu:
         most = min(self.count, self.spending_limit // max(min(self.light_cost, self.strong_cost), 1e-300))
         return SiteMenu(*kernels.offers(states, self.network.costs, self.spending_limit), int(most))
+
+    def states_from(self, values: Array) -> Array:
+        states = super().states_from(values).astype(np.int32, order="C")
+        running, left = states[self.count : 3 * self.count].reshape(2, self.count, -1)
+        odd = ((running > 0) != (left > 0)) | (left >= self.network.durations[running])
+        overspent = self.network.costs[running].sum(axis=0) > self.spending_limit
+        if (impossible := odd.any(axis=0) | overspent | (states[MAINLAND] > 0)).any():
+            raise NoSuchStateError(
+                impossible,
+                lambda _: (
+                    "the model has no such state; the mainland must be clear, and the running treatments must "
+                    "fit the budget and each have steps left."
+                ),
+            )
+        return states
 
     def rules(self) -> Mapping[str, Rule]:
         return {

@@ -10,7 +10,7 @@ from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_count, check_number
 from policysearch.core.menus import SiteMenu
 from policysearch.core.objective import Objective
-from policysearch.core.problem import KnownProblem, Problem, Rule, Step, require_listable
+from policysearch.core.problem import KnownProblem, NoSuchStateError, Problem, Rule, Step, require_listable
 from policysearch.core.random import Draws
 from policysearch.core.spaces import SiteActions, Variable
 from policysearch.problems.tamarisk import exact, kernels
@@ -110,6 +110,18 @@ class Tamarisk(KnownProblem):
     def menu(self, states: Array) -> SiteMenu:
         costs = kernels.treatment_costs(states, self.slots, self.prices)
         return SiteMenu(costs, np.full(states.shape[1], self.spending_limit), self.max_treated)
+
+    def states_from(self, values: Array) -> Array:
+        states = super().states_from(values).astype(np.int32, order="C")
+        if (crowded := states[: self.reaches] + states[self.reaches :] > self.slots).any():
+            raise NoSuchStateError(
+                crowded.max(axis=0),
+                lambda e: (
+                    f"{self.river.names[crowded[:, e].argmax()]!r} has more plants than the model's "
+                    f"{self.slots} slots; correct the counts, or search again with more problem.slots."
+                ),
+            )
+        return states
 
     def outlook(self, states: Array, plan: Array) -> Outlook:
         return outlook(states, plan, self.river.order, self.river.below, self.rates)

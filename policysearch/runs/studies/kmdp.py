@@ -1,4 +1,4 @@
-"""Pages that sum up a sweep. An experiment's config names one under `report`; each is given the sweep's run folders."""
+"""The figures of "Solving K-MDPs", for every method."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from hydra.utils import get_object
+import yaml
 
+from policysearch.core.code import resolve
 from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.problems.cases.case import Case
 from policysearch.problems.files.sources import matching_files, split_setting
@@ -22,11 +23,7 @@ def build(group: str, config: Mapping[str, Any], *arguments: Any) -> Any:
     if not isinstance(section, Mapping) or "_target_" not in section:
         raise PolicySearchError(f"Choose a {group} with {group}=NAME, whose config has a _target_; --help lists them.")
     settings = dict(section)
-    try:
-        target = get_object(settings.pop("_target_"))
-    except (ImportError, ValueError) as error:
-        cause = error.__cause__ or error
-        raise PolicySearchError(f"Cannot import {section['_target_']} ({cause}); check {group}._target_.") from None
+    target = resolve(settings.pop("_target_"), f"{group}._target_")
     parameters = inspect.signature(target).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         for key in settings:
@@ -35,10 +32,14 @@ def build(group: str, config: Mapping[str, Any], *arguments: Any) -> Any:
     return built.build() if isinstance(built, Case) else built
 
 
+def read_config(folder: Path) -> dict[str, Any]:
+    return yaml.safe_load((folder / "config.yaml").read_bytes())
+
+
 def input_hashes(config: Mapping[str, Any]) -> dict[str, str]:
     """The SHA-256 of each file that the problem and the policy name."""
     hashes = {}
-    for path in _files([config.get("problem"), config.get("policy")]):
+    for path in _files([config.get("problem"), config.get("policy"), config.get("records")]):
         with path.open("rb") as file:
             hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
     return hashes

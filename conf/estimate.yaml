@@ -1,0 +1,13 @@
+defaults:
+  - common
+  - problem: null  # the simulator to sample; leave it out for records alone
+  - _self_
+  - override hydra/job_logging: none
+
+width: 0.01  # a pair is sampled until every outcome's Clopper-Pearson interval is narrower
+confidence: 0.95
+max_steps: null  # refuse to start if more samples are expected; null: 5 billion, or fewer where a step is slow
+records: null  # a table of field records: state, action, reward, next_state
+prior_weight: null  # with a problem and records: the model counts as so many records of each state and action
+discount: null  # for records alone
+resamples: 200

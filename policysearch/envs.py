@@ -1,0 +1,110 @@
+"""The built-in problems as Gymnasium environments. Importing this registers `policysearch/NAME-v0` for each."""
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+import policysearch.api as ps
+from policysearch.core.compute import Array
+from policysearch.core.menus import SiteMenu
+from policysearch.core.problem import Problem
+from policysearch.core.random import Draws, Stream
+from policysearch.core.spaces import SiteActions
+from policysearch.simulation.rollouts import Schedule
+
+MOST_PLANS = 2000
+PROBLEMS: dict[str, Callable[..., Any]] = {
+    "tamarisk": ps.Tamarisk,
+    "tamarisk_no_upstream": partial(ps.Tamarisk, upstream_rate=0),
+    "tamarisk_exogenous": partial(ps.Tamarisk, exogenous_tamarisk=10, exogenous_native=10),
+    "tamarisk_large": partial(ps.Tamarisk, slots=4),
+    "island_network": ps.IslandNetwork,
+    **{case.name: case for case in (ps.SeaOtter, ps.Wolves, ps.Reserve, ps.Fishery, ps.Fire)},
+}
+
+
+class ProblemEnv(gymnasium.Env):
+    """An observation has the state variables, each from 0 to 1, and with a horizon the share of it that has passed.
+
+    An action is one of `plans`; with too many of those, it is a treatment for each site. `action_masks()` and
+    `info["action_mask"]` say which are allowed. Any other is cut down to what is, and `info["changed"]` says so.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.horizon = problem, problem.objective.horizon
+        self.time_limit = Schedule.of(problem, 1e-3).horizon
+        self._low, high = np.array([(v.low, v.high) for v in problem.variables], float).T
+        self._range = np.where(high > self._low, high - self._low, 1)
+        self.observation_space = spaces.Box(0, 1, (len(self._low) + bool(self.horizon),))
+        self.plans, space = _plans(problem), problem.actions
+        if self.plans is not None:
+            self.action_space = spaces.Discrete(self.plans.shape[-1])
+        elif isinstance(space, SiteActions):
+            self.action_space = spaces.MultiDiscrete([len(space.treatments)] * len(space.sites))
+
+    def observations(self, states: Array, age: int = 0) -> Array:
+        """(episodes, numbers)"""
+        scaled = ((self.problem.observe(states).T - self._low) / self._range).clip(0, 1)
+        passed = [np.full((len(scaled), 1), age / self.horizon)] if self.horizon else []
+        return np.hstack([scaled, *passed], dtype=np.float32)
+
+    def action_masks(self) -> Array:
+        """For treatments site by site, a row of flags for each site, end to end."""
+        if not isinstance(menu := self._menu, SiteMenu):
+            return menu.allowed[:, 0].copy()
+        if self.plans is not None:
+            return menu.permits(self.plans)
+        affordable = (menu.costs <= menu.budget)[..., 0].T
+        return np.column_stack([np.ones(len(affordable), bool), affordable]).ravel()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._draws, self._age = Draws.for_episodes(int(self.np_random.integers(2**62)), Stream.TRAINING, range(1)), 0
+        return self._enter(self.problem.start(self._draws))
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        wanted = np.asarray(action, np.int32)[:, None] if self.plans is None else self.plans[..., [int(action)]]
+        taken = self._menu.best(2 * self._menu.marks(wanted).astype(np.float32) - 1)
+        after, rewards, done, _ = self.problem.step(self._state, taken, self._draws.at(self._age))
+        self._age += 1
+        if last := self._age == self.horizon:
+            rewards = rewards + self.problem.objective.discount * self.problem.terminal_rewards(after)
+        observation, info = self._enter(after)
+        ended, info["changed"] = last or (done is not None and bool(done[0])), bool((taken != wanted).any())
+        return observation, float(rewards[0]), ended, not ended and self._age >= self.time_limit, info
+
+    def _enter(self, state: Array) -> tuple[Array, dict[str, Any]]:
+        self._state, self._menu = state, self.problem.menu(state)
+        return self.observations(state, self._age)[0], {"action_mask": self.action_masks().astype(np.int8)}
+
+
+def _plans(problem: Problem) -> Array | None:
+    """Every action that treats no more sites than a step may, as a batch."""
+    space, menu = problem.actions, problem.menu(problem.start(Draws.for_episodes(0, Stream.TRAINING, range(1))))
+    if not isinstance(space, SiteActions) or not isinstance(menu, SiteMenu):
+        return np.arange(len(space.options), dtype=np.int32)
+    sites, active, sizes = range(len(space.sites)), range(1, len(space.treatments)), range(menu.max_treated + 1)
+    if sum(math.comb(len(sites), size) * len(active) ** size for size in sizes) > MOST_PLANS:
+        return None
+    plans = [
+        dict(zip(treated, treatments, strict=True))
+        for size in sizes
+        for treated in itertools.combinations(sites, size)
+        for treatments in itertools.product(active, repeat=size)
+    ]
+    return np.array([[plan.get(site, 0) for plan in plans] for site in sites], np.int32)
+
+
+def make(problem: str, **settings: Any) -> ProblemEnv:
+    built = PROBLEMS[problem](**settings)
+    return ProblemEnv(built if isinstance(built, Problem) else built.build())
+
+
+for name in PROBLEMS:
+    gymnasium.register(f"policysearch/{name}-v0", f"{__name__}:make", kwargs={"problem": name})
