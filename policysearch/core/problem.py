@@ -55,6 +55,7 @@ class Problem(ABC):
     objective: Objective
     reward_bound: float  # no step's reward is larger in magnitude
     effort: float = 1.0  # the time of one step, against a small built-in's; it scales the default budgets
+    usual_length = 100  # of an episode that runs until it ends
     least_batch = 128  # episodes stepped together, however slow they are
 
     @abstractmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import parallel_map, thread_count
+from policysearch.core.compute import parallel_map, split, thread_count
 from policysearch.core.errors import check_count, check_number
 from policysearch.core.policy import DifferentiablePolicy, Policy
 from policysearch.optimizers.base import Optimizer
@@ -14,6 +14,7 @@ from policysearch.simulation.evaluator import Evaluator
 from policysearch.simulation.rollouts import batch_size
 from policysearch.simulation.walkers import Walkers
 
+CRITIC_BATCH = 2048  # states, whose hidden units stay in the cache
 ROUNDS = 100  # between which the threads of a3c pause, for the policy to be recommended
 
 
@@ -101,7 +102,12 @@ def n_step_lesson(
     carried = critic.discount * ~left.reshape(steps, -1)
     for step in reversed(range(steps - 1)):
         returns[step] += carried[step] * returns[step + 1]
-    values, critic_pullback = critic.values(states, ages)
-    advantages = (returns - values.reshape(steps, -1)) / returns.size
+    advantages, critic_gradient = returns.ravel().copy(), np.zeros(1)
+    for piece in split(len(ages), CRITIC_BATCH):
+        part = slice(piece.start, piece.stop)
+        values, pullback = critic.values(states[..., part].copy(), ages[part])
+        advantages[part] = (advantages[part] - values) / returns.size
+        critic_gradient = critic_gradient + pullback(advantages[part])
+    advantages = advantages.reshape(steps, -1)
     actor = np.sum([pullback(weights) for pullback, weights in zip(pullbacks, advantages, strict=True)], axis=0)
-    return Lesson(actor, critic_pullback(advantages.ravel()), returns.ravel(), float(np.abs(rewards).max()))
+    return Lesson(actor, critic_gradient, returns.ravel(), float(np.abs(rewards).max()))

@@ -35,7 +35,7 @@ class QLearning(Optimizer):
     end: float = 0.1
     updates: int = 20_000  # about; the walkers are as many as the budget then allows
     step_horizon: float | None = None  # h of a table's step sizes
-    learning_rate: float = 0.01  # with function approximation
+    learning_rate: float = 0.03  # with function approximation
     critic_rate: float = 0.003
 
     def __post_init__(self) -> None:

@@ -54,15 +54,16 @@ class Gymnasium(Problem):
         from gymnasium import spaces
 
         self.id, self.name, self.objective = str(id), name or str(id), Objective(discount)
-        self.settings, self.reward_bound, self.effort = dict(settings or {}), 0.0, 50.0
+        self.settings, self.reward_bound, self.effort = dict(settings or {}), 0.0, 100.0
         if self.id.startswith("ALE/"):
             if not find_spec("ale_py"):
                 raise PolicySearchError("Atari needs ale-py; install policysearch with its extra [atari].")
-            self.id, self.settings, self.effort = f"ale_py:{id}", {"obs_type": "ram"} | self.settings, 300.0
+            self.id, self.settings, self.effort = f"ale_py:{id}", {"obs_type": "ram"} | self.settings, 200.0
         if time_limit is not None:
             self.settings["max_episode_steps"] = check_count("problem.time_limit", time_limit, 1, 50_000)
         if (env := self._make()).spec.max_episode_steps is None:
             self.settings["max_episode_steps"] = USUAL_TIME_LIMIT
+        self.usual_length = max(self.usual_length, env.spec.max_episode_steps or USUAL_TIME_LIMIT)
         self._idle: list[Any] = []
         self._space, actions = env.observation_space, env.action_space
         if not isinstance(actions, spaces.Discrete):

@@ -66,12 +66,12 @@ def from_simulator(
     rule = resolve(allowed, "problem.allowed") if isinstance(allowed, str) else allowed
     try:
         if inspect.isclass(target):
-            model, effort = target(**constants), 3.0
+            model, effort = target(**constants), 10.0
             if rule or not hasattr(model, "step"):
                 raise TypeError("a class needs a method step, and forbids actions by its own method allowed")
         else:
             inspect.signature(target).bind("state", "action", "rng", **constants)
-            model, effort = OneStep(partial(target, **constants), rule, described, variables, actions), 30.0
+            model, effort = OneStep(partial(target, **constants), rule, described, variables, actions), 100.0
     except Exception as error:
         raise PolicySearchError(
             f"Cannot use {getattr(target, '__name__', code)} as a simulator ({explain_exception(error)}); give a "

@@ -41,7 +41,7 @@ class Estimated(Result):
         if table is None or year > 1:
             return table
         table["value"] = table["value"].mask(table["action"] == UNKNOWN)
-        return table.join(self.trust, lsuffix="_state")
+        return table.rename(columns={name: f"state_{name}" for name in self.trust}).join(self.trust)
 
     def remarks(self) -> list[str]:
         d = self.details

@@ -13,7 +13,7 @@ from policysearch.simulation.rollouts import Schedule, sample_returns
 
 TRUNCATION = 1e-6
 MAX_EPISODES = 10**8
-TRIAL_EPISODES, USUAL_LENGTH = 50, 100  # of episodes that run until they end
+TRIAL_EPISODES = 50  # where they run until they end
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def standard_error(values: Array) -> float:
 
 def default_episodes(problem: Problem) -> int:
     """As many as take a few seconds, to one significant digit."""
-    length = USUAL_LENGTH if problem.objective.until_absorption else Schedule.of(problem, TRUNCATION).horizon
+    length = problem.usual_length if problem.objective.until_absorption else Schedule.of(problem, TRUNCATION).horizon
     return int(float(f"{np.clip(3e7 / (problem.effort * length), 200, 100_000):.1g}"))
 
 

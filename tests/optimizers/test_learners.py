@@ -63,6 +63,7 @@ def test_network_gradients(problem):
     ids=["river", "table"],
 )
 def test_with_a_true_critic_the_n_step_gradient_is_that_of_the_objective(policy):
+    policy = policy.with_theta(policy.theta + 0.05)  # off the bounds
     problem, mdp = policy.problem, policy.problem.mdp.tabular()
     choosing = (mdp.states == np.arange(mdp.n_states)[:, None]) * pair_chances(policy)
     values = np.linalg.solve(np.eye(mdp.n_states) - 0.7 * choosing @ mdp.transitions, choosing @ mdp.rewards)

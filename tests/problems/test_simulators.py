@@ -89,8 +89,11 @@ def test_a_fault_names_the_state_and_action(fault, message):
     (found,) = ps.check_problem(faulty(fault))
     assert "'burn' where n = 3, season = dry" in found
     assert message in found
+
+
+def test_a_search_stops_at_a_fault():
     with pytest.raises(ps.PolicySearchError, match="'burn' where n = 3"):
-        ps.search(faulty(fault), None, ps.QLearning(), max_steps=5000)
+        ps.search(faulty(lambda state: 1 / 0), None, ps.QLearning(), max_steps=5000)
 
 
 def test_the_state_that_breaks_a_batch_is_found():

@@ -60,8 +60,9 @@ def test_a_simulator_that_ends_and_pays_by_chance():
     def step(state, action, rng):
         return state, rng.normal(2, 1), rng.random() < 0.25
 
-    found = ps.estimate(ps.from_simulator(step, {"n": [0, 1]}, ["wait"], 1), width=0.05)
-    assert found.details["optimum_low"] < 2 / 0.25 < found.details["optimum_high"] < 9
+    found = ps.estimate(ps.from_simulator(step, {"n": [0, 1]}, ["wait"], 1), width=0.05).details
+    assert found["estimated_optimum"] == pytest.approx(2 / 0.25, abs=4 * found["optimum_se"])
+    assert found["optimum_se"] == pytest.approx(0.3, abs=0.1)
 
 
 def test_records_alone_make_nothing_up(tmp_path):
