@@ -10,7 +10,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import policysearch as ps
-from policysearch.cli import CONF
+from policysearch import CONF
 from policysearch.runs.config import build
 
 PRESETS = ("tamarisk", "tamarisk_no_upstream", "tamarisk_exogenous")

@@ -4,9 +4,13 @@ The names in `policysearch.api` are loaded on first use, which keeps the command
 """
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+_PACKAGE = Path(__file__).resolve().parent
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # installed, or a checkout
 
 if TYPE_CHECKING:
     from policysearch.api import *  # noqa: F403

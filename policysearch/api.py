@@ -46,11 +46,15 @@ from policysearch.problems.islands.model import IslandNetwork
 from policysearch.problems.simulator import from_simulator
 from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.problems.tamarisk.river import River
+from policysearch.runs.advise import Advice, advise
+from policysearch.runs.compare import Comparison, compare
 from policysearch.runs.estimate import Estimated, estimate
 from policysearch.runs.evaluate import evaluate
 from policysearch.runs.folder import save_run
 from policysearch.runs.reduce import Reduced, reduce
+from policysearch.runs.rerun import rerun
 from policysearch.runs.results import Result
 from policysearch.runs.search import search
 from policysearch.runs.solve import solve
+from policysearch.runs.ui import sync
 from policysearch.simulation.checks import check_problem

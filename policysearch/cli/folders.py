@@ -19,10 +19,78 @@ class Parser(argparse.ArgumentParser):
 
         self.add_argument("output_dir", nargs="?", default="outputs", type=folder, help="default: outputs")
 
+    def add_run_dir(self) -> None:
+        self.add_argument("run_dir", type=Path)
+        self.add_argument("--trust", action="store_true", help="run code that comes with the folder")
+
 
 def run(command: str, arguments: list[str]) -> None:
-    handlers = {"ui": _ui}
+    handlers = {"compare": _compare, "advise": _advise, "rerun": _rerun, "sync": _sync, "ui": _ui}
     handlers[command](Parser(prog=f"policysearch {command}", description=FOLDER_COMMANDS[command]), arguments)
+
+
+def _compare(parser: Parser, arguments: list[str]) -> None:
+    parser.add_output_dir()
+    parser.add_argument("--to", type=Path, help="the folder to write; default: OUTPUT_DIR/reports")
+    options = parser.parse_args(arguments)
+    from policysearch.cli.jobs import show_in_mlflow
+    from policysearch.reports.console import print_frame, say
+    from policysearch.runs.compare import HEADINGS, compare
+
+    found = compare(options.output_dir)
+    for problem, rows in found.table.groupby("problem", sort=False):
+        print_frame(problem, rows.drop(columns=["problem", "kind"]).dropna(axis=1, how="all").rename(columns=HEADINGS))
+    print_frame("What if the model is wrong?", found.robustness())
+    print_frame("Missing or failed runs", found.missing)
+    files = found.save(options.to or options.output_dir / "reports")
+    say(f"Report: {files[0]}, with its tables as CSV beside it.")
+    if not options.to:
+        show_in_mlflow(options.output_dir, lambda tracker: tracker.publish_report(files))
+
+
+def _advise(parser: Parser, arguments: list[str]) -> None:
+    parser.add_run_dir()
+    parser.add_argument("states", type=Path, help="a table of plants per reach, or of state variables")
+    parser.add_argument("--year", type=int, default=1, help="of a finite horizon; default: 1")
+    parser.add_argument("--to", type=Path, help="the folder to write; default: RUN_DIR/advice/STATES")
+    options = parser.parse_args(arguments)
+    from policysearch.reports.console import print_frame, say
+    from policysearch.runs.advise import advise
+    from policysearch.runs.folder import open_run
+
+    advice = advise(options.run_dir, options.states, year=options.year, trust=options.trust)
+    print_frame("What to do", advice.plan)
+    if "cost" in advice.plan:
+        say(f"The cost is {advice.plan['cost'].sum():,.6g} in all.\n" if len(advice.plan) else "Treat nothing.\n")
+    print_frame("What to expect", advice.outcome)
+    files = advice.save(options.to or open_run(options.run_dir)[0] / "advice" / options.states.stem)
+    say(f"Figure: {files[-1]}, with both tables as CSV beside it.")
+
+
+def _rerun(parser: Parser, arguments: list[str]) -> None:
+    parser.add_run_dir()
+    options = parser.parse_args(arguments)
+    from policysearch.reports.console import progress_bar, say
+    from policysearch.runs.rerun import rerun
+
+    with progress_bar("rerun") as progress:
+        repeat = rerun(options.run_dir, trust=options.trust, progress=progress)
+    for line in (*(repeat.changes or ["The versions and inputs are the same."]), *repeat.differences):
+        say(line)
+    if repeat.matches:
+        say("The result matches.")
+    elif repeat.repeatable:
+        raise PolicySearchError("The result does not match; for that, use the versions and inputs in provenance.json.")
+    else:
+        say("The result does not match, as its record foresees: it depends on the timing of threads, or a time limit.")
+
+
+def _sync(parser: Parser, arguments: list[str]) -> None:
+    parser.add_output_dir()
+    output_dir = parser.parse_args(arguments).output_dir
+    from policysearch.runs.ui import sync
+
+    print(f"MLflow now shows every run; {sync(output_dir):,} were added.")
 
 
 def _ui(parser: Parser, arguments: list[str]) -> None:

@@ -1,8 +1,10 @@
 """A computing command as a Hydra application, with Hydra's errors cut down to one line."""
 
+import glob
 import os
 import re
 import sys
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,10 +18,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from policysearch.cli import CONF
+from policysearch import CONF
 from policysearch.cli.main import explain
-from policysearch.cli.sweeps import Outcome, Sweep
+from policysearch.cli.sweeps import Sweep
 from policysearch.core.errors import NoAnswerError, PolicySearchError, suggest
+from policysearch.runs.sweeps import Outcome, record_outcome
 
 FOLDER_FLAGS = ("--config-dir", "-cd")
 VALUED_FLAGS = (*FOLDER_FLAGS, "--config-path", "-cp", "--config-name", "-cn", "--cfg", "-c", "--package", "-p")
@@ -31,15 +34,18 @@ def run(command: str, arguments: list[str]) -> None:
         if flag in FOLDER_FLAGS:
             _refuse_hidden_configs(Path(value))
 
-    sweep, failures = Sweep(), list[str]()
+    sweep, outcomes = Sweep(command), list[Outcome]()
 
     @hydra.main(version_base="1.3", config_path=str(CONF), config_name=command)
     def job(config: DictConfig) -> None:
-        outcome = _attempt(command, config)
+        outcomes.append(outcome := _attempt(command, config))  # Hydra would print an exception with a preamble
         if sweep.folder:
-            sweep.record(HydraConfig.get().job.num, outcome)
-        elif outcome.error:
-            failures.append(outcome.error)  # Hydra would print an exception with a preamble
+            with suppress(OSError):  # on a full disk, the job then counts as not finished
+                record_outcome(sweep.folder, HydraConfig.get().job.num, outcome)
+        elif outcome.folder:
+            from policysearch.cli.jobs import conclude
+
+            conclude({"output_dir": config.output_dir}, [])
 
     if unknown := get_args_parser().parse_known_args(flags)[1]:
         raise PolicySearchError(f"There is no flag {unknown[0]}; settings are written key=value, see --help.")
@@ -47,12 +53,18 @@ def run(command: str, arguments: list[str]) -> None:
     sys.argv = [f"policysearch {command}", *overrides, *flags]
     try:
         job()
-        if failures:
-            raise PolicySearchError(failures[0])
-        if sweep.folder:
-            sweep.finish()
     except (errors.HydraException, OmegaConfBaseException, YAMLError) as error:
         raise PolicySearchError(_one_line(error)) from None
+    except Exception as error:
+        if not sweep.folder:
+            raise
+        print(
+            f"The launcher stopped: {explain(error)[:300]}", file=sys.stderr
+        )  # a worker was killed, or a job cancelled
+    if sweep.folder:
+        sweep.finish()
+    elif outcomes and outcomes[0].error:
+        raise PolicySearchError(outcomes[0].error)
 
 
 def _attempt(command: str, config: DictConfig) -> Outcome:
@@ -60,10 +72,10 @@ def _attempt(command: str, config: DictConfig) -> Outcome:
     try:
         folder = _run_job(command, config, outcome.overrides)
         outcome.folder = str(folder) if folder else None
-    except (PolicySearchError, OSError, MemoryError, OmegaConfBaseException) as error:
+    except (Exception, SystemExit) as error:
         outcome.error = _one_line(error) if isinstance(error, OmegaConfBaseException) else explain(error)
         outcome.no_answer = isinstance(error, NoAnswerError)
-        if outcome.no_answer and HydraConfig.get().mode is RunMode.MULTIRUN:
+        if HydraConfig.get().mode is RunMode.MULTIRUN:
             print(outcome.error)
     return outcome
 
@@ -72,11 +84,18 @@ def _run_job(command: str, config: DictConfig, overrides: list[str]) -> Path | N
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise PolicySearchError(f"A required setting is missing; add {' '.join(f'{key}=...' for key in missing)}.")
     settings: Any = OmegaConf.to_container(config, resolve=True)
-    folders = [source.path for source in HydraConfig.get().runtime.config_sources if source.provider == "command-line"]
+    state = HydraConfig.get()
+    folders = [
+        source.path.removeprefix("file://")
+        for source in state.runtime.config_sources
+        if source.provider == "command-line"
+    ]
     sys.path += [place for place in (*folders, str(Path.cwd())) if place not in sys.path]  # for the user's own code
     from policysearch.cli.jobs import run_job
+    from policysearch.core.compute import available_cores
 
-    return run_job(command, settings, overrides)
+    workers = state.launcher.get("n_jobs", 1) if state.mode is RunMode.MULTIRUN else 1  # joblib's; below 0, about all
+    return run_job(command, settings, overrides, max(1, available_cores() // workers))
 
 
 def _sort_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -96,6 +115,9 @@ def _sort_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
 def _quote_path(override: str) -> str:
     """Hydra's grammar rejects many characters that paths have, such as accents and brackets."""
     key, _, value = override.partition("=")
+    if key == "policy.path" and not os.path.exists(value) and not re.search(r"^['\"]|\$\{", value):  # noqa: PTH110
+        paths = [path for part in value.split(",") for path in sorted(glob.glob(part)) or [part]]  # noqa: PTH207
+        return f"{key}={','.join(_quote_path(f'={path}')[1:] for path in paths)}"
     is_path = key in ("output_dir", "to") or os.path.exists(value.rpartition(":")[0] or value) or os.path.exists(value)  # noqa: PTH110
     if key.startswith("problem.") and value.startswith("[") and value.endswith("]") and not re.search("['\"]", value):
         return f"{key}=[{','.join(_quote_path(f'={item.strip()}')[1:] for item in value[1:-1].split(','))}]"

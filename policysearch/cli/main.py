@@ -1,7 +1,9 @@
 """The entry point. It imports only what the chosen command needs, so that help and errors come at once."""
 
+import os
 import signal
 import sys
+import traceback
 from importlib import import_module
 
 from policysearch import __version__
@@ -17,6 +19,10 @@ HYDRA_COMMANDS = {
     "export": "write a model to .mat, .npz or a table of transitions",
 }
 FOLDER_COMMANDS = {
+    "compare": "one table and report over the runs in a folder",
+    "advise": "a run's actions for surveyed states, and what to expect",
+    "rerun": "repeat a run, and say whether it matches",
+    "sync": "show in MLflow the runs that it lacks",
     "ui": "MLflow's UI on the runs in a folder",
 }
 COMMANDS = HYDRA_COMMANDS | FOLDER_COMMANDS
@@ -40,7 +46,7 @@ def main(arguments: list[str] | None = None) -> int:
         check_choice("command", command, COMMANDS)
         module = "hydra_app" if command in HYDRA_COMMANDS else "folders"
         import_module(f"policysearch.cli.{module}").run(command, rest)
-    except (PolicySearchError, OSError, MemoryError) as error:
+    except Exception as error:
         print(f"error: {explain(error)}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -50,9 +56,15 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def explain(error: BaseException) -> str:
+    if os.environ.get("POLICYSEARCH_TRACEBACK"):
+        traceback.print_exception(error)
     if isinstance(error, MemoryError):
         return "The machine ran out of memory; use a smaller model or fewer episodes."
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
         return f"{error.strerror or error}{place}; check the path, its permissions and the free space."
-    return " ".join(str(error).splitlines())
+    if isinstance(error, PolicySearchError):
+        return " ".join(str(error).splitlines())
+    from policysearch.core.code import explain_exception
+
+    return f"{explain_exception(error)}; set POLICYSEARCH_TRACEBACK=1 to see where."

@@ -1,11 +1,16 @@
 """Users' own Python code: finding it by name, telling when it has changed, and saying what went wrong in it."""
 
 import ast
+import importlib
 import inspect
+import os
 import pkgutil
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +18,14 @@ from policysearch.core.errors import PolicySearchError
 from policysearch.core.problem import digest
 
 INSTALLED = [Path(__file__).parents[1], *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib"))]
+_imported: set[str] = set()
+_reads: list[set[Path]] = []
 
 
 def resolve(name: object, setting: str) -> Any:
     """What `module.name` stands for."""
+    own, known, caching = not str(name).startswith("policysearch."), set(sys.modules), sys.dont_write_bytecode
+    sys.dont_write_bytecode = own or caching  # cached code misses an edit in the same second
     try:
         return pkgutil.resolve_name(str(name))
     except Exception as error:
@@ -24,6 +33,50 @@ def resolve(name: object, setting: str) -> Any:
             f"Cannot import {name} ({explain_exception(error)}); set {setting} to MODULE.NAME, with MODULE.py in this "
             "folder or that of --config-dir."
         ) from error
+    finally:
+        sys.dont_write_bytecode = caching
+        _imported.update(
+            x for x in set(sys.modules) - known if is_users(getattr(sys.modules[x], "__file__", None) or "")
+        )
+
+
+def forget_users_modules() -> None:
+    """So that the next `resolve` runs their files as they are now."""
+    while _imported:
+        sys.modules.pop(_imported.pop(), None)
+    importlib.invalidate_caches()
+
+
+@contextmanager
+def noting_reads() -> Iterator[set[Path]]:
+    """The user's own files that are opened for reading meanwhile."""
+    _listen()
+    _reads.append(read := set[Path]())
+    try:
+        yield read
+    finally:
+        _reads.pop()
+    read -= {file for file in read if not is_users(file) or file.suffix == ".pyc" or _is_systems(file)}
+
+
+def _is_systems(file: Path) -> bool:
+    return file.parts[1] in ("proc", "sys", "dev", "etc", "usr") or any(
+        part.startswith(".") and part != ".." for part in file.parts[-3:]
+    )
+
+
+@cache
+def _listen() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if (
+            _reads
+            and event == "open"
+            and isinstance(arguments[0], str | Path)
+            and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        ):
+            _reads[-1].add(Path(arguments[0]).absolute())
+
+    sys.addaudithook(note)
 
 
 def is_users(file: str | Path) -> bool:

@@ -6,11 +6,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+if TYPE_CHECKING:  # the command line reads JSON before it needs pandas
+    import pandas as pd
 
 FORMULA = re.compile(r"(?![+-]\d*\.?\d+([eE][+-]?\d+)?$)[=+\-@\t\r]")
+
+
+def flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 @contextmanager
@@ -19,8 +25,7 @@ def atomically(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
+        flush(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -35,7 +40,7 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: "pd.DataFrame", path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     table = table.rename(columns=_as_text)
     for name in table.select_dtypes(exclude=["number", "bool"]):

@@ -39,7 +39,7 @@ class ActorCritic(Optimizer):
             check_number(f"optimizer.{key}", getattr(self, key), 0, above=True)
 
     def optimize(self, policy: DifferentiablePolicy, evaluator: Evaluator) -> Iterator[Policy]:
-        learner, size = Learner(policy, self.name), self._team_size(evaluator, 2)
+        learner, size = Learner(policy, self.name, evaluator.checkpoint), self._team_size(evaluator, 2)
         teams = [evaluator.walkers(size) for _ in range(2)]
         while evaluator.claim(2 * size * self.steps):
             one, other = parallel_map(lambda team: self._walk(learner, team, evaluator), teams)
@@ -67,12 +67,10 @@ class A3C(ActorCritic):
     waiting for the others."""
 
     name = "a3c"
-
-    def repeats_exactly(self) -> bool:
-        return thread_count() == 1
+    asynchronous = True
 
     def optimize(self, policy: DifferentiablePolicy, evaluator: Evaluator) -> Iterator[Policy]:
-        learner, size = Learner(policy, self.name), self._team_size(evaluator, 1)
+        learner, size = Learner(policy, self.name, evaluator.checkpoint), self._team_size(evaluator, 1)
         teams = [evaluator.walkers(size) for _ in range(thread_count())]
         for pause in np.linspace(0, evaluator.max_steps, ROUNDS + 1)[1:].tolist():
 

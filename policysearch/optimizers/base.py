@@ -14,6 +14,7 @@ from policysearch.simulation.evaluator import Evaluator
 class Optimizer(ABC):
     name: ClassVar[str]
     needs_gradients: ClassVar[bool] = False
+    asynchronous: ClassVar[bool] = False  # then it repeats exactly only on one thread
 
     @abstractmethod
     def optimize(self, policy: Any, evaluator: Evaluator) -> Iterator[Policy]:
@@ -25,9 +26,6 @@ class Optimizer(ABC):
 
     def default_policy(self, problem: Problem) -> Policy:
         return default_policy(problem, self.needs_gradients)
-
-    def repeats_exactly(self) -> bool:
-        return True
 
     def check(self, policy: Policy, evaluator: Evaluator) -> None:
         """Refuse a search that cannot work, before it starts."""

@@ -29,6 +29,7 @@ class Landscape:
 
     def __init__(self, policy: ParametricPolicy, evaluator: Evaluator) -> None:
         self.policy, self.generator = policy, evaluator.generator()
+        self.notes = evaluator.notes
         self.low, self.high = policy.bounds
         self.start = (policy.theta - self.low) / (self.high - self.low)
         self._probe, self._tried = evaluator.probe_states(), set[str]()

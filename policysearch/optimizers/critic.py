@@ -12,6 +12,7 @@ from policysearch.core.policy import DifferentiablePolicy, Pullback
 from policysearch.core.problem import Problem
 from policysearch.optimizers.adam import Adam
 from policysearch.policies.network import Inputs, Network
+from policysearch.simulation.checkpoint import Checkpoint
 
 UNDISCOUNTED = 0.99  # stands in for a discount of 1 while learning, since bootstrapping needs a contraction
 TRACKING = 0.02  # how fast the critic's scale follows the returns
@@ -63,13 +64,18 @@ class Lesson(NamedTuple):
 class Learner:
     """The shared parameters. `policy` and `critic` are replaced and never changed, so reading one takes a copy."""
 
-    def __init__(self, policy: DifferentiablePolicy, name: str) -> None:
-        self.policy, self.critic, self.name = policy, Critic(policy.problem), name
+    def __init__(self, policy: DifferentiablePolicy, name: str, checkpoint: Checkpoint) -> None:
+        self.policy, self.critic, self.name = copy.copy(policy), Critic(policy.problem), name
+        self.noise = 1.0  # for Q-learning: the usual temporal difference, in the scores' unit
         self._adams, self._lock, self._largest_reward = (
             (Adam(len(policy.theta)), Adam(len(self.critic.omega))),
             Lock(),
             0.0,
         )
+        checkpoint.keep(self, "policy.theta", "critic.omega", "critic.mean", "critic.scale", "critic.updates")
+        checkpoint.keep(self, "noise", "_largest_reward")
+        for adam in self._adams:
+            checkpoint.keep(adam, "mean", "square", "count")
 
     def learn(self, lesson: Lesson, actor_rate: float, critic_rate: float) -> None:
         with self._lock:

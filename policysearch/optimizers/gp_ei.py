@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from policysearch.core.errors import check_count
 from policysearch.optimizers.blackbox import FINALISTS, BlackBox, Landscape, Sampler
 
 REFIT_EVERY = 8  # tells between fits of the kernel's hyperparameters, which are most of the cost
+PICTURED = (0, 3, 12)  # tells after the first design
 
 
 @dataclass
@@ -25,18 +27,32 @@ class GPEI(BlackBox):
         self.initial_points = check_count("optimizer.initial_points", self.initial_points, 2, 2000)
 
     def sampler(self, landscape: Landscape) -> Sampler:
-        return _Surrogate(landscape, min(self.initial_points, self.evaluations // 2))
+        return _Surrogate(landscape, min(self.initial_points, self.evaluations // 2, 6 * len(landscape.start) ** 2))
+
+
+class Belief(NamedTuple):
+    """What the GP holds about one parameter, in the parameter's and the value's own units."""
+
+    points: Array
+    values: Array
+    grid: Array
+    mean: Array
+    low: Array
+    high: Array
+    improvement: Array
 
 
 def log_shortfall(values: Array) -> Array:
     """What the GP models: a bad policy can be ten times worse than a good one, and on a plain scale that
     would hide the differences among the good."""
-    shortfall = values.max() - values
-    behind = shortfall[shortfall > 0]
-    if not len(behind):
-        return shortfall
+    return np.log1p((values.max() - values) / _unit(values))
+
+
+def _unit(values: Array) -> float:
+    if not len(behind := values.max() - values[values < values.max()]):
+        return 1.0
     near, far = np.quantile(behind, [0.25, 0.9])
-    return np.log1p(shortfall / max(near, 0.003 * far))  # the floor keeps near-ties from being magnified
+    return max(near, 0.003 * far)  # the floor keeps near-ties from being magnified
 
 
 class _Surrogate(Sampler):
@@ -89,6 +105,25 @@ class _Surrogate(Sampler):
         # skopt zeroes the noise in the fitted kernel, to predict the noiseless function.
         self.kernel = self.model.kernel_.k1 + WhiteKernel(self.model.noise_, (1e-4, 1))
         self.fitted = self.model.predict(np.array(self.points))
+        if len(self.start) == 1 and modelled in PICTURED:
+            self.landscape.notes.append(self._belief())
+
+    def _belief(self) -> Belief:
+        from skopt.acquisition import gaussian_ei
+
+        grid, values, low, high = (
+            np.linspace(0, 1, 300)[:, None],
+            np.array(self.values),
+            self.landscape.low,
+            self.landscape.high,
+        )
+        mean, spread = self.model.predict(grid, return_std=True)
+        band = (values.max() - _unit(values) * np.expm1(mean + z * spread) for z in (0, 1.96, -1.96))
+        points, improvement = (
+            low + np.ravel(self.points) * (high - low),
+            gaussian_ei(grid, self.model, self.fitted.min(), 0.0),
+        )
+        return Belief(points, values, low + grid[:, 0] * (high - low), next(band), next(band), next(band), improvement)
 
     def leaders(self) -> list[Array]:
         if not len(self.fitted):

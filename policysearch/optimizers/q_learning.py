@@ -76,7 +76,11 @@ class QLearning(Optimizer):
         count, size, per_year = pairs.n_states, len(pairs.actions), pairs.n_states * bool(objective.horizon)
         first_pair = np.append(pairs.first_pair[:-1] + size * years, size * len(years))
         horizon = self.step_horizon or usual_horizon(objective.discount, objective.horizon) / 2 + 0.5
-        table, noise, due = ValueTable(first_pair, objective.discount, horizon), 0.0, 0.0
+        table, every = (
+            ValueTable(first_pair, objective.discount, horizon),
+            -(-evaluator.max_steps // len(team) // RECOMMENDATIONS),
+        )
+        evaluator.checkpoint.keep(table, "q", "visits", "best", "noise")
         saved = (np.array([pairs.find(np.arange(count), codes) for codes in policy.codes]) + size * years).ravel()
         actions, evidence = problem.actions.decode(pairs.actions), 0 if policy.blank else EVIDENCE
 
@@ -89,19 +93,19 @@ class QLearning(Optimizer):
         for heat in self._cooling(team, evaluator):
             here, uniforms = problem.index(team.states) + per_year * team.ages, team.choices().uniform()[0]
             if self._boltzmann:
-                taken = _boltzmann(first_pair, table.q, table.visits, table.best, here, uniforms, heat * noise)
+                taken = _boltzmann(first_pair, table.q, table.visits, table.best, here, uniforms, heat * table.noise)
             else:
                 taken = _epsilon_greedy(first_pair, greedy(here), here, uniforms, heat)
             move = team.step(actions.take(taken % size, axis=-1))
             after = problem.index(move.after) + per_year * (move.ages + 1)
-            noise += 0.05 * (table.learn(here, taken, move, after) - noise)
-            if evaluator.steps >= due or evaluator.steps_left < len(team):
-                due, chosen = evaluator.steps + evaluator.max_steps / RECOMMENDATIONS, greedy(slice(None)) % size
+            table.learn(here, taken, move, after)
+            if team.tick % every == 0 or evaluator.steps_left < len(team):
+                chosen = greedy(slice(None)) % size
                 yield Table.from_pairs(problem, chosen.reshape(-1, count) if per_year else chosen)
 
     def _approximately(self, policy: DifferentiablePolicy, team: Walkers, evaluator: Evaluator) -> Iterator[Policy]:
         """Q(s, a) = V(s; ω) + the scores of the options that a takes, by semi-gradient steps."""
-        problem, learner, noise = policy.problem, Learner(policy, self.name), 1.0
+        problem, learner = policy.problem, Learner(policy, self.name, evaluator.checkpoint)
         for heat in self._cooling(team, evaluator):
             policy, critic, draws = learner.policy, learner.critic, team.choices()
             menu, (scores, pullback), unit = (
@@ -110,7 +114,7 @@ class QLearning(Optimizer):
                 SCORE_UNIT * critic.scale,
             )
             if self._boltzmann:
-                actions = menu.sample(scores / max(heat * noise, 1e-6), draws)[0]
+                actions = menu.sample(scores / max(heat * learner.noise, 1e-6), draws)[0]
             else:
                 actions = np.where(draws.uniform()[0] < heat, menu.sample(0 * scores, draws)[0], menu.best(scores))
             move, marks = team.step(actions), menu.marks(actions)
@@ -125,7 +129,9 @@ class QLearning(Optimizer):
             left = evaluator.steps_left / evaluator.max_steps
             lesson = Lesson(*gradients, targets, float(np.abs(move.rewards).max()))
             learner.learn(lesson, self.learning_rate * left, self.critic_rate * left)
-            noise += 0.05 * (float(np.sqrt(np.mean(errors**2))) / (SCORE_UNIT * learner.critic.scale) - noise)
+            learner.noise += 0.05 * (
+                float(np.sqrt(np.mean(errors**2))) / (SCORE_UNIT * learner.critic.scale) - learner.noise
+            )
             yield learner.policy
 
 

@@ -59,8 +59,8 @@ def policy_gradient(
 ) -> Array:
     """An estimate of ∇J, unbiased unless `steps` is given. The baseline b_t is the mean return of an episode's other
     copies."""
-    gradients = evaluator.explore(policy, temperature, episodes, COPIES, partial(_summed_gradient, steps=steps))
-    return np.sum(gradients, axis=0) / (len(episodes) * COPIES)
+    total = evaluator.explore(policy, temperature, episodes, COPIES, partial(_summed_gradient, steps=steps))
+    return total / (len(episodes) * COPIES)
 
 
 def _summed_gradient(trajectories: Trajectories, steps: int | None) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -17,14 +18,30 @@ def say(text: str = "") -> None:
     Console().print(Text(text), soft_wrap=True)
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], words: Sequence[bool] = (True,)) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for i, name in enumerate(header):
-        table.add_column(Text(name), justify="left" if i < text_columns else "right", overflow="fold")
+        table.add_column(Text(name), justify="left" if any(words[i : i + 1]) else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
     console = Console()
     (console if console.is_terminal else Console(width=200)).print(table)
+
+
+def cell_text(cell: Any) -> str:
+    if pd.isna(cell) or isinstance(cell, str | bool):
+        return "" if pd.isna(cell) else str(cell)
+    return f"{cell:z,.5g}" if abs(cell) < 1e5 else f"{cell:,.0f}"
+
+
+def print_frame(title: str, frame: pd.DataFrame) -> None:
+    """Nothing, if it is empty."""
+    if len(frame):
+        say(title)
+        words = [not pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
+        print_table(
+            list(frame.columns), [[cell_text(cell) for cell in row] for row in frame.itertuples(index=False)], words
+        )
 
 
 @contextmanager
@@ -46,14 +63,14 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int, str], None]]:
         yield update
 
 
-def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None:
+def print_result(summary: Mapping[str, Any]) -> None:
     """The closing table: this policy, the fixed rules and the optimum."""
-    if description:
+    if description := summary["description"]:
         say("\nPolicy:")
         for line in description[:MOST_LINES]:
             say(f"  {line}")
         if len(description) > MOST_LINES:
-            say(f"  ... and {len(description) - MOST_LINES:,} more, in policy.json")
+            say("  ... and more, in policy.json")
     scores = {summary["name"]: summary, **summary["rules"]}
     if summary["optimum"] is not None:
         scores["optimum"] = {"value": summary["optimum"], "value_se": 0, "regret_percent": 0}
@@ -74,6 +91,8 @@ def print_result(summary: Mapping[str, Any], description: Sequence[str]) -> None
                 f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most "
                 f"{summary['bias_bound']:.2g}."
             )
+    for remark in summary["remarks"]:
+        say(remark)
 
 
 def _row(name: str, score: Mapping[str, Any], optimum: float | None) -> tuple[str, ...]:

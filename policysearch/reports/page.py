@@ -9,6 +9,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from policysearch.core.storage import atomically
+from policysearch.reports.console import cell_text
 
 FRAME = Markup("""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -39,9 +40,9 @@ class Page:
         self.parts.append(Markup("<p>{}</p>").format(text))
 
     def table(self, table: pd.DataFrame) -> None:
-        html = table.to_html(
-            index=False, border=0, na_rep="", float_format="{:z,.4g}".format, escape=True, justify="left"
-        )
+        cells = table.astype(object).map(cell_text)
+        with pd.option_context("display.max_colwidth", None):
+            html = cells.to_html(index=False, border=0, escape=True, justify="left")
         self.parts.append(Markup(f"<div>{html}</div>"))
 
     def figures(self, *figures: Figure | Path, description: str) -> None:

@@ -1,8 +1,6 @@
-"""From config sections to objects."""
+"""From a resolved config to the objects that it names."""
 
-import hashlib
 import inspect
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,10 +10,12 @@ import yaml
 from policysearch.core.code import resolve
 from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.problems.cases.case import Case
-from policysearch.problems.files.sources import matching_files, split_setting
+
+Config = Mapping[str, Any]
+CODE_KEYS = ("_target_", "code", "allowed")  # settings that name Python code
 
 
-def build(group: str, config: Mapping[str, Any], *arguments: Any) -> Any:
+def build(group: str, config: Config, *arguments: Any) -> Any:
     """Call the `_target_` of a section with its settings. An absent section gives None, for the default."""
     section = config.get(group)
     if section is None:
@@ -33,25 +33,25 @@ def build(group: str, config: Mapping[str, Any], *arguments: Any) -> Any:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    return yaml.safe_load((folder / "config.yaml").read_bytes())
+    return yaml.load((folder / "config.yaml").read_bytes(), yaml.CSafeLoader)
 
 
-def input_hashes(config: Mapping[str, Any]) -> dict[str, str]:
-    """The SHA-256 of each file that the problem and the policy name."""
-    hashes = {}
-    for path in _files([config.get("problem"), config.get("policy"), config.get("records")]):
-        with path.open("rb") as file:
-            hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
+def flatten(tree: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and key != "theta":
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
-def _files(node: Any) -> Iterator[Path]:
-    if isinstance(node, Mapping | list):
-        for child in node.values() if isinstance(node, Mapping) else node:
-            yield from _files(child)
-    elif isinstance(node, str) and len(node) < 1000:
-        for place, _ in map(split_setting, matching_files(node) or [node]):
-            yield from (path for path in (place, place / "policy.json") if os.path.isfile(path))  # noqa: PTH113
+def named_code(config: Config) -> dict[str, str]:
+    """The code that a job would import, by setting."""
+    sections = {
+        group: section for group, section in config.items() if isinstance(section, Mapping) and group != "report"
+    }
+    names = {f"{group}.{key}": str(s[key]) for group, s in sections.items() for key in CODE_KEYS if s.get(key)}
+    module, colon, _ = str(sections.get("problem", {}).get("id")).partition(":")  # Gymnasium imports it
+    return names | ({"problem.id": module} if colon and module != "policysearch.envs" else {})
 
 
 def problem_title(name: str, overrides: list[str]) -> str:
@@ -60,6 +60,6 @@ def problem_title(name: str, overrides: list[str]) -> str:
     for override in sorted(overrides):
         key, _, value = override.lstrip("+").partition("=")
         key = key.removeprefix("problem.") if key.startswith("problem.") else ""
-        if key and key not in ("name", "transitions", "rewards", "states", "actions", "layout"):
+        if key and key not in ("name", "id", "transitions", "rewards", "states", "actions", "layout"):
             changes.append(f"{key}={Path(value.strip(chr(39))).name}")
     return f"{name} ({', '.join(changes)})" if changes else name

@@ -66,7 +66,7 @@ class Estimated(Result):
             )
         return [*lines, "The model is model.npz in the run folder, for problem=file."]
 
-    def write_files(self, folder: Path, title: str) -> None:
+    def write_files(self, folder: Path, title: str, siblings: Path) -> None:
         export(self.model, folder / "model.npz")
         if self.unknown is not None:
             write_csv(self.unknown, folder / "unknown.csv")
@@ -173,13 +173,15 @@ def _solve(model: TabularProblem) -> Solution:
 def _assess(
     found: Estimate, solution: Solution, confidence: float, resamples: int, seed: int
 ) -> tuple[pd.DataFrame, dict[str, float]]:
-    """The interval is the basic bootstrap's, which allows for the luck in an estimated optimum."""
+    """An estimated optimum is partly luck. Where actions truly tie, resampling shows only √2 - 1 of that, so the
+    interval's lower end allows for as much, and its upper end for none."""
     model, evidence, mdp = found.model, found.evidence, found.model.model
     value, terminal = exact_score(model, solution).value, model.terminal_rewards(model.list_states())
     optima, support = resample_optimum(
         evidence, mdp, solution, model.objective, model.start_chances, terminal, resamples, seed
     )
-    high, low = 2 * value - np.quantile(optima, [(1 - confidence) / 2, (1 + confidence) / 2])
+    high, low = value + optima.mean() - np.quantile(optima, [(1 - confidence) / 2, (1 + confidence) / 2])
+    low -= max(0, optima.mean() - value) / (np.sqrt(2) - 1)
     thin: Array = (evidence.observations < FEW) & ~found.stand_ins
     noise = (support < confidence) | ((np.bincount(mdp.states, thin) > 0) & (np.diff(mdp.first_pair) > 1))
     if found.stand_ins.any() and not model.objective.until_absorption:

@@ -7,18 +7,20 @@ import numpy as np
 from filelock import FileLock
 
 from policysearch import __version__
-from policysearch.core.problem import KnownProblem
+from policysearch.core.code import code_digest
+from policysearch.core.problem import KnownProblem, digest
 from policysearch.core.storage import atomically
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import Solution, best_possible
 
 
 def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Solution:
-    """The cache is keyed by the problem's content and the product's version, so it is never stale."""
+    """The cache is keyed by the problem's content, any code of the user's and the product's version, so it is never stale."""
     if cache_dir is None:
         return _solve(problem)
     Path(cache_dir).mkdir(parents=True, exist_ok=True)
-    path = Path(cache_dir) / f"optimum-{__version__}-{problem.fingerprint[:24]}.npz"
+    key = digest(problem.fingerprint, code_digest(type(problem)))[:24]
+    path = Path(cache_dir) / f"optimum-{__version__}-{key}.npz"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             with atomically(path) as partial:

@@ -80,7 +80,7 @@ class Reduced(Result):
             lines.append(f"That bounds the gap by {details['loss_bound']:.4g}.")
         return lines
 
-    def write_files(self, folder: Path, title: str) -> None:
+    def write_files(self, folder: Path, title: str, siblings: Path) -> None:
         heading, actions = f"{title}: {self.name}", self.abstract_actions
         write_csv(self.abstraction_table(), folder / "abstraction.csv")
         export(self.abstract, folder / "abstract_model.npz")
@@ -92,10 +92,10 @@ class Reduced(Result):
             (folder / "rules.txt").write_text("\n".join([*self.describe(), "", *self.remarks(), ""]), "utf-8")
             if self.details["leaves"] <= tree.MOST_LEAVES:
                 tree.draw_tree(self.policy, heading).savefig(folder / "tree.png")
-        summary, others = self.summary(), map(read_json, folder.parent.glob("*/result.json"))
+        summary, others = self.summary(), map(read_json, siblings.glob("*/result.json"))
         same = [run for run in others if all(run[key] == summary[key] for key in ("command", "problem_fingerprint"))]
         draw_gap_curve([*same, summary], title).savefig(folder / "gap_curve.png")
-        with atomically(folder.parent / "gap_curve.png") as latest:
+        with atomically(siblings / "gap_curve.png") as latest:
             latest.write_bytes((folder / "gap_curve.png").read_bytes())
 
 

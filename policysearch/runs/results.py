@@ -12,6 +12,7 @@ from policysearch.core.errors import check_count
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem
 from policysearch.core.spaces import action_labels
+from policysearch.optimizers.gp_ei import Belief
 from policysearch.planning.alternatives import alternatives
 from policysearch.planning.evaluation import policy_pairs
 from policysearch.planning.solver import Solution
@@ -51,6 +52,7 @@ class Result:
     seconds: float
     curve: list[CurvePoint] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # the command's own entries in result.json
+    beliefs: list[Belief] = field(default_factory=list)  # of gp_ei, about one parameter
 
     @property
     def value(self) -> float:
@@ -78,8 +80,8 @@ class Result:
         """What else the command has to say."""
         return []
 
-    def write_files(self, folder: Path, title: str) -> None:
-        """Add the command's own files to its run folder."""
+    def write_files(self, folder: Path, title: str, siblings: Path) -> None:
+        """Add the command's own files to its run folder. The problem's other runs are in `siblings`."""
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""
@@ -99,6 +101,8 @@ class Result:
             "regret_percent": self.regret_percent,
             "simulator_steps": self.simulator_steps,
             "seconds": self.seconds,
+            "repeatable": True,
+            "objective": vars(problem.objective),
             **(self.score.sample.summary() if self.score.sample else {}),
             **self.details,
             "rules": {name: self._against(rule) for name, rule in self.rules.items()},

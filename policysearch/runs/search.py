@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from policysearch.core.compute import Progress, use_threads
+import numpy as np
+
+from policysearch.core.compute import Progress, thread_count, use_threads
 from policysearch.core.endings import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
@@ -13,10 +15,11 @@ from policysearch.optimizers.base import Optimizer
 from policysearch.optimizers.gp_ei import GPEI
 from policysearch.runs.results import CurvePoint, Result
 from policysearch.runs.scoring import Scorer, check_same_problem
+from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.evaluator import Evaluator, step_budget
 from policysearch.simulation.rollouts import BudgetSpentError
 
-CURVE_POINTS = 40
+CURVE_POINTS, SAVE_SECONDS = 40, 1.0
 
 
 def search(
@@ -30,36 +33,55 @@ def search(
     exact: bool | None = None,
     cache_dir: str | Path | None = None,
     progress: Progress | None = None,
+    checkpoint: Path | None = None,
 ) -> Result:
-    """Search the class of `policy`, starting from it. Scoring is not charged to `max_steps`."""
+    """Search the class of `policy`, starting from it. Scoring is not charged to `max_steps`.
+
+    The same search goes on from where it last wrote the file `checkpoint`.
+    """
     optimizer = optimizer or GPEI()
     policy = policy or optimizer.default_policy(problem)
     check_same_problem(problem, policy)
-    scorer = Scorer(problem, seed, exact)
-    budget = step_budget(problem, max_steps)
-    evaluator = Evaluator(problem, scorer.seed, budget)
+    scorer, budget = Scorer(problem, seed, exact), step_budget(problem, max_steps)
+    evaluator = Evaluator(problem, scorer.seed, budget, Checkpoint(checkpoint))
     optimizer.check(start := policy, evaluator)
     with use_threads(threads):
-        if progress:
-            progress(0, budget, "preparing")
-        optimum, rules = scorer.optimum(cache_dir), scorer.rules()
-        curve: list[CurvePoint] = []
-        clock, due = time.perf_counter(), 0.0
+        optimum, rules, monitor = scorer.optimum(cache_dir), scorer.rules(), _Monitor(scorer, evaluator)
         for policy in _recommendations(optimizer, start, evaluator):
-            if evaluator.steps >= due:
-                seconds, due = time.perf_counter() - clock, evaluator.steps + budget / CURVE_POINTS
-                with suppress(EndlessError):  # a policy that never ends has no value
-                    curve.append(CurvePoint(evaluator.steps, seconds, *scorer.glance(policy)[:2]))
-                clock = time.perf_counter() - seconds
+            monitor.note(policy)
             if progress:
-                progress(evaluator.steps, budget, f"value {curve[-1].value:.5g}" if curve else "")
-        seconds = time.perf_counter() - clock
-        score, details = scorer.score(policy), {"max_steps": budget, "repeatable": optimizer.repeats_exactly()}
-    curve = [point for point in curve if point.simulator_steps < evaluator.steps]
+                progress(evaluator.steps, budget, f"value {monitor.points[-1, 2]:.5g}" if len(monitor.points) else "")
+        seconds, score = monitor.seconds, scorer.score(policy)
+        details = {"max_steps": budget, "repeatable": not optimizer.asynchronous or thread_count() == 1}
+    curve = [CurvePoint(int(steps), *rest) for steps, *rest in monitor.points.tolist() if steps < evaluator.steps]
     curve.append(CurvePoint(evaluator.steps, seconds, *score[:2]))
-    return Result(
-        "search", optimizer.name, policy, score, optimum, rules, scorer.seed, evaluator.steps, seconds, curve, details
-    )
+    figures = score, optimum, rules, scorer.seed, evaluator.steps, seconds
+    return Result("search", optimizer.name, policy, *figures, curve, details, evaluator.notes)
+
+
+class _Monitor:
+    """It keeps the optimizer's own time, scores its recommendation now and then, and saves the checkpoint."""
+
+    def __init__(self, scorer: Scorer, evaluator: Evaluator) -> None:
+        self.scorer, self.evaluator = scorer, evaluator
+        self.points, self.seconds, self.due = np.empty((0, len(CurvePoint._fields))), 0.0, 0.0
+        evaluator.checkpoint.keep(self, "points", "seconds", "due")
+        self._resumed = time.perf_counter()
+        self._save_at = self._resumed + SAVE_SECONDS
+
+    def note(self, policy: Policy) -> None:
+        evaluator, now = self.evaluator, time.perf_counter()
+        if not evaluator.checkpoint.replaying:
+            self.seconds += now - self._resumed
+            if evaluator.steps >= self.due:
+                self.due = evaluator.steps + evaluator.max_steps / CURVE_POINTS
+                with suppress(EndlessError):  # a policy that never ends has no value
+                    point = evaluator.steps, self.seconds, *self.scorer.glance(policy)[:2]
+                    self.points = np.vstack([self.points, point])
+            if (now := time.perf_counter()) >= self._save_at and 0 < evaluator.steps < 0.98 * evaluator.max_steps:
+                evaluator.checkpoint.save()
+                self._save_at = now + max(SAVE_SECONDS, 50 * (time.perf_counter() - now))
+        self._resumed = time.perf_counter()
 
 
 def _recommendations(optimizer: Optimizer, start: Policy, evaluator: Evaluator) -> Iterator[Policy]:

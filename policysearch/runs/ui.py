@@ -1,4 +1,4 @@
-"""`ui`: MLflow's UI on the runs in an output folder, on loopback only."""
+"""`sync` and `ui`: MLflow's view of an output folder, served on loopback only."""
 
 import os
 import socket
@@ -11,9 +11,23 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from policysearch.core.errors import PolicySearchError
+from policysearch.runs.folder import open_run, run_folders
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 START_SECONDS = 180
+
+
+def sync(output_dir: str | Path = "outputs") -> int:
+    """Show in MLflow the run folders that it lacks, and return how many. A deleted store is so rebuilt."""
+    if not (folders := run_folders(place := Path(output_dir).expanduser().absolute())):
+        raise PolicySearchError(f"There are no runs in {place}; run `policysearch search` first, or name their folder.")
+    from policysearch.runs.tracking import Tracker
+
+    shown = (tracker := Tracker(place)).shown()
+    lacking = [folder for folder in folders if open_run(folder)[1]["run_id"] not in shown]
+    for folder in lacking:
+        tracker.publish(folder)
+    return len(lacking)
 
 
 @contextmanager
@@ -21,16 +35,13 @@ def serve_ui(output_dir: Path, port: int | None = None) -> Iterator[tuple[dict[s
     """Start the server, and give the link to each problem's table once it answers."""
     if os.environ.get("MLFLOW_TRACKING_URI"):
         raise PolicySearchError("Runs go to the server in MLFLOW_TRACKING_URI; open that in a browser, or unset it.")
-    if not (output_dir / "mlflow.db").is_file():
-        raise PolicySearchError(
-            f"There are no runs in {output_dir}; run `policysearch search` first, or name their folder."
-        )
     port = _free_port(port)
-    from policysearch.runs.tracking import ARTIFACTS, Tracker
+    sync(output_dir)
+    from policysearch.runs.tracking import Tracker
 
     tracker, log = Tracker(output_dir), output_dir / "cache" / "ui.log"
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracker.uri, "--no-serve-artifacts"]
-    command += ["--default-artifact-root", (tracker.output_dir / ARTIFACTS).as_uri()]
+    command += ["--default-artifact-root", tracker.artifacts]
     command += ["--host", HOST, "--port", str(port), "--workers", "1"]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # its workers take 3 GB
     with log.open("wb") as output:

@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Callable
 from threading import Lock
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy, Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
+from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.rollouts import Schedule, Transition, batches, sample_returns, unroll
 from policysearch.simulation.walkers import Walkers
 
-Out = TypeVar("Out")
 Trajectories = list[tuple[Transition, Pullback]]
 
 USUAL_STEPS = 50_000_000  # at most about a minute
@@ -32,7 +32,9 @@ def step_budget(problem: Problem, max_steps: int | None, usual: float = USUAL_ST
 
 
 class Evaluator:
-    def __init__(self, problem: Problem, seed: int, max_steps: int) -> None:
+    def __init__(self, problem: Problem, seed: int, max_steps: int, checkpoint: Checkpoint | None = None) -> None:
+        self.checkpoint = checkpoint or Checkpoint()
+        self.notes: list[Any] = []  # what the optimizer has to show, besides its policies
         self.problem, self.seed, self.max_steps = problem, seed, max_steps
         self.schedule = Schedule.of(problem, TRUNCATION, thinned=True)
         self.steps = 0
@@ -85,9 +87,12 @@ class Evaluator:
         self._episodes_issued += count
         return range(self._episodes_issued - count, self._episodes_issued)
 
-    def walkers(self, count: int, restart_chance: float | None = None) -> Walkers:
+    def walkers(self, count: int) -> Walkers:
         """Their steps are paid for ahead, through `claim`."""
-        return Walkers(self.problem, self.seed, self.new_episodes(count), restart_chance)
+        walkers = Walkers(self.problem, self.seed, self.new_episodes(count))
+        self.checkpoint.keep(self, "steps")
+        self.checkpoint.keep(walkers, "states", "ages", "tick")
+        return walkers
 
     def claim(self, steps: int) -> bool:
         """Take these steps from the budget, if it has them. Any thread may ask."""
@@ -98,16 +103,22 @@ class Evaluator:
 
     def mean_return(self, policy: Policy, episodes: range) -> float:
         allowance = self._allowance(len(episodes))
-        returns, steps, _ = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance)
-        self._charge(steps, len(episodes))
-        return float(returns.mean())
+
+        def simulate() -> Array:
+            returns, steps, _ = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance)
+            return np.array([steps, returns.mean()])
+
+        return float(self._charged(simulate, len(episodes))[0])
 
     def _allowance(self, episodes: int) -> float:
         return self.steps_left / episodes if self.problem.objective.until_absorption else math.inf
 
-    def _charge(self, steps: int, episodes: int) -> None:
-        self.steps += steps
+    def _charged(self, simulate: Callable[[], Array], episodes: int) -> Array:
+        """`simulate` gives the steps that it took, and then its answer."""
+        answer = self.checkpoint.answer(simulate)
+        self.steps += (steps := int(answer[0]))
         self._length += (steps / episodes - self._length) * min(0.3, episodes / 100)
+        return answer[1:]
 
     def explore(
         self,
@@ -115,16 +126,16 @@ class Evaluator:
         temperature: float,
         episodes: range,
         copies: int,
-        digest: Callable[[Trajectories], Out],
-    ) -> list[Out]:
-        """Play each episode `copies` times with sampled actions, and return the `digest` of each batch.
+        digest: Callable[[Trajectories], Array],
+    ) -> Array:
+        """Play each episode `copies` times with sampled actions, and sum the `digest` of each batch.
 
         The copies of an episode lie side by side. They share nature's luck, but draw their own actions.
         """
 
         allowance = self._allowance(len(episodes) * copies)
 
-        def run(batch: range) -> tuple[Out, int]:
+        def run(batch: range) -> Array:
             played = np.arange(batch.start * copies, batch.stop * copies)
             nature = Draws.for_episodes(self.seed, Stream.TRAINING, played // copies)
             choices = Draws.for_episodes(self.seed, Stream.EXPLORATION, played)
@@ -136,8 +147,9 @@ class Evaluator:
                 return actions
 
             transitions = list(unroll(self.problem, act, nature, self.schedule, copies=copies, allowance=allowance))
-            return digest(list(zip(transitions, pullbacks, strict=True))), sum(len(t.gains) for t in transitions)
+            return np.append(
+                sum(len(t.gains) for t in transitions), digest(list(zip(transitions, pullbacks, strict=True)))
+            )
 
-        digests, steps = zip(*parallel_map(run, batches(self.problem, episodes, copies)), strict=True)
-        self._charge(sum(steps), len(episodes) * copies)
-        return list(digests)
+        pieces = batches(self.problem, episodes, copies)
+        return self._charged(lambda: np.sum(parallel_map(run, pieces), axis=0), len(episodes) * copies)

@@ -30,11 +30,12 @@ class ValueTable:
         self.first_pair, self.discount, self.horizon = first_pair, discount, horizon
         self.q, self.visits = np.zeros(first_pair[-1]), np.zeros(first_pair[-1], np.int64)
         self.best = first_pair[:-1].copy()  # of each state's pairs that have been tried
+        self.noise = 0.0  # the root mean square of the latest temporal differences
 
-    def learn(self, states: Array, pairs: Array, move: Move, after: Array) -> float:
-        """Returns the root mean square of the temporal differences."""
+    def learn(self, states: Array, pairs: Array, move: Move, after: Array) -> None:
         table = self.first_pair, self.q, self.visits, self.best
-        return _learn(*table, states, pairs, move.rewards, after, move.ended, self.discount, self.horizon)
+        size = _learn(*table, states, pairs, move.rewards, after, move.ended, self.discount, self.horizon)
+        self.noise += 0.05 * (size - self.noise)
 
 
 def usual_horizon(discount: float, years: int | None) -> float:

@@ -11,7 +11,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import policysearch as ps
-from policysearch.cli import CONF
+from policysearch import CONF
 from policysearch.runs.config import build
 
 SMALL = ("problem.reaches=3", "optimizer=random_search", "optimizer.evaluations=10", "max_steps=50000")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import policysearch as ps
-from policysearch.cli import CONF
+from policysearch import CONF
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "own-simulators.md").read_text()
 DEER, PROBLEM, COMMANDS, HERD, QUOTA, _, ENVIRONMENT = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)

@@ -119,8 +119,9 @@ def _findings(conducts: dict[str, dict[str, Conduct]]) -> pd.DataFrame:
                 judge(finding, test, name, policy, share > 0.5, f"{100 * share:.0f} %")
             if name == "tamarisk_exogenous":
                 finding, test = "4. Eradication alone is weak", "It loses more than on either river without arrivals"
-                figures = ", ".join(f"{loss:.2g} % on {river}" for river, loss in losses.items())
+                figures = ", ".join(f"{loss:.3g} % on {river}" for river, loss in losses.items())
                 judge(finding, test, name, policy, losses[name] == max(losses.values()), figures)
+                judge(finding, "It loses over 10 %", name, policy, losses[name] > 10, f"{losses[name]:.3g} %")
                 test, share = "Most treatments plant natives", 1 - shares["eradicate"]
                 judge(finding, test, name, policy, share > 0.5, f"{100 * share:.0f} %")
     table = pd.DataFrame(rows, columns=["finding", "test", "problem", "policy", "verdict"])

@@ -1,0 +1,52 @@
+"""`rerun`: repeat a run from its folder, and say whether it matches."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from policysearch.core.compute import Progress
+from policysearch.core.errors import PolicySearchError
+from policysearch.core.storage import read_json
+from policysearch.runs.config import flatten
+from policysearch.runs.folder import open_run, versions
+from policysearch.runs.inputs import as_it_ran
+from policysearch.runs.job import Job
+
+NOT_COMPARED = ("seconds", "problem_fingerprint", "repeatable")  # a fingerprint changes with the last bit
+
+
+class Repeat(NamedTuple):
+    differences: list[str]  # in the result
+    changes: list[str]  # in versions and inputs
+    repeatable: bool  # whether the run's own record expects a match
+
+    @property
+    def matches(self) -> bool:
+        return not self.differences
+
+
+def rerun(run_dir: str | Path, *, trust: bool = False, progress: Progress | None = None) -> Repeat:
+    """Nothing is written. `trust` allows code that comes with the folder."""
+    folder, stored = open_run(run_dir)
+    then, now = read_json(folder / "provenance.json")["versions"], versions()
+    with as_it_ran(folder, trust) as (config, changes):
+        if not config:
+            raise PolicySearchError(f"{folder} was saved from Python without a config; repeat the script that made it.")
+        result = Job(stored["command"], config).compute(progress=progress)
+    changes += [f"{name} was {then[name]}, and is {now.get(name)}." for name in then if then[name] != now.get(name)]
+    old, new = dict(flatten(stored)), dict(flatten(result.summary()))
+    compared = [key for key in new if key in old and key not in NOT_COMPARED]
+    differences = [f"{key} was {old[key]}, and is {new[key]}." for key in compared if not _close(old[key], new[key])]
+    if not _close(read_json(folder / "policy.json")["settings"], json.loads(json.dumps(result.policy.settings()))):
+        differences.append("The policy differs.")
+    return Repeat(differences, changes, stored["repeatable"])
+
+
+def _close(old: Any, new: Any) -> bool:
+    """Up to the rounding in which processors differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_close(old[key], new[key]) for key in old)
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, rel_tol=1e-9, abs_tol=1e-12)
+    return old == new

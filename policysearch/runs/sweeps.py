@@ -1,0 +1,49 @@
+"""What a sweep set out to do, and what became of each job. Jobs may run anywhere, so each leaves a file."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from policysearch.core.storage import read_json, write_json
+
+NOT_FINISHED = "It did not finish; repeat the sweep."
+
+
+@dataclass
+class Outcome:
+    overrides: list[str]
+    folder: str | None = None
+    error: str | None = None
+    no_answer: bool = False  # an error that is a finding, and not a failure
+
+
+def job_key(overrides: Iterable[str]) -> tuple[str, ...]:
+    """The same for a job in any sweep."""
+    return tuple(sorted(x for x in overrides if not x.lstrip("+").startswith(("hydra", "output_dir=", "threads="))))
+
+
+def record_plan(sweep: Path, command: str, jobs: list[list[str]]) -> None:
+    sweep.mkdir(parents=True, exist_ok=True)
+    write_json({"command": command, "jobs": jobs}, sweep / "plan.json")
+
+
+def record_outcome(sweep: Path, job: int, outcome: Outcome) -> None:
+    write_json(asdict(outcome), sweep / f"{job}.json")
+
+
+def read_outcomes(sweep: Path) -> list[Outcome]:
+    planned = enumerate(read_json(sweep / "plan.json")["jobs"])
+    outcomes = {job: Outcome(overrides, error=NOT_FINISHED) for job, overrides in planned}
+    outcomes |= {int(path.stem): Outcome(**read_json(path)) for path in sweep.glob("[0-9]*.json")}
+    return [outcomes[job] for job in sorted(outcomes)]
+
+
+def unfinished_jobs(output_dir: Path) -> dict[tuple[str, ...], str]:
+    """By the command and `job_key`, the jobs that have no run after their latest attempt, and why."""
+    latest: dict[tuple[str, ...], str | None] = {}
+    for plan in sorted(output_dir.glob("sweeps/*/*/plan.json")):
+        command = read_json(plan)["command"]
+        for outcome in read_outcomes(plan.parent):
+            if (key := (command, *job_key(outcome.overrides))) not in latest or outcome.error != NOT_FINISHED:
+                latest[key] = outcome.error
+    return {key: error for key, error in latest.items() if error}
