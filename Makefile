@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo setup test lint wheel-test requirements
+.PHONY: demo setup test lint wheel-test cluster-test benchmarks requirements
 
 demo: setup  ## the default search
 	$(BIN)/policysearch search
@@ -26,6 +26,14 @@ lint: setup
 
 wheel-test: setup
 	tests/wheel.sh $(BIN)/python
+
+cluster-test: setup  ## as root on Debian, with Slurm and PostgreSQL; see the script
+	$(BIN)/pip install --quiet -c requirements.txt -e '.[slurm]' psycopg2-binary
+	tests/cluster.sh $(BIN)
+
+benchmarks: setup
+	$(BIN)/pip install --quiet -c requirements.txt -e '.[peers]'
+	$(BIN)/python -m experiments
 
 requirements:  ## needs uv
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -q -o requirements.txt

@@ -46,9 +46,8 @@ def main() -> None:
         print(f"A run's overhead is {overhead:.2f} s, or {overhead / seconds['import']:.2f} x import mlflow.")
         multiply(few, many)
         seconds = best_times({p.name: lambda p=p: ps.compare(p).save(p / "reports") for p in (few, many)})
-        print(
-            f"compare takes {seconds['few']:.2f} s, and {seconds['many'] / seconds['few']:.1f} x that on ten times the runs."
-        )
+        growth = seconds["many"] / seconds["few"]
+        print(f"compare takes {seconds['few']:.2f} s, and {growth:.1f} x that on ten times the runs.")
 
 
 if __name__ == "__main__":

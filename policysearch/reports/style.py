@@ -27,7 +27,7 @@ class StyledFigure(Figure):
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # tick labels are made when drawn
             warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
-            super().savefig(*args, **kwargs)
+            super().savefig(*args, pil_kwargs={"compress_level": 3}, **kwargs)
 
 
 def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:

@@ -92,7 +92,7 @@ def as_it_ran(folder: Path, trust: bool) -> Iterator[tuple[dict[str, Any], list[
             _refuse_strange_code(config, provenance["inputs"], unchanged, folder)
         (mirror / directory).mkdir(parents=True, exist_ok=True)
         forget_users_modules()
-        sys.path += [str(mirror / place) for place in code_folders]
+        sys.path[:0] = [str(mirror / place) for place in code_folders]
         try:
             with chdir(mirror / directory):
                 yield _moved(config, root, mirror), changes

@@ -15,7 +15,7 @@ from policysearch.planning.solver import Solution, best_possible
 
 
 def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Solution:
-    """The cache is keyed by the problem's content, any code of the user's and the product's version, so it is never stale."""
+    """The cache is keyed by the problem's content, the user's code and the product's version, so it is never stale."""
     if cache_dir is None:
         return _solve(problem)
     Path(cache_dir).mkdir(parents=True, exist_ok=True)

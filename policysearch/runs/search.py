@@ -19,7 +19,8 @@ from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.evaluator import Evaluator, step_budget
 from policysearch.simulation.rollouts import BudgetSpentError
 
-CURVE_POINTS, SAVE_SECONDS = 40, 1.0
+CURVE_POINTS = 40
+SAVE_SECONDS, SAVING_SHARE = 1.0, 0.02  # the least time between checkpoints, and the most that they may take of it
 
 
 def search(
@@ -80,7 +81,7 @@ class _Monitor:
                     self.points = np.vstack([self.points, point])
             if (now := time.perf_counter()) >= self._save_at and 0 < evaluator.steps < 0.98 * evaluator.max_steps:
                 evaluator.checkpoint.save()
-                self._save_at = now + max(SAVE_SECONDS, 50 * (time.perf_counter() - now))
+                self._save_at = now + max(SAVE_SECONDS, (time.perf_counter() - now) / SAVING_SHARE)
         self._resumed = time.perf_counter()
 
 

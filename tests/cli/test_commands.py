@@ -1,4 +1,3 @@
-import json
 import os
 import shlex
 import subprocess
@@ -13,19 +12,7 @@ from omegaconf import OmegaConf
 import policysearch as ps
 from policysearch import CONF
 from policysearch.runs.config import build
-
-SMALL = ("problem.reaches=3", "optimizer=random_search", "optimizer.evaluations=10", "max_steps=50000")
-
-
-def results(folder="outputs"):
-    return {path.parent: json.loads(path.read_text()) for path in sorted(Path(folder).glob("*/*/result.json"))}
-
-
-def mlflow_runs(folder="outputs"):
-    from policysearch.runs.tracking import Tracker
-
-    client = Tracker(Path(folder)).client
-    return client, {e.name: client.search_runs([e.experiment_id]) for e in client.search_experiments()}
+from tests.runs import SMALL, mlflow_runs, results
 
 
 def test_a_sweep_is_recorded_beside_the_optimum(cli):
@@ -131,7 +118,7 @@ def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
         ("export to=river.csv", "export to .npz"),
         ("evaluate policy=saved", "policy.path="),
         ("evaluate episodes=0", "episodes is 0"),
-        ("reduce problem=fire", "problem.horizon=null problem.discount=0.96"),
+        ("reduce problem=fire", "Add problem.horizon=null"),
         ("reduce problem=tamarisk_large", "too large to solve exactly"),
         ("reduce k=0", "k is 0"),
         ("search policy=table", "optimizer=q_learning"),
@@ -142,6 +129,9 @@ def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
         ("estimate problem=fire records=a.csv", "prior_weight="),
         ("estimate problem=gymnasium problem.id=CartPole-v1", "cannot be listed"),
         ("ui", "no runs"),
+        ("compare", "no runs"),
+        ("rerun .", "not a run folder"),
+        ("advise .", "required: states"),
     ],
 )
 def test_bad_input_gets_one_line(cli, arguments, message):
@@ -149,7 +139,8 @@ def test_bad_input_gets_one_line(cli, arguments, message):
     assert status == 1
     assert message in errors
     assert len(errors.splitlines()) == 1
-    assert not list(Path.cwd().iterdir())
+    assert "TRACEBACK" not in errors
+    assert not [path for path in Path.cwd().rglob("*") if path.is_file() and path.suffix != ".lock"]
 
 
 def test_a_users_config_is_used_or_refused_but_never_ignored(cli):

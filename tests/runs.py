@@ -1,0 +1,28 @@
+"""Reading what a command left in an output folder."""
+
+import json
+from pathlib import Path
+
+from policysearch.runs.tracking import Tracker, ViewType
+
+SMALL = ("problem.reaches=3", "optimizer=random_search", "optimizer.evaluations=10", "max_steps=50000")
+
+
+def results(folder="outputs"):
+    return {path.parent: json.loads(path.read_text()) for path in sorted(Path(folder).glob("*/*/result.json"))}
+
+
+def mlflow_runs(folder="outputs"):
+    client = Tracker(Path(folder)).client
+    return client, {
+        e.name: client.search_runs([e.experiment_id], "", ViewType.ALL) for e in client.search_experiments()
+    }
+
+
+def shown_once(folder="outputs"):
+    """Whether MLflow has one finished run for each run folder, and no more optima than problems."""
+    runs, stored = [run for own in mlflow_runs(folder)[1].values() for run in own], results(folder).values()
+    optima = {result["problem_fingerprint"] for result in stored if result["optimum"] is not None}
+    shown = [run.data.tags["run_id"] for run in runs if run.data.tags["command"] != "compare"]
+    wanted = [result["run_id"] for result in stored] + ["optimum"] * len(optima)
+    return sorted(shown) == sorted(wanted) and all(run.info.status == "FINISHED" for run in runs)
