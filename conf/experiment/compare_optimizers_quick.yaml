@@ -4,7 +4,7 @@ defaults:
   - compare_optimizers
   - _self_
 
-max_steps: 2000
+max_steps: 8000
 
 hydra:
   sweeper:

@@ -94,6 +94,8 @@ def test_advice_for_rows_of_state_variables(cli):
     table = pd.read_csv(run / "policy.csv")
     Path("counts.csv").write_text(f"{table.columns[0]}\n500\n900\n")
     assert ps.advise(run, "counts.csv").plan["action"].tolist() == table["action"][[500, 900]].tolist()
+    Path("counts.csv").write_text(f"{table.columns[0]};area\n1.200;0,5\n")
+    assert ps.advise(run, "counts.csv").plan[table.columns[0]].tolist() == [1200]
     Path("counts.csv").write_text(f"{table.columns[0]}\n500\n2500\n")
     assert "line 3" in cli("advise", run, "counts.csv")[2]
 

@@ -118,7 +118,7 @@ def _is_complete(entries: Entries) -> bool:
 
 def _spelling_key(label: str) -> object:
     number = as_numbers([label.replace(",", ".").replace("\u2212", "-")])
-    return match_key(label) if number is None else float(number[0])
+    return match_key(label).rstrip(".") if number is None else float(number[0])
 
 
 def _number(cells: pd.Series, key: Callable[[str], object]) -> tuple[Array, Labels]:

@@ -35,6 +35,7 @@ class Table:
     path: Path
     cells: pd.DataFrame
     separator: str
+    whole: pd.DataFrame | None = None  # the table that these cells are some columns of
 
     @classmethod
     def of(cls, frame: pd.DataFrame, path: Path) -> "Table":
@@ -63,6 +64,9 @@ class Table:
 
     def parse_numbers(self, cells: pd.Series) -> Array:
         """The cells as numbers, NaN where they are not. Decimal commas, percentages and fractions are understood."""
+        dotted = cells[:TOP_ROWS][cells[:TOP_ROWS].str.contains(".", regex=False)]
+        if len(dotted) and dotted.str.fullmatch(GROUPED % r"\.").all():  # 3.900, where other columns may have 0,12
+            cells = self._without_commas(cells)
         if cells.str.fullmatch(PLAIN_NUMBER.pattern).all():
             return cells.astype(float).to_numpy()
         if (fraction := cells.str.fullmatch(r"\d+ ?/ ?[1-9]\d*")).any():
@@ -78,7 +82,7 @@ class Table:
 
     def _without_commas(self, cells: pd.Series) -> pd.Series:
         """Read commas as decimal marks or as thousands, whichever the table's numbers show them to be."""
-        everything = self.cells.stack()
+        everything = (self.cells if self.whole is None else self.whole).stack()
         numbers = everything[everything.str.fullmatch(r"[+-]?[\d.,]*\d([eE][+-]?\d+)? ?%?")]
         unsure = numbers.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
         sure = numbers[~unsure]
