@@ -13,9 +13,9 @@ from policysearch.simulation.rollouts import Schedule, sample_returns
 HORIZON, NUMPY_EPISODES, EPISODES = 100, 2000, 65_536
 
 
-def roll_out(policy: Policy, threads: int) -> None:
+def roll_out(policy: Policy, threads: int, episodes: int = EPISODES) -> None:
     with use_threads(threads):
-        sample_returns(policy, range(EPISODES), Schedule(HORIZON), 0, Stream.SCORING)
+        sample_returns(policy, range(episodes), Schedule(HORIZON), 0, Stream.SCORING)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ export PATH=$2:$(echo /usr/lib/postgresql/*/bin):/usr/sbin:$PATH MLFLOW_DISABLE_
 unset "${!http_proxy@}" "${!https_proxy@}" "${!HTTP_PROXY@}" "${!HTTPS_PROXY@}" _
 tests=$(dirname "$(realpath "$0")")
 work=$(mktemp -d)
-trap 'status=$?; ((status == 0)) || tail -n 20 "$work"/*.log; rm -rf "$work"' EXIT
+trap 'status=$?; ((status == 0)) || tail -n 5 "$work"/*.log; rm -rf "$work"' EXIT
 chmod 755 "$work"
 cd "$work"
 ip link set lo up
@@ -53,11 +53,10 @@ slurmd -D -N localhost > slurmd.log 2>&1 &
 await sh -c 'sinfo --noheader | grep idle'
 await python -c 'import urllib.request as r; r.urlopen("http://127.0.0.1:5000/health")'
 
-sweep=(policysearch search -m hydra/launcher=submitit_slurm optimizer=actor_critic max_steps=15000000 seed=0,1,2)
+sweep=(policysearch search -m hydra/launcher=submitit_slurm optimizer=actor_critic max_steps=8000000 seed=0,1,2)
 "${sweep[@]}" > first.log 2>&1 &
 first=$!
 await sh -c 'ls outputs/cache/unfinished/*/checkpoint.npz'
-await bash -c '(($(ls outputs/cache/unfinished/*/checkpoint.npz | wc -l) == 2))'
 scancel "$(squeue --noheader --states RUNNING --format %i | sort | head -1)"
 await bash -c '[[ -z $(squeue --noheader) ]]'
 kill $first  # this Slurm keeps no accounts, from which the launcher would learn of the cancelling

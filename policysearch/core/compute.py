@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -24,6 +25,7 @@ Out = TypeVar("Out")
 Progress = Callable[[int, int, str], None]  # told the work done, the work in all, and a remark
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+TILE = 256  # episodes that a kernel works through together, so that they stay in the fastest cache
 ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would widen a kernel's arithmetic to double
 
 # Freeing one large block teaches glibc's allocator to keep the batches' arrays between steps. Otherwise
@@ -36,6 +38,17 @@ _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 def kernel(function: Function) -> Function:
     # NumPy's error model drops the check for division by zero, which would keep loops from vectorising.
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+@intrinsic
+def wide_vectors(typing: Any) -> Any:
+    """In a kernel that is bound by arithmetic: use 512-bit registers where they exist. LLVM would stop at 256."""
+
+    def mark(context: Any, builder: Any, *_: Any) -> Any:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite's own `add` takes no strings
+        return context.get_dummy_value()
+
+    return numba.void(), mark
 
 
 @kernel

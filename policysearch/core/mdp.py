@@ -9,6 +9,7 @@ from scipy.sparse import csc_array, csr_array
 
 from policysearch.core.compute import Array, kernel
 from policysearch.core.errors import PolicySearchError
+from policysearch.core.sparse import product, take_rows
 
 MAX_PAIRS = 10**8  # states x actions
 MAX_TRANSITIONS = 2 * 10**8  # non-zero probabilities
@@ -103,7 +104,7 @@ class TabularMDP(KnownMDP):
     transitions: csr_array  # (pairs, states)
 
     def expect(self, values: Array) -> Array:
-        return self.transitions @ values
+        return product(self.transitions, values)
 
     def matrix_size(self) -> int:
         return self.transitions.nnz
@@ -112,7 +113,7 @@ class TabularMDP(KnownMDP):
         return self
 
     def follow(self, pairs: Array) -> "TabularMDP":
-        return TabularMDP(*self._narrowed(pairs), self.transitions[pairs])
+        return TabularMDP(*self._narrowed(pairs), take_rows(self.transitions, pairs))
 
 
 def first_pairs(states: Array, n_states: int) -> Array:

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import ONE, ZERO, Array, kernel, one_minus_exp
+from policysearch.core.compute import ONE, TILE, ZERO, Array, kernel, one_minus_exp, wide_vectors
 from policysearch.core.random import Draws
+
+FEW_PICKS = 6  # each takes a pass over the sites; more are found together
 
 
 @dataclass
@@ -62,7 +64,12 @@ class SiteMenu:
 
     def extend(self, plan: Array, left: Array, scores: Array, picks: int = 1) -> bool:
         """Add the best affordable treatments to `plan`, in place. False once no episode wants another."""
-        return _extend(plan, left, scores.reshape(self.costs.shape), self.costs, picks)
+        scores = np.ascontiguousarray(scores, np.float32).reshape(self.costs.shape)
+        turns = np.full(len(left), picks, np.int32)
+        if picks > FEW_PICKS:
+            _take_leaders(plan, left, scores, self.costs, turns)
+        _extend(plan, left, scores, self.costs, turns)
+        return bool(left.max() >= 0)
 
     def best(self, scores: Array) -> Array:
         plan, left = self.empty_plan()
@@ -92,23 +99,76 @@ def _best_action(scores: Array, allowed: Array) -> Array:
 
 
 @kernel
-def _extend(plan: Array, left: Array, scores: Array, costs: Array, picks: int) -> bool:
+def _extend(plan: Array, left: Array, scores: Array, costs: Array, turns: Array) -> None:
+    """In each of its turns, an episode takes the best option, the first on a tie, or stops."""
+    wide_vectors()
     treatments, sites, episodes = costs.shape
-    top, choice = np.empty(episodes, scores.dtype), np.empty(episodes, np.int32)
-    for _ in range(picks):
-        top[:], choice[:] = 0, -1
+    top, choice = np.empty(TILE, np.float32), np.empty(TILE, np.int32)
+    for first in range(0, episodes, TILE):
+        count, turn, going = min(TILE, episodes - first), 0, turns[first : first + TILE].max() > 0
+        while going:
+            top[:], choice[:], going = 0, -1, False
+            for s in range(sites):
+                for t in range(treatments):
+                    for i in range(count):
+                        e = np.uint64(first + i)
+                        value, leader, chosen = scores[t, s, e], top[i], choice[i]
+                        better = (plan[s, e] == 0) & (costs[t, s, e] <= left[e]) & (value > leader)
+                        top[i], choice[i] = value if better else leader, np.int32(s << 8 | t) if better else chosen
+            for i in range(count):  # without branches, which would be mispredicted
+                e, option = np.uint64(first + i), np.uint32(max(choice[i], 0))
+                s, t, active = option >> np.uint32(8), option & np.uint32(255), turn < turns[e]
+                taken, money = active & (choice[i] >= 0), left[e]
+                plan[s, e] += taken * np.int32(t + 1)
+                left[e] = money - costs[t, s, e] if taken else (-1.0 if active else money)  # -1 is a stop
+                going |= taken & (turn + 1 < turns[e])
+            turn += 1
+
+
+@kernel
+def _take_leaders(plan: Array, left: Array, scores: Array, costs: Array, turns: Array) -> None:
+    """What `_extend` would take before it first has to skip a site's best option. The lowest score among those is
+    found bit by bit, since positive floats are ordered as their bits are."""
+    wide_vectors()
+    treatments, sites, episodes = costs.shape
+    tops, best = np.zeros((sites, episodes), np.float32), np.zeros((sites, episodes), np.int32)
+    prices = np.zeros((sites, episodes), np.float32)
+    for s in range(sites):
+        for t in range(treatments):
+            for e in range(episodes):
+                value, cost, leader, chosen, price = (
+                    scores[t, s, e],
+                    costs[t, s, e],
+                    tops[s, e],
+                    best[s, e],
+                    prices[s, e],
+                )
+                better = (plan[s, e] == 0) & (cost <= left[e]) & (value > leader)
+                tops[s, e], best[s, e] = value if better else leader, np.int32(t) if better else chosen
+                prices[s, e] = np.float32(cost) if better else price
+    bits, bar = tops.view(np.int32), np.zeros(episodes, np.int32)  # the highest score at which not all would fit
+    counts, spent, trial = np.empty(episodes, np.int32), np.empty(episodes, np.float32), np.empty(episodes, np.int32)
+    for bit in range(31, -1, -1):
+        counts[:], spent[:], trial[:] = 0, 0, bar | (1 << bit % 31)  # the first pass asks whether all would fit
         for s in range(sites):
-            for t in range(treatments):
-                option = np.int32(s << 8 | t)
-                score, cost, planned = scores[t, s], costs[t, s], plan[s]
-                for e in range(episodes):
-                    value, leader, chosen = score[e], top[e], choice[e]
-                    better = (planned[e] == 0) & (cost[e] <= left[e]) & (value > leader)
-                    top[e] = value if better else leader
-                    choice[e] = option if better else chosen
-        if not _book(plan, left, costs, choice):
-            return False
-    return True
+            for e in range(episodes):
+                above, price = bits[s, e] >= trial[e], prices[s, e]
+                counts[e] += np.int32(above)
+                spent[e] += price if above else ZERO
+        too_many = (counts > turns) | (spent > left * (1 - 1e-7 * (sites + 2)))
+        if bit < 31:
+            bar = np.where(too_many, trial, bar)
+        elif not too_many.any():
+            break
+    fitting = np.ones(episodes, np.bool_)
+    for tied in (False, True):
+        for s in range(sites):
+            for e in range(episodes):
+                if bits[s, e] > 0 and (bits[s, e] == bar[e] if tied else bits[s, e] > bar[e]) and fitting[e]:
+                    cost = costs[best[s, e], s, e]
+                    fitting[e] = turns[e] > 0 and cost <= left[e]
+                    if fitting[e]:
+                        plan[s, e], left[e], turns[e] = best[s, e] + 1, left[e] - cost, turns[e] - 1
 
 
 @kernel
@@ -128,6 +188,7 @@ def _book(plan: Array, left: Array, costs: Array, choice: Array) -> bool:
 
 @kernel
 def _sample(plan: Array, left: Array, logits: Array, costs: Array, uniforms: Array) -> Array:
+    wide_vectors()
     treatments, sites, episodes = costs.shape
     gradient, weights = np.zeros(costs.shape, np.float32), np.empty(costs.shape, np.float32)
     top, total, below = np.empty(episodes, np.float32), np.empty(episodes, np.float32), np.empty(episodes, np.float32)

@@ -8,7 +8,8 @@ from scipy.sparse import csr_array, vstack
 from policysearch.core.compute import Array
 from policysearch.core.endings import Endings, EndlessError
 from policysearch.core.mdp import TabularMDP, first_pairs
-from policysearch.planning.equations import Backup, Enclosure, Equations, solve_linear
+from policysearch.planning.equations import Backup, Enclosure, Equations
+from policysearch.planning.linear_systems import solve_linear
 
 SCOUTING_STEPS = 50
 MOST_DETOURS = 100

@@ -8,9 +8,12 @@ from policysearch.core.objective import Objective
 from policysearch.planning.backward import BackwardInduction
 from policysearch.planning.equations import Backup, Equations
 from policysearch.planning.iteration import SETTLED, PolicyIteration, policy_sweeps
+from policysearch.planning.linear_systems import solve_linear
 from policysearch.planning.solver import Solver
 
 BRISK = 0.85  # backups pay while each shrinks the span of the changes to this share; see experiments/solver_choice.py
+FEW_STATES = 5000  # for which the compiled linear solver is quicker even then
+ROUGH = 0.25
 
 
 @dataclass
@@ -23,23 +26,22 @@ class AutoSolver(PolicyIteration):
         return BackwardInduction() if objective.horizon else self
 
     def advance(self, equations: Equations, backup: Backup) -> Array:
-        values = None
-        if equations.discount < 1:
-            # Without a matrix, a backup of one policy costs about as much as one of all actions.
-            values = (_sweep_policy if isinstance(equations.mdp, TabularMDP) else _sweep_all)(equations, backup)
-        return super().advance(equations, backup) if values is None else values
+        if equations.discount == 1:
+            return super().advance(equations, backup)
+        if isinstance(equations.mdp, TabularMDP):
+            return _evaluate_in_part(equations, backup)
+        after = equations.backup(backup.improved)  # without a matrix, one policy costs about as much as all actions
+        return after.improved if after.span <= BRISK * backup.span else super().advance(equations, backup)
 
 
-def _sweep_policy(equations: Equations, backup: Backup) -> Array | None:
-    first = backup.span
-    for sweep, (values, span) in enumerate(policy_sweeps(equations, backup)):
-        if not span > SETTLED * first:  # NaN ends it too
-            return values
-        if span > first * BRISK ** (sweep - 1):  # two sweeps of grace
-            break
-    return None
-
-
-def _sweep_all(equations: Equations, backup: Backup) -> Array | None:
-    after = equations.backup(backup.improved)
-    return after.improved if after.span <= BRISK * backup.span else None
+def _evaluate_in_part(equations: Equations, backup: Backup) -> Array:
+    """The next policy will differ, so a rough solution does. It is finer where the horizon magnifies its errors."""
+    chain, discount, first = equations.mdp.follow(equations.greedy(backup)), equations.discount, backup.span
+    values, change = backup.values, backup.improved - backup.values
+    if chain.n_states > FEW_STATES:
+        for sweep, (swept, span) in enumerate(policy_sweeps(chain, discount, backup)):
+            if not span > SETTLED * first:  # NaN ends it too
+                return swept
+            if span > first * BRISK ** (sweep - 1):  # two sweeps of grace
+                break
+    return values + solve_linear(chain, discount, change - change.mean(), True, ROUGH * (1 - discount))

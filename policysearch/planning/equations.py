@@ -4,16 +4,14 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import eye_array
-from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from policysearch.core.compute import Array
-from policysearch.core.mdp import KnownMDP, TabularMDP
+from policysearch.core.mdp import KnownMDP
+from policysearch.planning.linear_systems import solve_linear
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 8 * EPSILON  # of the largest value: the allowance for rounding in one backup
 RELATIVE_TOLERANCE = 1e-10  # of the largest value: the most that floating point can be asked for
-KRYLOV_STEPS = 500
 
 
 class Backup(NamedTuple):
@@ -98,34 +96,3 @@ class Discounted(Equations):
 
     def correction(self, pairs: Array, residual: Array) -> Array:
         return solve_linear(self.mdp.follow(pairs), self.discount, residual - residual.mean(), up_to_constant=True)
-
-
-def solve_linear(chain: KnownMDP, discount: float, rewards: Array, up_to_constant: bool = False) -> Array:
-    """The x with (I - γP) x = rewards, to about 1e-10 of the rewards.
-
-    BiCGSTAB needs no more memory than the chain. It stalls where the chain moves in small steps along
-    a line or a cycle, and there a sparse LU factorisation has little fill.
-    """
-    size, scale = chain.n_states, np.abs(rewards).max()
-    if scale == 0:
-        return rewards
-
-    def apply(x: Array) -> Array:
-        # Removing the mean takes away the eigenvalue 1 - γ, the one that slows convergence most.
-        return x - discount * chain.expect(x - x.mean() if up_to_constant else x)
-
-    operator, target = LinearOperator((size, size), apply, dtype=float), rewards / scale
-    x, error = np.zeros(size), np.linalg.norm(target)
-    with np.errstate(all="ignore"):
-        while error > 1e-10 * np.linalg.norm(target):
-            # The offset is seeded noise: with a constant or sparse first residual, the method breaks down.
-            offset = np.random.default_rng(0).standard_normal(size) * (error / np.sqrt(size) / 100)
-            better = bicgstab(operator, target, x + offset, rtol=1e-11, maxiter=min(KRYLOV_STEPS, 2 * size + 10))[0]
-            if not (left := np.linalg.norm(target - apply(better))) < error / 100:
-                break
-            x, error = better, left
-    if error <= 1e-6 * np.linalg.norm(target):
-        return x * scale
-    if isinstance(chain, TabularMDP):
-        return splu((eye_array(size) - discount * chain.transitions).tocsc()).solve(rewards)
-    return x * scale if x.any() else rewards  # one step of iteration, at least

@@ -7,6 +7,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_count
+from policysearch.core.mdp import KnownMDP
 from policysearch.core.objective import Objective
 from policysearch.planning.backward import BackwardInduction
 from policysearch.planning.equations import Backup, Equations
@@ -15,13 +16,12 @@ from policysearch.planning.solver import Iterative, Solver
 SETTLED = 0.03  # a policy's evaluation ends when its changes have shrunk to this share of the first
 
 
-def policy_sweeps(equations: Equations, backup: Backup) -> Iterator[tuple[Array, float]]:
-    """V after each further backup of the greedy policy, and the span of that change. It never ends."""
-    chain, values = equations.mdp.follow(equations.greedy(backup)), backup.improved
-    change = values - backup.values
+def policy_sweeps(chain: KnownMDP, discount: float, backup: Backup) -> Iterator[tuple[Array, float]]:
+    """V after each further backup of the greedy policy's chain, and the span of that change. It never ends."""
+    values, change = backup.improved, backup.improved - backup.values
     while True:
         change = chain.expect(change)
-        change *= equations.discount
+        change *= discount
         values = values + change
         yield values, float(np.ptp(change))
 
@@ -55,7 +55,8 @@ class ModifiedPolicyIteration(Iterative):
         self.sweeps = check_count("solver.sweeps", self.sweeps)
 
     def advance(self, equations: Equations, backup: Backup) -> Array:
-        sweeps, enough = policy_sweeps(equations, backup), SETTLED * backup.span
+        chain = equations.mdp.follow(equations.greedy(backup))
+        sweeps, enough = policy_sweeps(chain, equations.discount, backup), SETTLED * backup.span
         for _ in range(self.sweeps):
             values, span = next(sweeps)
             if span <= enough:

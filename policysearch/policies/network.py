@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.core.compute import Array, kernel, wide_vectors
 from policysearch.core.policy import Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.spaces import SiteActions
@@ -70,6 +70,7 @@ class Network:
 @kernel
 def _back(layer: Array, slopes: Array, signal: Array) -> Array:
     """The gradient before a tanh whose output is `signal`, from that after the next layer."""
+    wide_vectors()
     if len(layer) > 4:
         before = layer.T @ slopes
     else:  # BLAS is slow with so few rows
@@ -86,6 +87,7 @@ def _back(layer: Array, slopes: Array, signal: Array) -> Array:
 
 @kernel
 def _with_means(features: Array) -> Array:
+    wide_vectors()
     count, sites, episodes = features.shape
     inputs, mean = np.empty((2 * count - 1, sites, episodes), np.float32), np.empty(episodes, np.float32)
     for f in range(count):

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import ONE, Array, kernel
+from policysearch.core.compute import ONE, TILE, Array, kernel, wide_vectors
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.problem import Problem
 from policysearch.problems.islands.kernels import LIGHT, STRONG
 from policysearch.problems.islands.model import IslandNetwork
-from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE
+from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE, Rates
 from policysearch.problems.tamarisk.model import Tamarisk
-from policysearch.problems.tamarisk.outlook import Outlook
+from policysearch.problems.tamarisk.outlook import outlook
 
 REACH_FEATURES = ("base", "tamarisk", "native", "height", "exposure", "need", "spread", "risk")
 ISLAND_FEATURES = ("base", "threat", "population", "ease", "exposure", "spread", "infested_share")
@@ -27,8 +27,8 @@ class SiteFeatures(NamedTuple):
 
 def reach_features(problem: Tamarisk, states: Array) -> Array:
     """Each reach's, if nothing were done."""
-    view = problem.outlook(states, np.zeros((problem.reaches, states.shape[1]), np.int32))
-    return _reach_features(states, view, problem.river.height, ONE / problem.rates.slots)
+    river = problem.river
+    return _reach_features(states, river.order, river.below, river.height, problem.rates)
 
 
 def island_features(problem: IslandNetwork, states: Array) -> Array:
@@ -83,19 +83,28 @@ def site_features(problem: Problem) -> SiteFeatures:
 
 
 @kernel
-def _reach_features(states: Array, view: Outlook, height: Array, per_slot: np.float32) -> Array:
-    reaches, episodes = view.risk.shape
+def _reach_features(states: Array, order: Array, below: Array, height: Array, rates: Rates) -> Array:
+    wide_vectors()
+    reaches, episodes, per_slot = len(order), states.shape[1], ONE / np.float32(rates.slots)
     features = np.empty((len(REACH_FEATURES), reaches, episodes), np.float32)
-    base, tamarisk, native, heights, exposure, need, spread, risk = features
-    for r in range(reaches):
-        for e in range(episodes):
-            base[r, e], heights[r, e] = ONE, height[r]
-        for e in range(episodes):
-            tamarisk[r, e] = np.float32(states[r, e]) * per_slot
-            native[r, e] = np.float32(states[reaches + r, e]) * per_slot
-        for e in range(episodes):
-            exposure[r, e], need[r, e] = view.exposure[r, e], ONE - view.shelter[r, e]
-        for e in range(episodes):
-            spread[r, e] = view.spread[r, e] / (ONE + view.spread[r, e])
-            risk[r, e] = view.risk[r, e] * (ONE - tamarisk[r, e] - native[r, e])
+    for first in range(0, episodes, TILE):
+        count = min(TILE, episodes - first)
+        tile = np.empty((2 * reaches, count), np.int32)
+        for row in range(2 * reaches):
+            for i in range(count):
+                tile[row, i] = states[row, np.uint64(first + i)]
+        exposure, shelter, risk, spread = outlook(tile, np.zeros((reaches, count), np.int32), order, below, rates)
+        for r in range(reaches):
+            for i in range(count):
+                features[0, r, np.uint64(first + i)], features[3, r, np.uint64(first + i)] = ONE, height[r]
+            for i in range(count):
+                features[1, r, np.uint64(first + i)] = np.float32(tile[r, i]) * per_slot
+                features[2, r, np.uint64(first + i)] = np.float32(tile[reaches + r, i]) * per_slot
+            for i in range(count):
+                features[4, r, np.uint64(first + i)] = exposure[r, i]
+                features[5, r, np.uint64(first + i)] = ONE - shelter[r, i]
+            for i in range(count):
+                empty = ONE - np.float32(tile[r, i]) * per_slot - np.float32(tile[reaches + r, i]) * per_slot
+                features[6, r, np.uint64(first + i)] = spread[r, i] / (ONE + spread[r, i])
+                features[7, r, np.uint64(first + i)] = risk[r, i] * empty
     return features

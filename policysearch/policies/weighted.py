@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.core.compute import TILE, Array, kernel, wide_vectors
 from policysearch.core.policy import DifferentiablePolicy, Pullback
 
 
@@ -32,11 +32,17 @@ class WeightedFeatures(DifferentiablePolicy):
 
 @kernel
 def _weigh(features: Array, terms: Array, theta: Array, n_scores: int) -> Array:
-    scores = np.zeros((n_scores, features.shape[1]), np.float32)
-    for k in range(len(terms)):
-        score, feature, weight = scores[terms[k, 0]], features[terms[k, 1]], theta[terms[k, 2]]
-        for e in range(len(score)):
-            score[e] += weight * feature[e]
+    wide_vectors()
+    scores = np.empty((n_scores, features.shape[1]), np.float32)
+    for first in range(0, features.shape[1], 2 * TILE):
+        count = min(2 * TILE, features.shape[1] - first)
+        for score in range(n_scores):
+            for i in range(count):
+                scores[score, np.uint64(first + i)] = 0
+        for k in range(len(terms)):
+            score, feature, weight = terms[k, 0], terms[k, 1], theta[terms[k, 2]]
+            for i in range(count):
+                scores[score, np.uint64(first + i)] += weight * features[feature, np.uint64(first + i)]
     return scores
 
 

@@ -43,7 +43,8 @@ class Records(NamedTuple):
                 raise table.error(blank.idxmax(), f"{column!r} is missing; fill it in or delete the row.")
         names = ["state" if find_columns([name], {"": COLUMNS["from"]}) and len(twins) == 1 else name for name in twins]
         before, after = (
-            Table(table.path, cells[list(c)].set_axis(names, axis=1), table.separator, cells) for c in (twins, twins.values())
+            Table(table.path, cells[list(c)].set_axis(names, axis=1), table.separator, cells)
+            for c in (twins, twins.values())
         )
         table = Table(table.path, cells, table.separator)
         return cls(before, after, table.labels("action"), net_rewards(table, notes), notes)

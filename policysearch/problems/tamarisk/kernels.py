@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import ONE, ZERO, Array, kernel, one_minus_exp
+from policysearch.core.compute import ONE, TILE, ZERO, Array, kernel, one_minus_exp, wide_vectors
 from policysearch.core.random import random_unit, scramble
 
 NOTHING, ERADICATE, PLANT, RESTORE = range(4)
@@ -43,21 +43,21 @@ def disperse(plants: Array, order: Array, below: Array, up: np.floating, down: n
 
     Swapping `up` and `down` transposes w.
     """
-    inflow, rising = np.zeros_like(plants), np.zeros_like(plants)
+    wide_vectors()
+    inflow, rising = np.zeros_like(plants), np.empty_like(plants)
+    rising[order[0]] = 0
     for reach in order[:0:-1]:
-        own, arrived, onward = plants[reach], inflow[reach], inflow[below[reach]]
-        for e in range(len(own)):
-            onward[e] += down * (own[e] + arrived[e])
+        lower = below[reach]
+        for e in range(plants.shape[1]):
+            inflow[lower, e] += down * (plants[reach, e] + inflow[reach, e])
     for reach in order[1:]:
-        own, arrived, entering = plants[reach], inflow[reach], rising[reach]
-        lower, confluence, climbed = plants[below[reach]], inflow[below[reach]], rising[below[reach]]
-        for e in range(len(own)):
-            from_siblings = confluence[e] - down * (own[e] + arrived[e])
-            entering[e] = up * (lower[e] + climbed[e]) + from_siblings
+        lower = below[reach]
+        for e in range(plants.shape[1]):
+            from_siblings = inflow[lower, e] - down * (plants[reach, e] + inflow[reach, e])
+            rising[reach, e] = up * (plants[lower, e] + rising[lower, e]) + from_siblings
     for reach in range(len(plants)):
-        arrived, entering = inflow[reach], rising[reach]
-        for e in range(len(arrived)):
-            arrived[e] = down * arrived[e] + up * entering[e]
+        for e in range(plants.shape[1]):
+            inflow[reach, e] = down * inflow[reach, e] + up * rising[reach, e]
     return inflow
 
 
@@ -84,6 +84,11 @@ def start(keys: Array, counter: int, reaches: int, slots: int) -> Array:
     return states
 
 
+def slot_lanes(slots: int) -> tuple[int, ...]:
+    """Slots that are handled together. A tuple's length is part of its type, so the loops over it unroll."""
+    return tuple(range(next(size for size in (4, 3, 2, 1) if slots % size == 0)))
+
+
 @kernel
 def step(
     states: Array,
@@ -94,92 +99,107 @@ def step(
     below: Array,
     rates: Rates,
     prices: Prices,
+    lanes: tuple[int, ...],
 ) -> tuple[Array, Array]:
     """One step, which uses two draws a slot."""
-    reaches, episodes = plan.shape
-    slots = int(rates.slots)
-    rewards = np.zeros(episodes)
-    tamarisk, native = np.zeros(plan.shape, np.float32), np.zeros(plan.shape, np.float32)
-    for r in range(reaches):
-        before = states[r], states[reaches + r], plan[r]
-        _charge(*before, slots, prices, rewards)
-        _treat(*before, keys, counter + 2 * r * slots, rates, tamarisk[r], native[r])
-    invading = disperse(tamarisk, order, below, rates.upstream, rates.downstream)
-    local = disperse(native, order, below, rates.upstream, rates.downstream)
-    after = np.empty_like(states)
-    for r in range(reaches):
-        draw = counter + (2 * r + 1) * slots
-        _establish(tamarisk[r], native[r], invading[r], local[r], keys, draw, rates, after[r], after[reaches + r])
+    (reaches, episodes), slots = plan.shape, int(rates.slots)
+    after, rewards = np.empty_like(states), np.zeros(episodes)
+    for first in range(0, episodes, TILE):
+        count = min(TILE, episodes - first)
+        plants = np.zeros((reaches, 2 * count), np.float32)  # tamarisk, and then natives
+        _charge(states, plan, first, count, slots, prices, rewards)
+        _treat(states, plan, keys, first, counter, rates, lanes, plants)
+        rain = disperse(plants, order, below, rates.upstream, rates.downstream)
+        _establish(plants, rain, keys, first, counter, rates, lanes, after)
     return after, rewards
 
 
 @kernel
-def _charge(tamarisk: Array, native: Array, plan: Array, slots: int, prices: Prices, rewards: Array) -> None:
-    for e in range(len(plan)):
-        invaded, empty, treatment = float(tamarisk[e]), float(np.int32(slots - tamarisk[e] - native[e])), plan[e]
-        clearing = prices.eradicate if treatment == ERADICATE else 0.0
-        clearing = prices.restore if treatment == RESTORE else clearing
-        planting = prices.plant if treatment == PLANT else 0.0
-        damage = prices.invaded_reach if invaded > 0 else 0.0
-        rewards[e] -= (clearing + prices.tamarisk_slot) * invaded + planting * empty + damage
+def _charge(states: Array, plan: Array, first: int, count: int, slots: int, prices: Prices, rewards: Array) -> None:
+    wide_vectors()
+    for r in range(len(plan)):
+        for i in range(count):
+            e = np.uint64(first + i)  # unsigned, so that it needs no check for a negative index
+            tamarisk, treatment = states[r, e], plan[r, e]
+            invaded, empty = float(tamarisk), float(np.int32(slots - tamarisk - states[len(plan) + r, e]))
+            clearing = prices.eradicate if treatment == ERADICATE else 0.0
+            clearing = prices.restore if treatment == RESTORE else clearing
+            planting = prices.plant if treatment == PLANT else 0.0
+            damage = prices.invaded_reach if invaded > 0 else 0.0
+            rewards[e] -= (clearing + prices.tamarisk_slot) * invaded + planting * empty + damage
 
 
 @kernel
 def _treat(
-    tamarisk: Array,
-    native: Array,
+    states: Array,
     plan: Array,
     keys: Array,
+    first: int,
     counter: int,
     rates: Rates,
-    tamarisk_left: Array,
-    native_left: Array,
+    lanes: tuple[int, ...],
+    plants: Array,
 ) -> None:
-    """Treatment and death in one reach. Tamarisk fills the slots from one end and natives from the other."""
-    low, high, slots = keys[0], keys[1], int(rates.slots)
-    restored = rates.eradication * rates.planting
-    for slot in range(slots):
-        salt, front, back = scramble(counter + slot), np.int32(slot), np.int32(slots - 1 - slot)
-        for e in range(len(plan)):
-            u, treatment = random_unit(low[e], high[e], salt), plan[e]
-            is_tamarisk, is_native = front < tamarisk[e], back < native[e]
-            killed = rates.eradication if (treatment == ERADICATE) | (treatment == RESTORE) else rates.death
-            replaced = restored if treatment == RESTORE else ZERO
-            planted = rates.planting if treatment == PLANT else ZERO
-            grows = replaced if is_tamarisk else (ONE - rates.death if is_native else planted)
-            tamarisk_left[e] += ONE if is_tamarisk & (u >= killed) else ZERO
-            native_left[e] += ONE if u < grows else ZERO
+    """Treatment and death. Tamarisk fills a reach's slots from one end and natives from the other."""
+    wide_vectors()
+    slots, count, restored = int(rates.slots), plants.shape[1] // 2, rates.eradication * rates.planting
+    for r in range(len(plan)):
+        for group in range(0, slots, len(lanes)):
+            for i in range(count):
+                e, other = np.uint64(first + i), np.uint64(count + i)
+                tamarisk, native, treatment = states[r, e], states[len(plan) + r, e], plan[r, e]
+                killed = rates.eradication if (treatment == ERADICATE) | (treatment == RESTORE) else rates.death
+                replaced = restored if treatment == RESTORE else ZERO
+                planted = rates.planting if treatment == PLANT else ZERO
+                invaders, natives, low, high = plants[r, i], plants[r, other], keys[0, e], keys[1, e]
+                for lane in range(len(lanes)):
+                    slot = group + lane
+                    u = random_unit(low, high, scramble(counter + 2 * r * slots + slot))
+                    is_tamarisk, is_native = np.int32(slot) < tamarisk, np.int32(slots - 1 - slot) < native
+                    grows = replaced if is_tamarisk else (ONE - rates.death if is_native else planted)
+                    invaders = invaders + ONE if is_tamarisk & (u >= killed) else invaders
+                    natives = natives + ONE if u < grows else natives
+                plants[r, i], plants[r, other] = invaders, natives
 
 
 @kernel
 def _establish(
-    tamarisk: Array,
-    native: Array,
-    invading: Array,
-    local: Array,
+    plants: Array,
+    rain: Array,
     keys: Array,
+    first: int,
     counter: int,
     rates: Rates,
-    tamarisk_after: Array,
-    native_after: Array,
+    lanes: tuple[int, ...],
+    after: Array,
 ) -> None:
-    """Seedlings in one reach. The seed rain from other reaches, `invading` and `local`, is overwritten."""
-    low, high, filled, invaded = keys[0], keys[1], local, invading
-    for e in range(len(tamarisk)):
-        filled[e], invaded[e] = establishment(invading[e] + tamarisk[e], local[e] + native[e], rates)
-    for e in range(len(tamarisk)):
-        tamarisk_after[e], native_after[e] = np.int32(tamarisk[e]), np.int32(native[e])
-    for slot in range(int(rates.slots)):
-        salt, back = scramble(counter + slot), rates.slots - np.float32(slot)
-        for e in range(len(tamarisk)):
-            u, empty = random_unit(low[e], high[e], salt), tamarisk[e] + native[e] < back
-            tamarisk_after[e] += empty & (u < invaded[e])
-            native_after[e] += empty & (u >= invaded[e]) & (u < filled[e])
+    """Seedlings, from a reach's own plants and the seed `rain` from the others."""
+    wide_vectors()
+    slots, count = int(rates.slots), plants.shape[1] // 2
+    filled, invaded = np.empty(count, np.float32), np.empty(count, np.float32)
+    for r in range(len(plants)):
+        tamarisk, native, invading, local = plants[r, :count], plants[r, count:], rain[r, :count], rain[r, count:]
+        tamarisk_after, native_after = after[r, first:], after[len(plants) + r, first:]
+        for i in range(count):
+            filled[i], invaded[i] = establishment(invading[i] + tamarisk[i], local[i] + native[i], rates)
+        for i in range(count):
+            tamarisk_after[i], native_after[i] = np.int32(tamarisk[i]), np.int32(native[i])
+        for group in range(0, slots, len(lanes)):
+            for i in range(count):
+                invaders, seedlings, e = np.int32(0), np.int32(0), np.uint64(first + i)
+                for lane in range(len(lanes)):
+                    u = random_unit(keys[0, e], keys[1, e], scramble(counter + (2 * r + 1) * slots + group + lane))
+                    empty = tamarisk[i] + native[i] < rates.slots - np.float32(group + lane)
+                    invaders = np.int32(invaders + (empty & (u < invaded[i])))
+                    seedlings = np.int32(seedlings + (empty & (u < filled[i])))
+                tamarisk_after[i] += invaders
+                native_after[i] += seedlings - invaders
 
 
 @kernel
 def treatment_costs(states: Array, slots: int, prices: Prices) -> Array:
     """The cost of each active treatment in each reach, infinite where it is not allowed."""
+    wide_vectors()
     reaches, episodes = len(states) // 2, states.shape[1]
     costs = np.empty((3, reaches, episodes))
     for r in range(reaches):
@@ -196,6 +216,7 @@ def treatment_costs(states: Array, slots: int, prices: Prices) -> Array:
 @kernel
 def restore_in_order(states: Array, order: Array, price: float, budget: float, max_treated: int) -> Array:
     """Restore the invaded reaches in this order, skipping any that the limits do not allow."""
+    wide_vectors()
     episodes = states.shape[1]
     plan = np.empty((len(order), episodes), np.int32)
     money, crews = np.full(episodes, budget), np.full(episodes, max_treated, np.int32)

@@ -57,7 +57,7 @@ class Tamarisk(KnownProblem):
         self.max_treated = min(self.reaches, check_count("problem.max_treated", self.max_treated, 0))
         self.spending_limit = self.budget * (1 + 1e-9)  # so that rounding never refuses an exact fit
         self.prices = kernels.Prices(*(float(getattr(self, f"{item}_cost")) for item in kernels.Prices._fields))
-        self.rates = self.rates_in(np.float32)
+        self.rates, self._lanes = self.rates_in(np.float32), kernels.slot_lanes(self.slots)
         self.actions = SiteActions(self.river.names, kernels.TREATMENTS)
         self.variables = tuple(
             Variable(f"{name} {plant}", 0, self.slots, site=reach, whole=True)
@@ -66,7 +66,7 @@ class Tamarisk(KnownProblem):
         )
         damage = self.reaches * (self.invaded_reach_cost + self.slots * self.tamarisk_slot_cost)
         self.reward_bound = damage + min(self.budget, self.max_treated * self.slots * max(self.prices[:3]))
-        self.effort = max(1.0, self.reaches * (8 + self.slots + self.max_treated) / 100)
+        self.effort = max(1.0, self.reaches * (8 + self.slots + min(self.max_treated, 8)) / 100)
 
     def _check_constants(self) -> None:
         if self.objective.until_absorption:
@@ -105,7 +105,7 @@ class Tamarisk(KnownProblem):
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
         counter = draws.reserve(2 * self.reaches * self.slots)
         tree = self.river.order, self.river.below
-        return Step(*kernels.step(states, actions, draws.keys, counter, *tree, self.rates, self.prices))
+        return Step(*kernels.step(states, actions, draws.keys, counter, *tree, self.rates, self.prices, self._lanes))
 
     def menu(self, states: Array) -> SiteMenu:
         costs = kernels.treatment_costs(states, self.slots, self.prices)

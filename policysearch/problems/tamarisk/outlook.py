@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import ONE, ZERO, Array, kernel, one_minus_exp
+from policysearch.core.compute import ONE, ZERO, Array, kernel, one_minus_exp, wide_vectors
 from policysearch.problems.tamarisk.kernels import (
     ERADICATE,
     PLANT,
@@ -30,6 +30,7 @@ class Outlook(NamedTuple):
 @kernel
 def expected_plants(states: Array, plan: Array, rates: Rates) -> tuple[Array, Array]:
     """The mean tamarisk and native counts after treatment and death."""
+    wide_vectors()
     tamarisk, native = np.empty(plan.shape, np.float32), np.empty(plan.shape, np.float32)
     for r in range(len(plan)):
         for e in range(plan.shape[1]):
@@ -44,6 +45,7 @@ def expected_plants(states: Array, plan: Array, rates: Rates) -> tuple[Array, Ar
 
 @kernel
 def outlook(states: Array, plan: Array, order: Array, below: Array, rates: Rates) -> Outlook:
+    wide_vectors()
     tamarisk, native = expected_plants(states, plan, rates)
     exposure = disperse(tamarisk, order, below, rates.upstream, rates.downstream)
     shelter = disperse(native, order, below, rates.upstream, rates.downstream)
@@ -57,6 +59,7 @@ def _chances(
     tamarisk: Array, native: Array, rates: Rates, exposure: Array, shelter: Array, risk: Array, openings: Array
 ) -> None:
     """Turn the seed rain from other reaches, which comes in `exposure` and `shelter`, into chances."""
+    wide_vectors()
     neighbours, tiny = (rates.slots - ONE) / rates.slots, np.float32(1e-30)  # an empty slot sheds no seeds
     for i in range(len(tamarisk)):
         arriving = rates.outside_tamarisk + rates.seeds * exposure[i]
