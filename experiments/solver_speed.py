@@ -1,6 +1,6 @@
 """Solving to 1e-6 at discount 0.96, beside the best setting of QuantEcon, mdpsolver and pymdptoolbox.
 
-Only the solve is timed, after a first one that compiles. A setting counts if all its values are within 1e-6.
+Only the solve is timed, as the best of up to ten, so that none includes compiling. A setting counts if all its values are within 1e-6.
 """
 
 import time
@@ -90,7 +90,7 @@ def fastest(settings: Iterator[Setting], truth: np.ndarray) -> tuple[float, str]
     found = [(np.inf, "no accurate setting")]
     for name, prepare in settings:
         times: list[float] = []
-        while len(times) < 2 or (len(times) < 10 and sum(times) < 1):
+        while not times or (len(times) < 10 and sum(times[1:]) < 1 and times[0] < 2):
             solve, start = prepare(), time.perf_counter()
             values = solve()
             times.append(time.perf_counter() - start)

@@ -32,17 +32,17 @@ PROBLEMS: dict[str, Callable[..., Any]] = {
 class ProblemEnv(gymnasium.Env):
     """An observation has the state variables, each from 0 to 1, and with a horizon the share of it that has passed.
 
-    An action is one of `plans`; with too many of those, it is a treatment for each site. `action_masks()` and
+    An action is one of `plans`; with too many of those or `by_site`, it is a treatment for each site. `action_masks()` and
     `info["action_mask"]` say which are allowed. Any other is cut down to what is, and `info["changed"]` says so.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, by_site: bool = False) -> None:
         self.problem, self.horizon = problem, problem.objective.horizon
         self.time_limit = Schedule.of(problem, 1e-3).horizon
         self._low, high = np.array([(v.low, v.high) for v in problem.variables], float).T
         self._range = np.where(high > self._low, high - self._low, 1)
         self.observation_space = spaces.Box(0, 1, (len(self._low) + bool(self.horizon),))
-        self.plans, space = _plans(problem), problem.actions
+        self.plans, space = _plans(problem, 0 if by_site else MOST_PLANS), problem.actions
         if self.plans is not None:
             self.action_space = spaces.Discrete(self.plans.shape[-1])
         elif isinstance(space, SiteActions):
@@ -84,13 +84,13 @@ class ProblemEnv(gymnasium.Env):
         return self.observations(state, self._age)[0], {"action_mask": self.action_masks().astype(np.int8)}
 
 
-def _plans(problem: Problem) -> Array | None:
+def _plans(problem: Problem, most: int) -> Array | None:
     """Every action that treats no more sites than a step may, as a batch."""
     space, menu = problem.actions, problem.menu(problem.start(Draws.for_episodes(0, Stream.TRAINING, range(1))))
     if not isinstance(space, SiteActions) or not isinstance(menu, SiteMenu):
         return np.arange(len(space.options), dtype=np.int32)
     sites, active, sizes = range(len(space.sites)), range(1, len(space.treatments)), range(menu.max_treated + 1)
-    if sum(math.comb(len(sites), size) * len(active) ** size for size in sizes) > MOST_PLANS:
+    if sum(math.comb(len(sites), size) * len(active) ** size for size in sizes) > most:
         return None
     plans = [
         dict(zip(treated, treatments, strict=True))
@@ -101,9 +101,9 @@ def _plans(problem: Problem) -> Array | None:
     return np.array([[plan.get(site, 0) for plan in plans] for site in sites], np.int32)
 
 
-def make(problem: str, **settings: Any) -> ProblemEnv:
+def make(problem: str, by_site: bool = False, **settings: Any) -> ProblemEnv:
     built = PROBLEMS[problem](**settings)
-    return ProblemEnv(built if isinstance(built, Problem) else built.build())
+    return ProblemEnv(built if isinstance(built, Problem) else built.build(), by_site)
 
 
 for name in PROBLEMS:

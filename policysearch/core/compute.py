@@ -40,6 +40,11 @@ def kernel(function: Function) -> Function:
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
 
 
+def in_place(function: Function, **options: Any) -> Function:
+    """A kernel that makes no arrays, and so need not count references, which costs more than a short loop."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, **options)(function)
+
+
 @intrinsic
 def wide_vectors(typing: Any) -> Any:
     """In a kernel that is bound by arithmetic: use 512-bit registers where they exist. LLVM would stop at 256."""

@@ -54,7 +54,10 @@ class Pairs:
 
     def best_pairs(self, q: Array, tie: float = 0.0) -> Array:
         """Each state's first pair that is within `tie` of its best."""
-        return _first_reaching(self.first_pair, q, self.state_maxima(q) - tie)
+        return self.first_reaching(q, self.state_maxima(q) - tie)
+
+    def first_reaching(self, q: Array, levels: Array) -> Array:
+        return _first_reaching(self.first_pair, q, levels)
 
 
 @dataclass(eq=False)
@@ -74,7 +77,7 @@ class KnownMDP(Pairs, ABC):
     def _narrowed(self, pairs: Array) -> tuple[Array, Array, Array]:
         size = self.n_states
         first = np.arange(size + 1) if len(pairs) == size else np.searchsorted(pairs, self.first_pair)
-        return first, self.actions[pairs], self.rewards[pairs]
+        return first, self.actions.take(pairs), self.rewards.take(pairs)
 
     def matrix_size(self) -> int:
         """The most entries that the transition matrix has."""
@@ -139,7 +142,7 @@ def _state_maxima(first_pair: Array, q: Array) -> Array:
     for s in range(len(maxima)):
         top = q[first_pair[s]]
         for pair in range(first_pair[s] + 1, first_pair[s + 1]):
-            top = max(top, q[pair])
+            top = max(top, q[np.uint64(pair)])
         maxima[s] = top
     return maxima
 
@@ -148,6 +151,10 @@ def _state_maxima(first_pair: Array, q: Array) -> Array:
 def _first_reaching(first_pair: Array, q: Array, levels: Array) -> Array:
     pairs = first_pair[:-1].copy()
     for s in range(len(pairs)):
-        while q[pairs[s]] < levels[s]:
-            pairs[s] += 1
+        found, level = pairs[s], levels[s]
+        for pair in range(
+            first_pair[s + 1] - 1, first_pair[s] - 1, -1
+        ):  # to the end, since a branch would be mispredicted
+            found = pair if q[np.uint64(pair)] >= level else found
+        pairs[s] = found
     return pairs

@@ -13,7 +13,7 @@ from policysearch.planning.solver import Solver
 
 BRISK = 0.85  # backups pay while each shrinks the span of the changes to this share; see experiments/solver_choice.py
 FEW_STATES = 5000  # for which the compiled linear solver is quicker even then
-ROUGH = 0.25
+ROUGH = 0.1  # a policy's evaluation leaves this share of its residual, times 1 - γ
 
 
 @dataclass
@@ -37,11 +37,10 @@ class AutoSolver(PolicyIteration):
 def _evaluate_in_part(equations: Equations, backup: Backup) -> Array:
     """The next policy will differ, so a rough solution does. It is finer where the horizon magnifies its errors."""
     chain, discount, first = equations.mdp.follow(equations.greedy(backup)), equations.discount, backup.span
-    values, change = backup.values, backup.improved - backup.values
     if chain.n_states > FEW_STATES:
         for sweep, (swept, span) in enumerate(policy_sweeps(chain, discount, backup)):
             if not span > SETTLED * first:  # NaN ends it too
                 return swept
             if span > first * BRISK ** (sweep - 1):  # two sweeps of grace
                 break
-    return values + solve_linear(chain, discount, change - change.mean(), True, ROUGH * (1 - discount))
+    return backup.values + solve_linear(chain, discount, backup.change - backup.change.mean(), ROUGH * (1 - discount))

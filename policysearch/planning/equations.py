@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array
+from policysearch.core.compute import Array, kernel
 from policysearch.core.mdp import KnownMDP
 from policysearch.planning.linear_systems import solve_linear
 
@@ -18,20 +18,29 @@ class Backup(NamedTuple):
     values: Array  # V
     q: Array
     improved: Array  # TV
+    change: Array  # TV - V
+    low: float  # the least change
+    high: float
+    rounding: float
 
     @classmethod
     def of(cls, mdp: KnownMDP, values: Array, discount: float) -> "Backup":
-        q = mdp.q_values(values, discount)
-        return cls(values, q, mdp.state_maxima(q))
+        improved = mdp.state_maxima(q := mdp.q_values(values, discount))
+        change, low, high, largest = _changes(values, improved)
+        return cls(values, q, improved, change, low, high, ROUNDING * largest)
 
     @property
     def span(self) -> float:
-        """Of the change TV - V."""
-        return float(np.ptp(self.improved - self.values))
+        return self.high - self.low
 
-    @property
-    def rounding(self) -> float:
-        return ROUNDING * float(max(np.abs(self.values).max(), np.abs(self.improved).max()))
+
+@kernel
+def _changes(values: Array, improved: Array) -> tuple[Array, float, float, float]:
+    change, low, high, largest = improved - values, np.inf, -np.inf, 0.0
+    for s in range(len(change)):
+        low, high = min(low, change[s]), max(high, change[s])
+        largest = max(largest, abs(values[s]), abs(improved[s]))
+    return (change, low, high, largest) if np.isfinite(change.sum()) else (change, np.nan, np.nan, np.nan)
 
 
 class Enclosure(NamedTuple):
@@ -56,7 +65,7 @@ class Equations(ABC):
 
     def greedy(self, backup: Backup) -> Array:
         """The best pairs. Of those that differ by rounding alone, the first."""
-        return self.mdp.best_pairs(backup.q, backup.rounding)
+        return self.mdp.first_reaching(backup.q, backup.improved - backup.rounding)
 
     @abstractmethod
     def enclose(self, backup: Backup, tolerance: float) -> Enclosure:
@@ -87,12 +96,12 @@ class Discounted(Equations):
 
     def enclose(self, backup: Backup, tolerance: float) -> Enclosure:
         """With Δ = TV - V, V* lies between TV + γ min(Δ) / (1 - γ) and TV + γ max(Δ) / (1 - γ) (MacQueen 1966)."""
-        change, horizon = backup.improved - backup.values, self.discount / (1 - self.discount)
-        low, high = horizon * float(change.min()), horizon * float(change.max())
+        horizon = self.discount / (1 - self.discount)
+        low, high = horizon * backup.low, horizon * backup.high
         values = backup.improved + (low + high) / 2
         floor = 2 * backup.rounding / (1 - self.discount) + ROUNDING * abs(high)
         values[np.abs(values) <= (high - low + floor) / 2] = 0  # so that a worthless state reads as 0
         return Enclosure(values, high - low + floor, floor)
 
     def correction(self, pairs: Array, residual: Array) -> Array:
-        return solve_linear(self.mdp.follow(pairs), self.discount, residual - residual.mean(), up_to_constant=True)
+        return solve_linear(self.mdp.follow(pairs), self.discount, residual - residual.mean())

@@ -18,7 +18,7 @@ SETTLED = 0.03  # a policy's evaluation ends when its changes have shrunk to thi
 
 def policy_sweeps(chain: KnownMDP, discount: float, backup: Backup) -> Iterator[tuple[Array, float]]:
     """V after each further backup of the greedy policy's chain, and the span of that change. It never ends."""
-    values, change = backup.improved, backup.improved - backup.values
+    values, change = backup.improved, backup.change
     while True:
         change = chain.expect(change)
         change *= discount

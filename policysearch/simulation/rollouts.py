@@ -15,7 +15,7 @@ from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
 from policysearch.problems.tabular import TabularProblem
 
-BATCH = 4096  # episodes stepped together: enough to hide Python's overhead, few enough to stay in cache
+BATCH = 8192  # episodes stepped together: enough to hide Python's overhead, few enough to stay in cache
 MOST_HALVINGS = 4
 
 

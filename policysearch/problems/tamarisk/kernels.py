@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import ONE, TILE, ZERO, Array, kernel, one_minus_exp, wide_vectors
+from policysearch.core.compute import ONE, TILE, ZERO, Array, in_place, kernel, one_minus_exp, wide_vectors
 from policysearch.core.random import random_unit, scramble
 
 NOTHING, ERADICATE, PLANT, RESTORE = range(4)
@@ -43,22 +43,32 @@ def disperse(plants: Array, order: Array, below: Array, up: np.floating, down: n
 
     Swapping `up` and `down` transposes w.
     """
+    inflow, offered = np.zeros_like(plants), np.empty_like(plants)
+    _spread(plants, order, below, up, down, inflow, offered)
+    return inflow
+
+
+@in_place
+def _spread(
+    plants: Array, order: Array, below: Array, up: np.floating, down: np.floating, inflow: Array, offered: Array
+) -> None:
+    """`offered` is what comes to the top of a reach, from below and from all its tributaries."""
     wide_vectors()
-    inflow, rising = np.zeros_like(plants), np.empty_like(plants)
-    rising[order[0]] = 0
-    for reach in order[:0:-1]:
-        lower = below[reach]
+    for k in range(len(order) - 1, 0, -1):
+        reach, lower = np.uint64(order[k]), np.uint64(below[order[k]])
         for e in range(plants.shape[1]):
             inflow[lower, e] += down * (plants[reach, e] + inflow[reach, e])
-    for reach in order[1:]:
-        lower = below[reach]
+    reach = np.uint64(order[0])
+    for e in range(plants.shape[1]):
+        arrived = inflow[reach, e]
+        offered[reach, e], inflow[reach, e] = up * plants[reach, e] + arrived, down * arrived
+    for k in range(1, len(order)):
+        reach, lower = np.uint64(order[k]), np.uint64(below[order[k]])
+        above, mouth = offered[reach], offered[lower]
         for e in range(plants.shape[1]):
-            from_siblings = inflow[lower, e] - down * (plants[reach, e] + inflow[reach, e])
-            rising[reach, e] = up * (plants[lower, e] + rising[lower, e]) + from_siblings
-    for reach in range(len(plants)):
-        for e in range(plants.shape[1]):
-            inflow[reach, e] = down * inflow[reach, e] + up * rising[reach, e]
-    return inflow
+            own, arrived = plants[reach, e], inflow[reach, e]
+            rising = abs(mouth[e] - down * (own + arrived))  # rounding may leave it just below 0
+            above[e], inflow[reach, e] = up * (own + rising) + arrived, down * arrived + up * rising
 
 
 @kernel
@@ -114,7 +124,7 @@ def step(
     return after, rewards
 
 
-@kernel
+@in_place
 def _charge(states: Array, plan: Array, first: int, count: int, slots: int, prices: Prices, rewards: Array) -> None:
     wide_vectors()
     for r in range(len(plan)):
@@ -129,7 +139,7 @@ def _charge(states: Array, plan: Array, first: int, count: int, slots: int, pric
             rewards[e] -= (clearing + prices.tamarisk_slot) * invaded + planting * empty + damage
 
 
-@kernel
+@in_place
 def _treat(
     states: Array,
     plan: Array,
