@@ -6,6 +6,7 @@ from functools import partial
 import policysearch as ps
 from experiments.random_models import random_model
 from experiments.timing import best_times
+from policysearch.abstraction.base import Abstraction
 from policysearch.abstraction.original import Original
 from policysearch.core.compute import use_threads
 from policysearch.runs.optimum import optimal_solution
@@ -18,7 +19,7 @@ def main() -> None:
     with use_threads(None):
         optimum = optimal_solution(problem, None)
 
-        def reduce(method: ps.QD | ps.AStarD | ps.KMeans | ps.MinGap, k: int) -> None:
+        def reduce(method: Abstraction, k: int) -> None:
             method.reduce(Original(problem, optimum), k, 0)
 
         methods = ps.QD(), ps.AStarD(), ps.KMeans(), ps.MinGap()

@@ -15,7 +15,15 @@ from policysearch.runs.config import build
 
 PRESETS = ("tamarisk", "tamarisk_no_upstream", "tamarisk_exogenous")
 CASES = [f"{problem}/priority/{optimizer}" for optimizer in ("gp_ei", "cma_es", "smac") for problem in PRESETS]
-CASES += ["tamarisk_no_upstream/priority/reinforce", "tamarisk_large/priority/gp_ei"]
+CASES += ["tamarisk_no_upstream/priority/reinforce"]
+CASES += [f"tamarisk/priority/{learner}/max_steps=1e6" for learner in ("actor_critic", "a3c")]
+CASES += [f"{problem}/mlp/actor_critic/max_steps=1e7" for problem in PRESETS]
+CASES += [
+    f"tamarisk/table/q_learning/optimizer.exploration={rule}/{size}"
+    for rule in ("epsilon_greedy", "boltzmann")
+    for size in ("problem.reaches=3/max_steps=1e7", "max_steps=1e8")
+]
+CASES += ["gymnasium/mlp/a3c/problem.id=CartPole-v1"]
 
 
 def run(case: str, seed: int, threads: int | None) -> ps.Result:
@@ -37,14 +45,12 @@ def main() -> None:
     for case in options.cases:
         results = [run(case, seed, options.threads) for seed in range(options.seeds)]
         if results[0].optimum is None:
-            rules = [max(rule.value for rule in result.rules.values()) for result in results]
-            what = "gain on the best rule"
-            percents = [100 * (r.value - rule) / abs(rule) for r, rule in zip(results, rules, strict=True)]
+            what, figures = "value", [result.value for result in results]
         else:
-            what, percents = "regret", [result.regret_percent for result in results]
-        each = ", ".join(f"{percent:.2f}" for percent in percents)
+            what, figures = "regret (%)", [result.regret_percent for result in results]
+        each = ", ".join(f"{figure:.2f}" for figure in figures)
         seconds = median(result.seconds for result in results)
-        print(f"{case}: median {what} {median(percents):.2f} % ({each}), {seconds:.0f} s", flush=True)
+        print(f"{case}: median {what} {median(figures):.2f} ({each}), {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,20 +2,15 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import policysearch as ps
+from experiments.start_up import python
 from experiments.timing import best_times
 
 RUNS = 200
 TINY = "problem.reaches=3", "optimizer=random_search", "optimizer.evaluations=10", "max_steps=2000"
-
-
-def python(*arguments: str) -> None:
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
 
 def searches() -> None:

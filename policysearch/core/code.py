@@ -5,6 +5,7 @@ import importlib
 import inspect
 import os
 import pkgutil
+import re
 import sys
 import sysconfig
 import traceback
@@ -18,6 +19,7 @@ from policysearch.core.errors import PolicySearchError
 from policysearch.core.problem import digest
 
 INSTALLED = [Path(__file__).parents[1], *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib"))]
+NOT_INPUTS = re.compile(r"^/(proc|sys|dev|etc|usr/share|usr/lib)/|/\.(cache|config)/|\.(pyc|nbi|nbc)$")
 _imported: set[str] = set()
 _reads: list[set[Path]] = []
 
@@ -56,13 +58,7 @@ def noting_reads() -> Iterator[set[Path]]:
         yield read
     finally:
         _reads.pop()
-    read -= {file for file in read if not is_users(file) or file.suffix == ".pyc" or _is_systems(file)}
-
-
-def _is_systems(file: Path) -> bool:
-    return file.parts[1] in ("proc", "sys", "dev", "etc", "usr") or any(
-        part.startswith(".") and part != ".." for part in file.parts[-3:]
-    )
+    read -= {file for file in read if not is_users(file) or NOT_INPUTS.search(file.as_posix())}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Policy classes. Importing this package makes them all known to `load_policy`."""
+"""Policy classes."""
 
 from policysearch.policies.default import default_policy
 from policysearch.policies.escapement import Escapement

@@ -1,6 +1,8 @@
-"""Policies as JSON. Loading builds only policy classes that are already imported, and runs nothing else."""
+"""Policies as JSON. A file can only pick among the built-in classes and those that the user has imported."""
 
+import importlib
 import json
+import pkgutil
 from pathlib import Path
 
 from policysearch.core.code import resolve
@@ -21,6 +23,8 @@ def save_policy(policy: Policy, path: str | Path) -> None:
 
 def load_policy(problem: Problem, path: str | Path, code: str | None = None) -> Policy:
     """The policy in a run folder or a policy file, applied to `problem`. `code` names a class of the user's own."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):  # so that a new class needs no list
+        importlib.import_module(f"{__package__}.{module.name}")
     if code is not None:
         resolve(code, "policy.code")
     place = Path(str(path)).expanduser()

@@ -42,7 +42,8 @@ class Job:
         self._problem: Problem | None = None
         if own := {key: name for key, name in named_code(config).items() if not name.startswith("policysearch.")}:
             self._load_users_code(own)
-        if getattr(build("optimizer", config), "asynchronous", False):
+        self.asynchronous = getattr(build("optimizer", config), "asynchronous", False)
+        if self.asynchronous:
             settings["threads"] = config["threads"]
         self._contents = [(path.name, sha) for path, sha in self.inputs.items()]
         self.run_id, self.variant = (

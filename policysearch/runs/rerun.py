@@ -33,7 +33,8 @@ def rerun(run_dir: str | Path, *, trust: bool = False, progress: Progress | None
     with as_it_ran(folder, trust) as (config, changes):
         if not config:
             raise PolicySearchError(f"{folder} was saved from Python without a config; repeat the script that made it.")
-        result = Job(stored["command"], config).compute(progress=progress)
+        job = Job(stored["command"], config)
+        result = job.compute(threads=1 if job.asynchronous and stored["repeatable"] else None, progress=progress)
     changes += [f"{name} was {then[name]}, and is {now.get(name)}." for name in then if then[name] != now.get(name)]
     old, new = dict(flatten(stored)), dict(flatten(result.summary()))
     compared = [key for key in new if key in old and key not in NOT_COMPARED]
