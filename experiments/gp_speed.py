@@ -12,7 +12,7 @@ from policysearch.core.compute import use_threads
 from policysearch.optimizers.blackbox import RACE_SHARE
 from policysearch.simulation.evaluator import Evaluator
 
-EVALUATIONS, STEPS, SEEDS = 150, 10_000_000, 3
+EVALUATIONS, STEPS, SEEDS = 150, 10_000_000, 2
 RIVER = ps.Tamarisk()
 
 
@@ -38,10 +38,7 @@ def main() -> None:
         found = ps.search(RIVER, None, ps.GPEI(EVALUATIONS), max_steps=STEPS, seed=seed, threads=1)
         ours.append((found.seconds, found.regret_percent))
         theirs.append(with_skopt(seed))
-        print(
-            f"seed {seed}: gp_ei {ours[-1][0]:.1f} s, {ours[-1][1]:.2f} %; skopt {theirs[-1][0]:.0f} s, {theirs[-1][1]:.2f} %",
-            flush=True,
-        )
+        print("gp_ei {:.1f} s, {:.2f} %; skopt {:.0f} s, {:.2f} %".format(*ours[-1], *theirs[-1]), flush=True)
     print(f"gp_ei is {median(t for t, _ in theirs) / median(t for t, _ in ours):.1f} x as fast.")
 
 

@@ -35,9 +35,7 @@ def main() -> None:
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
     )
     gain, margin = (100 * x / abs(rule["value"]) for x in (rule["gain"], 1.96 * rule["gain_se"]))
-    print(
-        f"The default search gains {gain:.1f} ± {margin:.1f} % on upstream_first, in {found.seconds:.0f} s and {peak:.2f} GB."
-    )
+    print(f"A search gains {gain:.1f} ± {margin:.1f} % on upstream_first, in {found.seconds:.0f} s and {peak:.2f} GB.")
 
 
 if __name__ == "__main__":

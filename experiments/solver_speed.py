@@ -1,6 +1,7 @@
 """Solving to 1e-6 at discount 0.96, beside the best setting of QuantEcon, mdpsolver and pymdptoolbox.
 
-Only the solve is timed, as the best of up to ten, so that none includes compiling. A setting counts if all its values are within 1e-6.
+Only the solve is timed, as the best of up to ten, so that none includes compiling.
+A setting counts if all its values are within 1e-6.
 """
 
 import time

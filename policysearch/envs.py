@@ -32,8 +32,9 @@ PROBLEMS: dict[str, Callable[..., Any]] = {
 class ProblemEnv(gymnasium.Env):
     """An observation has the state variables, each from 0 to 1, and with a horizon the share of it that has passed.
 
-    An action is one of `plans`; with too many of those or `by_site`, it is a treatment for each site. `action_masks()` and
-    `info["action_mask"]` say which are allowed. Any other is cut down to what is, and `info["changed"]` says so.
+    An action is one of `plans`; with too many of those or `by_site`, it is a treatment for each site.
+    `action_masks()` and `info["action_mask"]` say which are allowed. Any other is cut down to what is, and
+    `info["changed"]` says so.
     """
 
     def __init__(self, problem: Problem, by_site: bool = False) -> None:

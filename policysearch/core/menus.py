@@ -117,10 +117,10 @@ def _extend(plan: Array, left: Array, scores: Array, costs: Array, turns: Array)
                         top[i], choice[i] = value if better else leader, np.int32(s << 8 | t) if better else chosen
             for i in range(count):  # without branches, which would be mispredicted
                 e, option = np.uint64(first + i), np.uint32(max(choice[i], 0))
-                s, t, active = option >> np.uint32(8), option & np.uint32(255), turn < turns[e]
+                site, treatment, active = option >> np.uint32(8), option & np.uint32(255), turn < turns[e]
                 taken, money = active & (choice[i] >= 0), left[e]
-                plan[s, e] += taken * np.int32(t + 1)
-                left[e] = money - costs[t, s, e] if taken else (-1.0 if active else money)  # -1 is a stop
+                plan[site, e] += taken * np.int32(treatment + 1)
+                left[e] = money - costs[treatment, site, e] if taken else (-1.0 if active else money)
                 going |= taken & (turn + 1 < turns[e])
             turn += 1
 

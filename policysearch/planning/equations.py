@@ -63,9 +63,9 @@ class Equations(ABC):
     def backup(self, values: Array) -> Backup:
         return Backup.of(self.mdp, values, self.discount)
 
-    def greedy(self, backup: Backup) -> Array:
-        """The best pairs. Of those that differ by rounding alone, the first."""
-        return self.mdp.first_reaching(backup.q, backup.improved - backup.rounding)
+    def greedy(self, backup: Backup, tie: float = 0.0) -> Array:
+        """The best pairs. Of those that differ by rounding alone, or by `tie`, the first."""
+        return self.mdp.first_reaching(backup.q, backup.improved - max(tie, backup.rounding))
 
     @abstractmethod
     def enclose(self, backup: Backup, tolerance: float) -> Enclosure:

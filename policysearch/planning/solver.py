@@ -87,7 +87,8 @@ class Iterative(Solver):
             found = equations.enclose(backup, self.tolerance)
             allowed = found.allowed(self.tolerance)
             if found.bound <= allowed or (allowed < found.floor and found.bound <= 2 * found.floor):
-                pairs = equations.original_pairs(equations.greedy(backup))
+                tie = min(found.bound, 4 * backup.span)  # what is left of V's error can part actions that are equal
+                pairs = equations.original_pairs(equations.greedy(backup, tie))
                 solution = Solution(found.values, pairs, found.bound, iteration)
                 if found.bound > allowed:
                     raise RoundingLimitError(solution, allowed)

@@ -91,7 +91,7 @@ def test_a_table_is_refused_where_it_does_not_fit(tmp_path, other, message):
     ("record", "message"),
     [
         ({"format_version": 99}, "newer"),
-        ({"format_version": 1, "kind": "os.system", "settings": {}}, "no policy class"),
+        ({"format_version": 1, "kind": "os.system", "settings": {}}, "not built in"),
         ([1, 2], "cannot be read"),
     ],
 )
