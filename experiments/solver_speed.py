@@ -41,16 +41,16 @@ def models() -> Iterator[TabularProblem]:
 
 
 def quantecon(mdp: TabularMDP, discount: float = DISCOUNT) -> Iterator[Setting]:
-    dense = (
-        [mdp.transitions.toarray()]
-        if mdp.n_states < LARGE and mdp.transitions.nnz > 0.05 * np.prod(mdp.transitions.shape)
-        else []
-    )
-    for matrix in (sparse.csr_matrix(mdp.transitions), *dense):
+    filled = mdp.n_states < LARGE and bool(mdp.transitions.nnz > 0.05 * np.prod(mdp.transitions.shape))
+    for dense in (False, True)[: 1 + filled]:
+        matrix = mdp.transitions.toarray() if dense else sparse.csr_matrix(mdp.transitions)
         model = DiscreteDP(mdp.rewards, matrix, discount, mdp.states, mdp.actions)
-        for method, k in [("mpi", 5), ("mpi", 20), ("mpi", 60)] + [("pi", 0)] * (mdp.n_states < LARGE):
-            solve = partial(model.solve, method, epsilon=2 * ACCURACY, max_iter=10_000, k=k)
-            yield f"{method} {k or ''}", lambda solve=solve: lambda: solve().v
+        factorable = mdp.n_states < LARGE and dense == filled  # a sparse LU of a filled matrix takes minutes
+        for method, k in [("mpi", 5), ("mpi", 20), ("mpi", 60)] + [("pi", 0)] * factorable:
+            solve = partial(
+                model.solve, method, epsilon=2 * ACCURACY, max_iter=1000 if k else 20, k=k
+            )  # pi cycles on ties
+            yield f"{'dense ' * dense}{method} {k or ''}", lambda solve=solve: lambda: solve().v
 
 
 def mdp_solver(mdp: TabularMDP) -> Iterator[Setting]:

@@ -25,7 +25,7 @@ Out = TypeVar("Out")
 Progress = Callable[[int, int, str], None]  # told the work done, the work in all, and a remark
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-TILE = 256  # episodes that a kernel works through together, so that they stay in the fastest cache
+TILE = 1024  # episodes that a kernel works through together, so that they stay in the cache
 ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would widen a kernel's arithmetic to double
 
 # Freeing one large block teaches glibc's allocator to keep the batches' arrays between steps. Otherwise

@@ -34,8 +34,8 @@ class WeightedFeatures(DifferentiablePolicy):
 def _weigh(features: Array, terms: Array, theta: Array, n_scores: int) -> Array:
     wide_vectors()
     scores = np.empty((n_scores, features.shape[1]), np.float32)
-    for first in range(0, features.shape[1], 2 * TILE):
-        count = min(2 * TILE, features.shape[1] - first)
+    for first in range(0, features.shape[1], TILE):
+        count = min(TILE, features.shape[1] - first)
         for score in range(n_scores):
             for i in range(count):
                 scores[score, np.uint64(first + i)] = 0

@@ -229,13 +229,16 @@ def restore_in_order(states: Array, order: Array, price: float, budget: float, m
     wide_vectors()
     episodes = states.shape[1]
     plan = np.empty((len(order), episodes), np.int32)
-    money, crews = np.full(episodes, budget), np.full(episodes, max_treated, np.int32)
-    for reach in order:
-        tamarisk, treatment = states[reach], plan[reach]
-        for e in range(episodes):
-            cost = price * tamarisk[e]
-            treated = (tamarisk[e] > 0) & (crews[e] > 0) & (cost <= money[e])
-            treatment[e] = RESTORE * treated
-            crews[e] -= treated
-            money[e] -= cost * treated
+    money, crews = np.empty(TILE), np.empty(TILE, np.int32)
+    for first in range(0, episodes, TILE):
+        money[:], crews[:] = budget, max_treated
+        for reach in order:
+            for i in range(min(TILE, episodes - first)):
+                tamarisk, left, free = states[reach, np.uint64(first + i)], money[i], crews[i]
+                treated = (tamarisk > 0) & (free > 0) & (price * tamarisk <= left)
+                plan[reach, np.uint64(first + i)] = np.int32(RESTORE) if treated else np.int32(NOTHING)
+                crews[i], money[i] = (
+                    np.int32(free - 1) if treated else free,
+                    left - price * tamarisk if treated else left,
+                )
     return plan
