@@ -65,7 +65,10 @@ def mdp_solver(mdp: TabularMDP) -> Iterator[Setting]:
         (model := mdpsolver.model()).mdp(discount=DISCOUNT, rewards=rewards, **lists)  # anew, since it starts warm
         return lambda: model.solve(tolerance=ACCURACY, makeFinalCheck=False, **settings) or model.getValueVector()
 
-    for algorithm, sweeps, parallel in (("mpi", 100, True), ("mpi", 100, False), ("mpi", 10, True), ("vi", 0, True)):
+    settings = [("mpi", 100, True), ("mpi", 100, False), ("mpi", 10, True)]
+    for algorithm, sweeps, parallel in settings + [("vi", 0, True)] * (
+        mdp.n_states > LARGE
+    ):  # vi takes minutes on wolves
         name = f"{algorithm} {sweeps or ''}{' on threads' * parallel}"
         yield name, partial(prepare, algorithm=algorithm, parIterLim=sweeps or 100, parallel=parallel)
 

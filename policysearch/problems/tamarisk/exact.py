@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import comb
 
-from policysearch.core.compute import Array, kernel, parallel_map, split
+from policysearch.core.compute import Array, in_place, kernel, parallel_map, split
 from policysearch.core.mdp import KnownMDP, first_pairs
 from policysearch.problems.tamarisk import kernels
 from policysearch.problems.tamarisk.river import River
 
 CHEAP_WORK, MAX_WORK = 4e7, 1.3e9
-PIECE = 1 << 18  # operations in one task for the thread pool
+PIECE, MOST_PIECES = 40_000, 32  # the least operations in a task for the thread pool, and the most tasks
 
 
 def work(reaches: int, slots: int, max_treated: int) -> float:
@@ -82,14 +82,17 @@ class RiverMDP(KnownMDP):
         terms = math.comb(self.slots + 4, 4) ** reaches
         after = np.empty(self.n_states)
         model = self.counts, self.seedlings, self.slots, strides(reaches, self.slots)
-        pieces = split(self.n_states, max(1, PIECE * self.n_states // terms))
+        pieces = split(self.n_states, max(1, PIECE * self.n_states // terms, self.n_states // MOST_PIECES))
         parallel_map(lambda piece: _expect_seedlings(values, *model, piece.start, piece.stop, after), pieces)
         return reduce(self._expect_reach, self.levels, after[None]).ravel()
 
     def _expect_reach(self, values: Array, level: Level) -> Array:
         values = values.reshape(len(values), self.matrix.shape[1], -1)
         out = np.zeros((len(level.rows), values.shape[2]))
-        pieces = [slice(p.start, p.stop) for p in split(len(out), max(1, PIECE // values.shape[2]))]
+        pieces = [
+            slice(p.start, p.stop)
+            for p in split(len(out), max(1, 4 * PIECE // values.shape[2], len(out) // MOST_PIECES))
+        ]
         parallel_map(lambda p: _apply_rows(values, self.matrix, level.parents[p], level.rows[p], out[p]), pieces)
         return out
 
@@ -169,19 +172,26 @@ def _expect_seedlings(
     most = contents ** ((reaches + 1) // 2)
     offsets, chances, sizes = np.empty((2, most), np.uint32), np.empty((2, most)), np.empty(2, np.int64)
     moves, odds = np.empty(contents, np.int64), np.empty(contents)
-    for s in range(first, last):
-        offsets[:, 0], chances[:, 0], sizes[:] = 0, 1.0, 1
+    for s in range(np.uint64(first), np.uint64(last)):
+        for half in range(2):
+            offsets[half, 0], chances[half, 0], sizes[half] = 0, 1.0, 1
         base, half = 0, 0
         for r in range(reaches):
             tamarisk, native = counts[s, r], counts[s, reaches + r]
             if tamarisk + native == slots:
                 base += strides[r] * content_index(tamarisk, native, slots)
                 continue
-            outcomes, size = _list_seedlings(tamarisk, native, slots, seedlings[s, r], moves, odds), sizes[half]
+            outcomes, size = (
+                _list_seedlings(
+                    tamarisk, native, slots, (seedlings[s, r, 0], seedlings[s, r, 1], seedlings[s, r, 2]), moves, odds
+                ),
+                sizes[half],
+            )
             for k in range(outcomes - 1, -1, -1):
+                side, move, odd = np.uint64(half), np.uint32(strides[r] * moves[k]), odds[k]
                 for i in range(size):
-                    offsets[half, k * size + i] = offsets[half, i] + strides[r] * moves[k]
-                    chances[half, k * size + i] = chances[half, i] * odds[k]
+                    place = np.uint64(k * size + i)
+                    offsets[side, place], chances[side, place] = offsets[side, i] + move, chances[side, i] * odd
             sizes[half], half = size * outcomes, 1 - half
         total = 0.0
         for i in range(sizes[0]):
@@ -192,8 +202,10 @@ def _expect_seedlings(
         out[s] = total
 
 
-@kernel
-def _list_seedlings(tamarisk: int, native: int, slots: int, chance: Array, contents: Array, odds: Array) -> int:
+@in_place
+def _list_seedlings(
+    tamarisk: int, native: int, slots: int, chance: tuple[float, ...], contents: Array, odds: Array
+) -> int:
     """Write the contents that one reach can grow into and their trinomial odds, and return how many."""
     empty, count, invaded = slots - tamarisk - native, 0, 1.0
     for t in range(empty + 1):
@@ -209,17 +221,20 @@ def _list_seedlings(tamarisk: int, native: int, slots: int, chance: Array, conte
     return count
 
 
-@kernel
+@in_place
 def _apply_rows(values: Array, matrix: Array, parents: Array, rows: Array, out: Array) -> None:
     _, contents, rest = values.shape
-    for node in range(len(rows)):
-        parent, row = np.uint32(parents[node]), np.uint32(rows[node])
-        if rest == 1:  # the last reach has most of the nodes, and no inner loop to spread the overhead on
-            total = 0.0
-            for c in range(contents):
+    if rest == 1:  # the last reach has most of the nodes, and no inner loop to spread the overhead on
+        for node in range(len(rows)):
+            parent, row = np.uint32(parents[node]), np.uint32(rows[node])
+            total = matrix[row, 0] * values[parent, 0, 0] + matrix[row, 1] * values[parent, 1, 0]
+            total += matrix[row, 2] * values[parent, 2, 0]  # every reach has these three contents
+            for c in range(3, contents):
                 total += matrix[row, c] * values[parent, c, 0]
             out[node, 0] = total
-            continue
+        return
+    for node in range(len(rows)):
+        parent, row = np.uint32(parents[node]), np.uint32(rows[node])
         for c in range(contents):
             chance = matrix[row, c]
             if chance > 0:
