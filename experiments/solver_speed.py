@@ -4,6 +4,7 @@ Only the solve is timed, as the best of up to ten, so that none includes compili
 A setting counts if all its values are within 1e-6.
 """
 
+import multiprocessing
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ from policysearch.core.mdp import TabularMDP
 from policysearch.problems.tabular import TabularProblem
 
 DISCOUNT, ACCURACY, LARGE = 0.96, 1e-6, 10_000
+PATIENCE = 12  # seconds for a setting
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 Setting = tuple[str, Callable[[], Callable[[], object]]]  # a name, and what prepares one solve
 
@@ -90,16 +92,25 @@ def pymdptoolbox(mdp: TabularMDP) -> Iterator[Setting]:
         yield "mpi", partial(prepare, partial(toolbox.PolicyIterationModified, epsilon=ACCURACY))
 
 
+def best_time(prepare: Callable[[], Callable[[], object]], truth: np.ndarray) -> float:
+    times: list[float] = []
+    while not times or (len(times) < 10 and sum(times[1:]) < 1 and times[0] < 3):
+        solve, start = prepare(), time.perf_counter()
+        values = solve()
+        times.append(time.perf_counter() - start)
+    return min(times) if np.abs(np.array(values) - truth).max() <= ACCURACY else np.inf
+
+
 def fastest(settings: Iterator[Setting], truth: np.ndarray) -> tuple[float, str]:
-    found = [(np.inf, "no accurate setting")]
+    """Each runs in a process of its own, since some never end."""
+    found, context = [(np.inf, "no setting")], multiprocessing.get_context("fork")
     for name, prepare in settings:
-        times: list[float] = []
-        while not times or (len(times) < 10 and sum(times[1:]) < 1 and times[0] < 2):
-            solve, start = prepare(), time.perf_counter()
-            values = solve()
-            times.append(time.perf_counter() - start)
-        if np.abs(np.array(values) - truth).max() <= ACCURACY:
-            found.append((min(times), name.strip()))
+        seconds = context.Value("d", np.inf)
+        process = context.Process(target=lambda s=seconds, p=prepare: setattr(s, "value", best_time(p, truth)))
+        process.start()
+        process.join(PATIENCE)
+        process.kill()
+        found += [(seconds.value, name.strip())] * (seconds.value < np.inf)
     return min(found)
 
 
@@ -109,7 +120,7 @@ def ours(problem: ps.Tamarisk | TabularProblem) -> tuple[float, np.ndarray]:
 
     with use_threads(None):
         truth = ps.PolicyIteration(tolerance=0).solve(problem.mdp, problem.objective).values
-        return fastest(iter([("auto", lambda: solve)]), truth)[0], truth
+        return best_time(lambda: solve, truth), truth
 
 
 def main() -> None:
