@@ -194,13 +194,14 @@ def _rows(methods: dict[str, list[dict[str, Any]]]) -> Iterator[dict[str, Any]]:
         values = np.array([score["value"] for score in scores])
         value, margin = float(interquartile_mean(values)), 1.96 * scores[0]["value_se"] or np.nan
         low, high = bootstrap_interval(values) if len(values) > 1 else (value - margin, value + margin)
+        regret = regret_percent(value, optimum)
         return {
             "method": method,
             "kind": kind,
             "value": value,
             "low": low,
             "high": high,
-            "regret_percent": regret_percent(value, optimum),
+            "regret_percent": regret and round(regret, 4),  # beyond that is the solvers' error
         }
 
     if optimum is not None:
