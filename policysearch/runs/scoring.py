@@ -45,7 +45,7 @@ class Scorer:
         if self.known and self.cheap:
             return self.score(policy)
         sample = sample_policy(policy, max(20, self.episodes // 50), self.seed, Stream.MONITORING)
-        return Score(sample.mean, sample.standard_error)
+        return Score(sample.mean, sample.standard_error, sample=sample)
 
     def rules(self) -> dict[str, Score]:
         """The fixed rules' scores, less any that never end."""

@@ -19,7 +19,7 @@ from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.evaluator import Evaluator, step_budget
 from policysearch.simulation.rollouts import BudgetSpentError
 
-CURVE_POINTS = 40
+CURVE_POINTS, FEWEST_POINTS = 40, 8
 SAVE_SECONDS, SAVING_SHARE = 1.0, 0.02  # the least time between checkpoints, and the most that they may take of it
 
 
@@ -75,14 +75,21 @@ class _Monitor:
         if not evaluator.checkpoint.replaying:
             self.seconds += now - self._resumed
             if evaluator.steps >= self.due:
-                self.due = evaluator.steps + evaluator.max_steps / CURVE_POINTS
-                with suppress(EndlessError):  # a policy that never ends has no value
-                    point = evaluator.steps, self.seconds, *self.scorer.glance(policy)[:2]
-                    self.points = np.vstack([self.points, point])
+                self._score(policy)
             if (now := time.perf_counter()) >= self._save_at and 0 < evaluator.steps < 0.98 * evaluator.max_steps:
                 evaluator.checkpoint.save()
                 self._save_at = now + max(SAVE_SECONDS, (time.perf_counter() - now) / SAVING_SHARE)
         self._resumed = time.perf_counter()
+
+    def _score(self, policy: Policy) -> None:
+        """Where that is sampled and costly, there are fewer points."""
+        steps, budget = self.evaluator.steps, self.evaluator.max_steps
+        self.due = steps + budget / CURVE_POINTS
+        with suppress(EndlessError):  # a policy that never ends has no value
+            score = self.scorer.glance(policy)
+            self.points = np.vstack([self.points, (steps, self.seconds, score.value, score.value_se)])
+            if score.sample:
+                self.due = max(self.due, steps + min(2 * score.sample.steps, budget / FEWEST_POINTS))
 
 
 def _recommendations(optimizer: Optimizer, start: Policy, evaluator: Evaluator) -> Iterator[Policy]:
