@@ -61,7 +61,7 @@ class Estimated(Result):
             )
         if d["unknown_states"]:
             lines.append(
-                f"{d['unknown_states']:,} states were reached but never left, so their worth is unknown. The advice "
+                f"States that were reached but never left have no known worth: {d['unknown_states']:,}. The advice "
                 "takes the worst case for them, and the interval reaches the best."
             )
         return [*lines, "The model is model.npz in the run folder, for problem=file."]

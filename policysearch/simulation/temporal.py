@@ -51,7 +51,7 @@ class Learned(NamedTuple):
 
 
 def learn_values(policy: Policy, max_steps: int | None, seed: int) -> Learned:
-    """The mean of several independent tables, whose spread gives the standard error."""
+    """The mean of several independent tables, whose spread and drift give the standard error."""
     problem = require_listable(policy.problem)
     if problem.objective.horizon:
         raise PolicySearchError("td learns one value for each state, not for each year; use method=monte_carlo.")
@@ -67,19 +67,23 @@ def learn_values(policy: Policy, max_steps: int | None, seed: int) -> Learned:
     def replicate(number: int) -> Array:
         walkers = Walkers(problem, seed, range(number * size, (number + 1) * size), TD_RESTART_CHANCE, anywhere)
         table = ValueTable(np.arange(count + 1), discount, 2 * usual_horizon(discount, None))
-        total = np.zeros(count)
-        marks = set(np.linspace(ticks // 2, ticks - 1, 50).astype(int).tolist())  # averaging takes out much noise
+        marks = np.linspace(ticks // 2, ticks - 1, 50).astype(int).tolist()  # averaging takes out much noise
+        halves = np.zeros((2, count))
         for tick in range(ticks):
             here = problem.index(walkers.states)
             move = walkers.step(actions.take(here, axis=-1))
             table.learn(here, here, move, problem.index(move.after))
+            if tick < ticks // 4 and tick % (ticks // 20) == 0:
+                table.visits[:] = 0  # large steps at first, to forget the zeros that it began with
             if tick in marks:
-                total += table.q
-        return total / len(marks)
+                halves[marks.index(tick) // 25] += table.q / 25
+        return halves
 
     tables = np.array(parallel_map(replicate, range(REPLICATES)))
     starts = tables @ problem.start_distribution()
-    return Learned(float(starts.mean()), standard_error(starts), tables.mean(axis=0), pairs, REPLICATES * ticks * size)
+    drift = 1.5 * float(np.diff(starts).mean())  # what is left of a first guess that fades as 1 / visits²
+    error = float(np.hypot(standard_error(starts.mean(axis=1)), drift))
+    return Learned(float(starts.mean()), error, tables.mean(axis=(0, 1)), pairs, REPLICATES * ticks * size)
 
 
 @kernel

@@ -96,3 +96,8 @@ def test_training_goes_on_from_a_saved_policy_on_another_problem(tmp_path, optim
     fresh, carried = (ps.search(real, x, optimizer, max_steps=300) for x in (None, ps.load_policy(real, tmp_path)))
     assert carried.curve[0].value > fresh.curve[0].value
     assert carried.value > fresh.value
+
+
+def test_a_short_td_run_owns_up_to_what_is_left_of_its_first_guess():
+    learned = ps.evaluate(ps.Wolves().build(), method="td", max_steps=2_000_000, episodes=2)
+    assert learned.value == pytest.approx(8166.9, abs=3 * learned.value_se)
