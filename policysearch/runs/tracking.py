@@ -96,7 +96,7 @@ class Tracker:
             SqlAlchemyStore(store_uri(aside / STORE), self.artifacts).engine.dispose()
             (aside / STORE).replace(store)
             aside.rmdir()
-        with closing(sqlite3.connect(store, 60)) as database, database:  # MLflow has no call to follow a moved folder
+        with closing(sqlite3.connect(store, timeout=60)) as database, database:  # MLflow cannot follow a moved folder
             ours = "experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = 'problem_fingerprint')"
             move = f"UPDATE experiments SET artifact_location = ?1 WHERE artifact_location != ?1 AND {ours}"
             if database.execute(move, [self.artifacts]).rowcount:
