@@ -113,7 +113,8 @@ def _idle_rule(problem: Problem) -> tuple[str, Rule]:
     def act(states: Array) -> Array:
         return problem.menu(states).best(scores.repeat(states.shape[-1], axis=1))
 
-    used = [names[action] for action in order if action in act(typical)]
+    taken = act(typical)
+    used = [names[action] for action in order if action in taken]
     return f"always {used[0]}" if len(used) == 1 else f"{used[0]}, or else {used[1]}", act
 
 

@@ -200,7 +200,7 @@ def _assess(
         "confidence": confidence,
         "noise_states": int(noise.sum()),
         "thin_pairs": int(thin.sum()),
-        "unknown_states": int((found.stand_ins & (np.array(model.actions.names)[mdp.actions] == UNKNOWN)).sum()),
+        "unknown_states": int(found.stand_ins.sum()),
     }
 
 
