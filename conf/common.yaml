@@ -8,7 +8,7 @@ hydra:  # the run folder is the record, so Hydra writes none of its own
   run:
     dir: .
   sweep:
-    dir: ${output_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    dir: ${home:${output_dir}}/sweeps/${now:%Y-%m-%d_%H-%M-%S}
     subdir: .
   callbacks:
     outcomes:

@@ -10,4 +10,6 @@ max_steps: null  # refuse to start if more samples are expected; null: 5 billion
 records: null  # a table of field records: state, action, reward, next_state
 prior_weight: null  # with a problem and records: the model counts as so many records of each state and action
 discount: null  # for records alone
+end_states: null  # states of the records in which nothing more is gained or lost, such as [eradicated]
+ignore: null  # columns of the records that are no part of the model
 resamples: 200

@@ -13,7 +13,7 @@ from gymnasium import spaces
 import policysearch.api as ps
 from policysearch.core.compute import Array
 from policysearch.core.menus import SiteMenu
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, as_problem
 from policysearch.core.random import Draws, Stream
 from policysearch.core.spaces import SiteActions
 from policysearch.simulation.rollouts import Schedule
@@ -60,7 +60,7 @@ class ProblemEnv(gymnasium.Env):
         if not isinstance(menu := self._menu, SiteMenu):
             return menu.allowed[:, 0].copy()
         if self.plans is not None:
-            return menu.permits(self.plans)
+            return self.problem.permits(self._state.repeat(self.plans.shape[-1], axis=-1), self.plans)
         affordable = (menu.costs <= menu.budget)[..., 0].T
         return np.column_stack([np.ones(len(affordable), bool), affordable]).ravel()
 
@@ -102,9 +102,10 @@ def _plans(problem: Problem, most: int) -> Array | None:
     return np.array([[plan.get(site, 0) for plan in plans] for site in sites], np.int32)
 
 
-def make(problem: str, by_site: bool = False, **settings: Any) -> ProblemEnv:
-    built = PROBLEMS[problem](**settings)
-    return ProblemEnv(built if isinstance(built, Problem) else built.build(), by_site)
+def make(problem: str, by_site: bool = False, render_mode: str | None = None, **settings: Any) -> ProblemEnv:
+    if render_mode is not None:
+        raise ps.PolicySearchError(f"These environments draw nothing; set render_mode to None, not {render_mode!r}.")
+    return ProblemEnv(as_problem(PROBLEMS[problem](**settings)), by_site)
 
 
 for name in PROBLEMS:

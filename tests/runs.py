@@ -26,3 +26,15 @@ def shown_once(folder="outputs"):
     shown = [run.data.tags["run_id"] for run in runs if run.data.tags["command"] != "compare"]
     wanted = [result["run_id"] for result in stored] + ["optimum"] * len(optima)
     return sorted(shown) == sorted(wanted) and all(run.info.status == "FINISHED" for run in runs)
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text, "utf-8")
+    return name
+
+
+def active_runs(folder="outputs"):
+    """MLflow's runs as its table shows them, less the optima and reports."""
+    runs = [run for own in mlflow_runs(folder)[1].values() for run in own if run.info.lifecycle_stage == "active"]
+    return [run for run in runs if run.data.tags["command"] not in ("optimum", "compare")]

@@ -2,4 +2,5 @@
 _target_: policysearch.policies.Threshold
 variables: null  # the state variables to read; null: all
 otherwise: null  # the action when no rule applies; null: the one most often allowed
+actions: null  # those that get a rule; null: all
 theta: null  # starting values by name

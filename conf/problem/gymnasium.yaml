@@ -3,5 +3,5 @@ _target_: policysearch.problems.gym.Gymnasium
 id: ???  # such as CartPole-v1 or ALE/SpaceInvaders-v5
 settings: null  # for gymnasium.make, such as {is_slippery: false}
 discount: 1
-time_limit: null  # steps; null: the environment's own, or 5,000
+time_limit: null  # steps; null: the environment's own, if it has one
 name: null

@@ -7,4 +7,7 @@ discount: ???
 horizon: null  # the number of decisions; null: for ever
 start: null  # {name: value}; variables that are left out are uniform
 allowed: null  # MODULE.NAME of a function allowed(state, action)
+idle_action: null  # the action that does nothing, to compare with
+action_amounts: null  # how much each action takes from the stock, for policy=escapement
+reward_range: null  # [least, most] that a step can pay; intervals then allow for events that were never seen
 name: null  # null: that of the module

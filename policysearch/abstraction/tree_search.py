@@ -9,7 +9,7 @@ from policysearch.abstraction.imitation import imitate
 from policysearch.abstraction.original import Original
 from policysearch.abstraction.tree_moves import Move, Survey, moves, nudges, skeleton, tidy
 from policysearch.core.compute import Array
-from policysearch.core.problem import digest
+from policysearch.core.digest import digest
 from policysearch.policies.rules import ReachRules, TreePolicy
 from policysearch.policies.trees import Node, classify, count_leaves
 

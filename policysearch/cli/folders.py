@@ -24,6 +24,10 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--trust", action="store_true", help="run code that comes with the folder")
 
 
+def _folder(text: str) -> Path:
+    return Path(text).expanduser()
+
+
 def run(command: str, arguments: list[str]) -> None:
     handlers = {"compare": _compare, "advise": _advise, "rerun": _rerun, "sync": _sync, "ui": _ui}
     handlers[command](Parser(prog=f"policysearch {command}", description=FOLDER_COMMANDS[command]), arguments)
@@ -31,7 +35,7 @@ def run(command: str, arguments: list[str]) -> None:
 
 def _compare(parser: Parser, arguments: list[str]) -> None:
     parser.add_output_dir()
-    parser.add_argument("--to", type=Path, help="the folder to write; default: OUTPUT_DIR/reports")
+    parser.add_argument("--to", type=_folder, help="the folder to write; default: OUTPUT_DIR/reports")
     options = parser.parse_args(arguments)
     from policysearch.cli.jobs import show_in_mlflow
     from policysearch.reports.console import print_frame, say
@@ -52,19 +56,21 @@ def _advise(parser: Parser, arguments: list[str]) -> None:
     parser.add_run_dir()
     parser.add_argument("states", type=Path, help="a table of plants per reach, or of state variables")
     parser.add_argument("--year", type=int, default=1, help="of a finite horizon; default: 1")
-    parser.add_argument("--to", type=Path, help="the folder to write; default: RUN_DIR/advice/STATES")
+    parser.add_argument("--to", type=_folder, help="the folder to write; default: RUN_DIR/advice/STATES")
     options = parser.parse_args(arguments)
     from policysearch.reports.console import print_frame, say
     from policysearch.runs.advise import advise
-    from policysearch.runs.folder import open_run
+    from policysearch.runs.stored import open_run
 
     advice = advise(options.run_dir, options.states, year=options.year, trust=options.trust)
     print_frame("What to do", advice.plan)
     if "cost" in advice.plan:
         say(f"The cost is {advice.plan['cost'].sum():,.6g} in all.\n" if len(advice.plan) else "Treat nothing.\n")
     print_frame("What to expect", advice.outcome)
+    for remark in advice.remarks:
+        say(remark)
     files = advice.save(options.to or open_run(options.run_dir)[0] / "advice" / options.states.stem)
-    say(f"Figure: {files[-1]}, with both tables as CSV beside it.")
+    say(f"Both tables, as CSV, and a figure are in {files[0].parent}.")
 
 
 def _rerun(parser: Parser, arguments: list[str]) -> None:

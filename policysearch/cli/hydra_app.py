@@ -1,6 +1,5 @@
 """A computing command as a Hydra application, with Hydra's errors cut down to one line."""
 
-import glob
 import os
 import re
 import sys
@@ -19,13 +18,16 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from policysearch import CONF
-from policysearch.cli.main import explain
+from policysearch.cli.main import explain, forgive_encoding
+from policysearch.cli.paths import quote_paths
 from policysearch.cli.sweeps import Sweep
 from policysearch.core.errors import NoAnswerError, PolicySearchError, suggest
 from policysearch.runs.sweeps import Outcome, record_outcome
 
 FOLDER_FLAGS = ("--config-dir", "-cd")
 VALUED_FLAGS = (*FOLDER_FLAGS, "--config-path", "-cp", "--config-name", "-cn", "--cfg", "-c", "--package", "-p")
+
+OmegaConf.register_new_resolver("home", lambda path: os.path.expanduser(str(path)), replace=True)  # noqa: PTH111
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -68,6 +70,7 @@ def run(command: str, arguments: list[str]) -> None:
 
 
 def _attempt(command: str, config: DictConfig) -> Outcome:
+    forgive_encoding()  # in a launcher's worker too
     outcome = Outcome(list(HydraConfig.get().overrides.task))
     try:
         folder = _run_job(command, config, outcome.overrides)
@@ -108,22 +111,8 @@ def _sort_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
         elif before in VALUED_FLAGS or (before in ("--info", "-i") and "=" not in argument):
             flags.append(argument)
         else:
-            overrides.append(_quote_path(argument))
+            overrides.append(quote_paths(argument))
     return overrides, flags
-
-
-def _quote_path(override: str) -> str:
-    """Hydra's grammar rejects many characters that paths have, such as accents and brackets."""
-    key, _, value = override.partition("=")
-    if key == "policy.path" and not os.path.exists(value) and not re.search(r"^['\"]|\$\{", value):  # noqa: PTH110
-        paths = [path for part in value.split(",") for path in sorted(glob.glob(part)) or [part]]  # noqa: PTH207
-        return f"{key}={','.join(_quote_path(f'={path}')[1:] for path in paths)}"
-    is_path = key in ("output_dir", "to") or os.path.exists(value.rpartition(":")[0] or value) or os.path.exists(value)  # noqa: PTH110
-    if key.startswith("problem.") and value.startswith("[") and value.endswith("]") and not re.search("['\"]", value):
-        return f"{key}=[{','.join(_quote_path(f'={item.strip()}')[1:] for item in value[1:-1].split(','))}]"
-    if is_path and re.search(r"[^A-Za-z0-9_/\\.:,+\- ]", value) and not re.search(r"^['\"]|\$\{", value):
-        return "{}='{}'".format(key, value.replace("'", r"\'"))
-    return override
 
 
 def _refuse_hidden_configs(folder: Path) -> None:

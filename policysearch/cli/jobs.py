@@ -2,23 +2,22 @@
 
 import json
 import shlex
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from policysearch.core.errors import PolicySearchError
+from policysearch.core.errors import PolicySearchError, warn
 from policysearch.core.problem import Problem
-from policysearch.core.storage import read_json
 from policysearch.problems.files.export import export
 from policysearch.reports.console import print_result, progress_bar, say
 from policysearch.runs.config import Config, build
 from policysearch.runs.folder import check_output_dir, slug
 from policysearch.runs.job import Job
+from policysearch.runs.stored import open_run
 from policysearch.simulation.checks import check_problem
 
-RETRY_SECONDS = 60
+RETRY_SECONDS = 600
 _failed_at: dict[Path, float] = {}
 
 
@@ -32,7 +31,7 @@ def run_job(command: str, config: Config, overrides: list[str], threads: int | N
         folder, new = Job(command, config).run(overrides, threads, progress, say)
     if not new:
         say("This run was finished before; delete its folder to do it again.")
-    print_result(read_json(folder / "result.json"))
+    print_result(open_run(folder).result)
     say(f"Run folder: {folder}")
     show_in_mlflow(check_output_dir(config["output_dir"]), lambda tracker: tracker.publish(folder))
     return folder
@@ -42,12 +41,12 @@ def show_in_mlflow(output_dir: Path, show: Callable[[Any], None]) -> None:
     """The folders are the record, so a store that fails costs a warning. It is then left alone for a while."""
     from policysearch.runs.tracking import Tracker, TrackingError
 
-    if time.monotonic() > _failed_at.get(output_dir, -RETRY_SECONDS) + RETRY_SECONDS:
+    if time.monotonic() >= _failed_at.get(output_dir, -RETRY_SECONDS) + RETRY_SECONDS:
         try:
             show(Tracker(output_dir))
         except TrackingError as error:
             _failed_at[output_dir] = time.monotonic()
-            print(f"warning: {error} Nothing is lost: `policysearch sync` shows the runs later.", file=sys.stderr)
+            warn(f"{error} Nothing is lost: `policysearch sync` shows the runs later.")
 
 
 def conclude(config: Config, folders: list[Path]) -> None:

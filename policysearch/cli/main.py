@@ -1,5 +1,6 @@
 """The entry point. It imports only what the chosen command needs, so that help and errors come at once."""
 
+import io
 import os
 import signal
 import sys
@@ -22,7 +23,7 @@ FOLDER_COMMANDS = {
     "compare": "one table and report over the runs in a folder",
     "advise": "a run's actions for surveyed states, and what to expect",
     "rerun": "repeat a run, and say whether it matches",
-    "sync": "show in MLflow the runs that it lacks",
+    "sync": "bring MLflow in line with the run folders",
     "ui": "MLflow's UI on the runs in a folder",
 }
 COMMANDS = HYDRA_COMMANDS | FOLDER_COMMANDS
@@ -37,6 +38,7 @@ Start with `policysearch search`. `policysearch COMMAND --help` lists a command'
 
 
 def main(arguments: list[str] | None = None) -> int:
+    forgive_encoding()
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help", "help", "--version"):
         print(f"policysearch {__version__}\n" if command == "--version" else USAGE, end="")
@@ -53,6 +55,13 @@ def main(arguments: list[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def forgive_encoding() -> None:
+    """A character that the output cannot take, as ā in a Windows log, is written as its code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def explain(error: BaseException) -> str:

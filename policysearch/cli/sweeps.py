@@ -1,14 +1,17 @@
 """A sweep's start and end. Hydra reports only the first failure, so the outcomes are gathered here."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
+from policysearch.cli.main import explain
 from policysearch.core.errors import PolicySearchError
 from policysearch.runs.sweeps import Outcome, job_key, read_outcomes, record_plan
 
@@ -52,6 +55,12 @@ class SweepError(PolicySearchError):
 
 class NoteSweep(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        try:
+            self._note(config)
+        except Exception as error:  # Hydra would turn it into a warning, and go on to hide the jobs' failures
+            raise SystemExit(f"error: {explain(error)}") from None
+
+    def _note(self, config: DictConfig) -> None:
         sweep, report, hydra = Sweep.current, config.get("report"), config.hydra
         sweep.config = {
             "output_dir": config.output_dir,
@@ -60,9 +69,9 @@ class NoteSweep(Callback):
         jobs: list[list[str]] = []
         if hydra.sweeper._target_.endswith(BasicSweeper.__name__):
             swept = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
-            (jobs,) = BasicSweeper.split_arguments(
-                OverridesParser.create().parse_overrides([*swept, *hydra.overrides.task]), None
-            )
+            parser = OverridesParser.create(GlobalHydra.instance().config_loader())  # which glob(...) asks for names
+            with suppress(Exception):  # Hydra would only warn here, and its sweeper reports the fault itself
+                (jobs,) = BasicSweeper.split_arguments(parser.parse_overrides([*swept, *hydra.overrides.task]), None)
         folder = Path(hydra.sweep.dir).expanduser().absolute() / str(time.time_ns())
         record_plan(folder, sweep.command, jobs)
         sweep.folder = folder

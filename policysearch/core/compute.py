@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from policysearch.core.errors import check_count
+from policysearch.core.kernel_cache import compile_lazily
 
 Array = NDArray[Any]
 Item = TypeVar("Item")
@@ -37,12 +38,12 @@ _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 def kernel(function: Function) -> Function:
     # NumPy's error model drops the check for division by zero, which would keep loops from vectorising.
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return compile_lazily(function, nogil=True, error_model="numpy")
 
 
 def in_place(function: Function, **options: Any) -> Function:
     """A kernel that makes no arrays, and so need not count references, which costs more than a short loop."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, **options)(function)
+    return compile_lazily(function, nogil=True, error_model="numpy", _nrt=False, **options)
 
 
 @intrinsic

@@ -14,10 +14,11 @@ from policysearch.core.mdp import TabularMDP, first_pairs
 class EndlessError(PolicySearchError):
     """The total reward is infinite or undefined."""
 
-    def __init__(self, where: str) -> None:
-        super().__init__(
+    @classmethod
+    def of(cls, where: str, remedy: str = "set problem.discount below 1, or set problem.horizon") -> "EndlessError":
+        return cls(
             f"With discount 1 and no horizon the rewards must stop, as in an absorbing state with reward 0, but "
-            f"{where} they can go on for ever; set problem.discount below 1, or set problem.horizon."
+            f"{where} they can go on for ever; {remedy}."
         )
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import sys
 from collections.abc import Iterable
 from numbers import Integral, Real
 
@@ -20,6 +21,11 @@ class DivergedError(PolicySearchError):
 
 class NoAnswerError(PolicySearchError):
     """A method has no answer at these settings. In a sweep that is a finding, and not a failure."""
+
+
+def warn(message: str) -> None:
+    """Report a mishap that costs nothing else."""
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def check_number(

@@ -11,6 +11,7 @@ import numpy as np
 from policysearch.core.compute import ONE, TILE, ZERO, Array, kernel, one_minus_exp, wide_vectors
 from policysearch.core.random import Draws
 
+SUMMING = 1 + 1e-11  # costs may add up differently in another order
 FEW_PICKS = 6  # each takes a pass over the sites; more are found together
 
 
@@ -21,7 +22,7 @@ class ActionMenu:
     allowed: Array  # (actions, episodes)
 
     def permits(self, actions: Array) -> Array:
-        return self.allowed[actions, np.arange(len(actions))]
+        return is_allowed(self.allowed, actions, np.arange(len(actions), dtype=np.int32))
 
     def marks(self, actions: Array) -> Array:
         """Which options these actions take, shaped like the scores."""
@@ -51,9 +52,7 @@ class SiteMenu:
     max_treated: int
 
     def permits(self, actions: Array) -> Array:
-        costs = np.take_along_axis(self.costs, np.maximum(actions - 1, 0)[None], axis=0)[0]
-        spent = np.where(actions > 0, costs, 0).sum(axis=0)
-        return (spent <= self.budget) & ((actions > 0).sum(axis=0) <= self.max_treated)
+        return _within_limits(actions, self.costs, self.budget, self.max_treated)
 
     def marks(self, actions: Array) -> Array:
         return (actions == np.arange(1, len(self.costs) + 1)[:, None, None]).reshape(-1, actions.shape[-1])
@@ -85,6 +84,27 @@ class SiteMenu:
 
 
 Menu = ActionMenu | SiteMenu
+
+
+@kernel
+def is_allowed(allowed: Array, actions: Array, columns: Array) -> Array:
+    """allowed[action, column] for each episode, and False for an action that does not exist."""
+    permitted, last = np.empty(len(actions), np.bool_), np.uint32(len(allowed) - 1)
+    for e in range(len(actions)):
+        action = np.uint32(actions[e])
+        permitted[e] = (action <= last) & allowed[min(action, last), np.uint32(columns[e])]
+    return permitted
+
+
+@kernel
+def _within_limits(plan: Array, costs: Array, budget: Array, max_treated: int) -> Array:
+    spent, treated = np.zeros(len(budget)), np.zeros(len(budget), np.int32)
+    for site in range(len(plan)):
+        for e in range(len(budget)):
+            if treatment := plan[site, e]:
+                spent[e] += costs[treatment - 1, site, e] if 0 < treatment <= len(costs) else np.inf
+                treated[e] += 1
+    return (spent <= budget * SUMMING) & (treated <= max_treated)
 
 
 @kernel

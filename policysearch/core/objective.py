@@ -1,5 +1,6 @@
 """What is maximised."""
 
+import math
 from dataclasses import dataclass
 
 from policysearch.core.errors import PolicySearchError, check_count, check_number
@@ -30,6 +31,11 @@ class Objective:
     @property
     def until_absorption(self) -> bool:
         return self.horizon is None and self.discount == 1
+
+    def total_weight(self, step: int = 0) -> float:
+        """Σ γ^t over the decisions that are left at this step."""
+        left = self.horizon - step if self.horizon else math.inf
+        return left if self.discount == 1 else (1 - self.discount**left) / (1 - self.discount)
 
     def too_long_for(self, states: int) -> str | None:
         if states * (self.horizon or 0) <= MAX_STATE_YEARS:

@@ -10,10 +10,11 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_choice, check_number
-from policysearch.core.problem import Problem
-from policysearch.core.random import Draws
+from policysearch.core.problem import KnownProblem, Problem, as_problem
+from policysearch.core.random import Draws, Stream
 
 Pullback = Callable[[Array], Array]
+SHOWN_STATES = 20_000
 
 
 class Policy(ABC):
@@ -21,6 +22,7 @@ class Policy(ABC):
 
     kind: ClassVar[str]  # the class's name in configs and saved policies
     stationary = True  # whether `act` ignores the step
+    source: str | None = None  # where it was loaded from, for labels
     classes: ClassVar[dict[str, type["Policy"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -30,7 +32,7 @@ class Policy(ABC):
             Policy.classes[cls.kind] = cls
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        self.problem = as_problem(problem)
 
     @property
     def name(self) -> str:
@@ -66,12 +68,17 @@ class ParametricPolicy(Policy):
         self.parameters = tuple(parameters)
         if not isinstance(theta, Mapping | None):
             raise PolicySearchError("policy.theta maps names to numbers; write it as {name: 0.5, ...}.")
+        for parameter in self.parameters:
+            if not parameter.low <= parameter.high:
+                raise PolicySearchError(f"The parameter {parameter.name} has its low above its high; swap them.")
         given, known = theta or {}, {p.name: p for p in self.parameters}
         for name, value in given.items():
             if name not in known:
                 check_choice(f"{self.kind} parameter", name, known)
             check_number(f"policy.theta.{name}", value, known[name].low, known[name].high)
-        self.theta = np.array([given.get(p.name, p.initial) for p in self.parameters], dtype=float)
+        self.theta = np.array(
+            [given.get(p.name, p.low if p.low == p.high else p.initial) for p in self.parameters], float
+        )
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -90,7 +97,21 @@ class ParametricPolicy(Policy):
         return {"theta": self.named_theta}
 
     def describe(self) -> list[str]:
-        return [f"{value:+.3f}  {name}" for name, value in self.named_theta.items()]
+        decimals = self.decimals()
+        return [f"{value:+.{decimals}f}  {name}" for name, value in self.named_theta.items()]
+
+    def decimals(self) -> int:
+        """How many θ needs, from 3 up, for the printed policy to act like this one on a spread of states."""
+        problem = self.problem
+        if isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap():
+            states = problem.list_states()
+            states = states[..., :: -(-states.shape[-1] // SHOWN_STATES)].copy()
+        else:
+            count = max(16, int(SHOWN_STATES / 10 / problem.effort))
+            states = problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(count)))
+        actions = self.act(states)
+        same = (n for n in range(3, 17) if np.array_equal(self.with_theta(self.theta.round(n)).act(states), actions))
+        return next(same, 17)
 
 
 class DifferentiablePolicy(ParametricPolicy):

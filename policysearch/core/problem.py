@@ -3,21 +3,23 @@
 Everything works on batches. Episodes run along the last axis of every array.
 """
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from policysearch.core.compute import Array
+from policysearch.core.digest import captured_digest, digest, product_digest
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import KnownMDP, Pairs
 from policysearch.core.menus import Menu
 from policysearch.core.objective import Objective
 from policysearch.core.random import Draws, Stream
-from policysearch.core.spaces import ActionSpace, Variable, as_labels
+from policysearch.core.spaces import ActionSpace, NamedActions, Variable, as_labels, describe_state
 
 Rule = Callable[[Array], Array]  # from states to actions
 SAMPLED_STARTS = 100_000
@@ -53,8 +55,12 @@ class Problem(ABC):
     variables: tuple[Variable, ...]
     actions: ActionSpace
     objective: Objective
-    reward_bound: float  # no step's reward is larger in magnitude
+    reward_range: tuple[float, float] | None = None  # the least and the most that a step can pay, where that is known
+    estimated = False  # whether the model itself is an estimate, so that no value in it is exact
+    repeatable = True  # whether a seed always gives one result
     effort: float = 1.0  # the time of one step, against a small built-in's; it scales the default budgets
+    rule_words: Mapping[str, str] = MappingProxyType({})  # what each fixed rule does
+    endless_remedy = "set problem.discount below 1, or set problem.horizon"
     usual_length = 100  # of an episode that runs until it ends
     least_batch = 128  # episodes stepped together, however slow they are
 
@@ -69,14 +75,33 @@ class Problem(ABC):
     def menu(self, states: Array) -> Menu:
         """What may be done in these states."""
 
+    def permits(self, states: Array, actions: Array) -> Array:
+        """Which episodes may take their actions, which are any int32 numbers. A problem may have a faster way."""
+        return self.menu(states).permits(actions)
+
     @abstractmethod
     def definition(self) -> Sequence[object]:
-        """All that defines the problem, as arrays and values with a stable `repr`."""
+        """All that defines the problem: its settings and data, and nothing that was computed from them in floats."""
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for equal problems, whatever they are called, so that they share their optimum."""
-        return digest(*self.definition())
+        """Equal for equal problems under the same code of the product, whatever they are called."""
+        return self._identify()
+
+    def _identify(self) -> str:
+        return digest(product_digest(), captured_digest(type(self)), self.definition(), self.estimated)
+
+    def input_files(self) -> list[Path]:
+        """The files of the user's own code and of its data, as far as `fingerprint` has found them."""
+        return []
+
+    def return_range(self, step: int = 0) -> tuple[float, float] | None:
+        """The least and the most that an episode can return from this step on, where that is known."""
+        if self.reward_range is None or self.objective.until_absorption:
+            return None
+        low, high = self.reward_range
+        weight = self.objective.total_weight(step)
+        return low * weight, high * weight
 
     def observe(self, states: Array) -> Array:
         """The values of `variables`, of shape (variables, episodes)."""
@@ -97,6 +122,21 @@ class Problem(ABC):
     def rules(self) -> Mapping[str, Rule]:
         """The fixed rules that a policy is compared with, the rule of thumb first."""
         return {}
+
+    def describe_rule(self, name: str) -> str:
+        """A fixed rule in words."""
+        return self.rule_words.get(name, f"the fixed rule {name}")
+
+    def idle_rule(self) -> Rule:
+        """The action that the problem calls idle, and otherwise the first that is allowed. At sites, no treatment."""
+        scores = np.full((len(self.actions.options), 1), -1, np.float32)
+        if isinstance(self.actions, NamedActions) and self.actions.idle is not None:
+            scores[self.actions.idle] = 0
+        return lambda states: self.menu(states).best(scores.repeat(states.shape[-1], axis=1))
+
+    def always_allows(self, option: int) -> bool:
+        """Whether an action is known to be allowed in every state."""
+        return False
 
     def states_from(self, values: Array) -> Array:
         """The inverse of `observe`, or `NoSuchStateError`."""
@@ -138,6 +178,10 @@ class FiniteProblem(Problem):
     def name_state(self, index: int) -> str:
         return name_state(index, self.labels)
 
+    def describe_state(self, index: int) -> str:
+        """By its variables."""
+        return describe_state(self.variables, self.observe(self.list_states()[..., [index]])[:, 0])
+
     def state_columns(self) -> dict[str, Array]:
         """Each state's label and variables, as the user writes them."""
         values = self.observe(self.list_states())
@@ -169,6 +213,20 @@ class KnownProblem(FiniteProblem):
         return self.mdp
 
 
+class Blueprint(ABC):
+    """A model's constants, which can stand wherever a problem is asked for."""
+
+    @abstractmethod
+    def build(self) -> Problem: ...
+
+
+def as_problem(problem: Problem | Blueprint) -> Problem:
+    built = problem.build() if isinstance(problem, Blueprint) else problem
+    if not isinstance(built, Problem):
+        raise PolicySearchError(f"{problem!r} is not a problem; give one, such as ps.Wolves() or ps.from_files(...).")
+    return built
+
+
 def name_state(index: int, labels: Sequence[str] | None) -> str:
     """A state, for a message."""
     return f"state {index} (counting from 0)" if labels is None else f"state {labels[index]!r}"
@@ -178,7 +236,8 @@ def is_listable(problem: Problem) -> bool:
     return isinstance(problem, FiniteProblem) and not problem.too_large()
 
 
-def require_listable(problem: Problem) -> FiniteProblem:
+def require_listable(problem: Problem | Blueprint) -> FiniteProblem:
+    problem = as_problem(problem)
     if not isinstance(problem, FiniteProblem):
         raise PolicySearchError(f"{problem.name} is a simulator whose states cannot be listed; use search or evaluate.")
     if reason := problem.too_large():
@@ -186,18 +245,9 @@ def require_listable(problem: Problem) -> FiniteProblem:
     return problem
 
 
-def require_known(problem: Problem) -> KnownProblem:
+def require_known(problem: Problem | Blueprint) -> KnownProblem:
     if not isinstance(listable := require_listable(problem), KnownProblem):
         raise PolicySearchError(
-            f"{problem.name} is a simulator, whose chances are not known; `policysearch estimate` makes a model of it."
+            f"{listable.name} is a simulator, whose chances are not known; `policysearch estimate` makes a model of it."
         )
     return listable
-
-
-def digest(*parts: object) -> str:
-    """A hash of arrays and of values that have a stable `repr`."""
-    sha = hashlib.sha256()
-    for part in parts:
-        sha.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
-        sha.update(b"\0")
-    return sha.hexdigest()

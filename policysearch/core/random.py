@@ -58,6 +58,11 @@ class Draws:
         """Numbers in (0, 1), of shape (count, episodes)."""
         return _uniform(self.keys, self.reserve(count), count)
 
+    def seed(self) -> int:
+        """A number for this batch and step, to seed other generators with. It uses up no draw."""
+        low, high = self.keys[:, 0].tolist()
+        return self.counter << 64 | high << 32 | low
+
     def generator(self) -> np.random.Generator:
         """All of NumPy's distributions. They repeat for the same batch, but share less luck than `uniform`."""
         return np.random.default_rng([*self.keys[:, 0].tolist(), self.reserve(1)])

@@ -1,6 +1,6 @@
 """What states and actions mean: their names, ranges and labels."""
 
-import re
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from policysearch.core.compute import Array
+from policysearch.core.errors import check_choice, check_numbers
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,25 @@ class NamedActions:
     """One of a list of actions. A batch is an integer array (episodes,), and an action's code is its index."""
 
     names: tuple[str, ...]
+    idle: int | None = None  # the action that does nothing, where the problem says which
+    amounts: tuple[float, ...] | None = None  # how much each takes from the stock, where the problem says so
+
+    @classmethod
+    def declared(cls, names: tuple[str, ...], idle_action: Any, action_amounts: Any) -> "NamedActions":
+        """From the user's settings. A name alone never says what an action means."""
+        idle, amounts = None, None
+        if idle_action is not None:
+            (label,) = as_labels([idle_action])
+            check_choice("action, for problem.idle_action, called", label, names)
+            idle = names.index(label)
+        if action_amounts is not None:
+            amounts = tuple(check_numbers("problem.action_amounts", np.ravel(action_amounts).tolist(), len(names)))
+        return cls(names, idle, amounts)
 
     @property
     def options(self) -> tuple[str, ...]:
         """The things that a policy scores."""
         return self.names
-
-    def amounts(self) -> Array | None:
-        """The number in each name, where the names differ by that alone, such as "quota 0.25"."""
-        parts = [re.fullmatch(r"(\D*?)(-?\d+\.?\d*(?:e[+-]?\d+)?)(\D*)", name) for name in self.names]
-        if len({part and (part[1], part[3]) for part in parts}) > 1 or not parts[0]:
-            return None
-        return np.array([float(part[2]) for part in parts if part])
 
     def option_site(self, option: int) -> int | None:
         return None
@@ -62,6 +70,10 @@ class NamedActions:
 
     def label(self, code: int) -> str:
         return self.names[code]
+
+    def describe(self, action: Array) -> str:
+        """One episode's action."""
+        return self.names[int(action)]
 
 
 @dataclass(frozen=True)
@@ -94,7 +106,11 @@ class SiteActions:
         return (codes // self._places[:, None] % len(self.treatments)).astype(np.int32)
 
     def label(self, code: int) -> str:
-        plan = zip(self.decode(np.array([code]))[:, 0], self.sites, strict=True)
+        return self.describe(self.decode(np.array([code]))[:, 0])
+
+    def describe(self, action: Array) -> str:
+        """One episode's action."""
+        plan = zip(action.astype(int), self.sites, strict=True)
         return " + ".join(f"{self.treatments[t]} {site}" for t, site in plan if t) or self.treatments[0]
 
 
@@ -115,6 +131,17 @@ def action_labels(space: ActionSpace, codes: Array) -> Array:
 def as_labels(values: Iterable[Any]) -> tuple[str, ...]:
     """Values as names, in which 3.0 is 3."""
     return tuple(str(int(v)) if isinstance(v, float) and v.is_integer() and abs(v) < 1e15 else str(v) for v in values)
+
+
+def exact_number(value: float) -> str:
+    """The shortest text that reads back as this very number."""
+    return f"{value:z,.0f}" if float(value).is_integer() and abs(value) < 1e15 else f"{float(value):,}"
+
+
+def round_number(value: float, scale: float) -> float:
+    """To four significant digits of the value, or of the scale where that is finer."""
+    size = min(abs(value), scale)
+    return round(value, 3 - math.floor(math.log10(size))) if size > 0 else value
 
 
 def plain_number(value: float) -> str:

@@ -40,6 +40,17 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def read_arrays(path: Path) -> dict[str, Any] | None:
+    """The arrays of a cache file, or None if it is missing or damaged, so that they are made again."""
+    import numpy as np
+
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            return dict(stored)
+    except Exception:
+        return None
+
+
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     table = table.rename(columns=_as_text)

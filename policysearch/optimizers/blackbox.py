@@ -13,9 +13,9 @@ from typing import ClassVar
 import numpy as np
 
 from policysearch.core.compute import Array
+from policysearch.core.digest import digest
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.policy import ParametricPolicy, Policy
-from policysearch.core.problem import digest
 from policysearch.optimizers.base import Optimizer
 from policysearch.simulation.evaluator import Evaluator
 
@@ -30,12 +30,15 @@ class Landscape:
     def __init__(self, policy: ParametricPolicy, evaluator: Evaluator) -> None:
         self.policy, self.generator = policy, evaluator.generator()
         self.notes = evaluator.notes
-        self.low, self.high = policy.bounds
-        self.start = (policy.theta - self.low) / (self.high - self.low)
+        self.free = np.less(*policy.bounds)  # a parameter with equal bounds is held
+        self.low, self.high = (bound[self.free] for bound in policy.bounds)
+        self.start = ((policy.theta[self.free] - self.low) / (self.high - self.low)).clip(0, 1)
         self._probe, self._tried = evaluator.probe_states(), set[str]()
 
     def policy_at(self, point: Array) -> Policy:
-        return self.policy.with_theta(self.low + point * (self.high - self.low))
+        theta = self.policy.theta.copy()
+        theta[self.free] = self.low + point * (self.high - self.low)
+        return self.policy.with_theta(theta)
 
     def first_untried(self, points: Array) -> Array:
         """The first point whose policy acts unlike all that this has returned, or else the very first.
@@ -95,6 +98,9 @@ class BlackBox(Optimizer):
 
     def check_class(self, policy: Policy) -> None:
         super().check_class(policy)
+        for parameter in getattr(policy, "parameters", ()):
+            if not math.isfinite(parameter.high - parameter.low):
+                raise PolicySearchError(f"{self.name} searches between bounds; give {parameter.name} finite ones.")
         if isinstance(policy, ParametricPolicy) and len(policy.parameters) > self.max_parameters:
             raise PolicySearchError(
                 f"The policy {policy.name} has {len(policy.parameters):,} parameters here, and {self.name} handles "
@@ -102,6 +108,8 @@ class BlackBox(Optimizer):
             )
 
     def optimize(self, policy: ParametricPolicy, evaluator: Evaluator) -> Iterator[Policy]:
+        if not np.less(*policy.bounds).any():
+            return
         evaluator.calibrate(policy)
         sampler = self.sampler(landscape := Landscape(policy, evaluator))
         policy_at = landscape.policy_at

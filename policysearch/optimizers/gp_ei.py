@@ -33,6 +33,7 @@ class GPEI(BlackBox):
 class Belief(NamedTuple):
     """What the GP holds about one parameter, in the parameter's and the value's own units."""
 
+    parameter: str
     points: Array
     values: Array
     grid: Array
@@ -123,7 +124,10 @@ class _Surrogate(Sampler):
             low + np.ravel(self.points) * (high - low),
             gaussian_ei(grid, self.model, self.fitted.min(), 0.0),
         )
-        return Belief(points, values, low + grid[:, 0] * (high - low), next(band), next(band), next(band), improvement)
+        name = self.landscape.policy.parameters[int(self.landscape.free.argmax())].name
+        return Belief(
+            name, points, values, low + grid[:, 0] * (high - low), next(band), next(band), next(band), improvement
+        )
 
     def leaders(self) -> list[Array]:
         if not len(self.fitted):

@@ -29,7 +29,7 @@ class Absorbing(Equations):
 
     def __init__(self, endings: Endings) -> None:
         if endings.endless.any():
-            raise EndlessError(f"from state {endings.endless.argmax()} (counting from 0)")
+            raise EndlessError.of(f"from state {endings.endless.argmax()} (counting from 0)")
         model, (idle, rest) = endings.mdp, endings.rests
         head = np.unique(rest, return_index=True)[1][rest]
         resting, kept = np.flatnonzero(endings.owners(idle)), np.flatnonzero(~idle)
@@ -67,10 +67,10 @@ class Absorbing(Equations):
 
     def correction(self, pairs: Array, residual: Array) -> Array:
         if not (stopping := self._stopping(pairs)).all():  # it is no worse than one that stops, so it loses nothing
-            raise EndlessError(f"from state {stopping.argmin()} (counting from 0)")
+            raise EndlessError.of(f"from state {stopping.argmin()} (counting from 0)")
         change = solve_linear(self.mdp.follow(pairs), 1, residual)
         if not np.abs(change).max() <= LONGEST * np.abs(residual).max():
-            raise EndlessError(f"with the end over {LONGEST:.0e} steps away on average, in practice")
+            raise EndlessError.of(f"with the end over {LONGEST:.0e} steps away on average, in practice")
         return change
 
     def enclose(self, backup: Backup, tolerance: float) -> Enclosure:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import diags_array
 
+from policysearch.core.actions import checked
 from policysearch.core.compute import Array, parallel_map, split
 from policysearch.core.endings import Endings, EndlessError
 from policysearch.core.errors import PolicySearchError
@@ -21,15 +22,15 @@ def policy_pairs(problem: FiniteProblem, policy: Policy, year: int = 0) -> Array
     states = problem.list_states()
 
     def decide(piece: range) -> Array:
-        return problem.actions.encode(policy.act(states[..., piece.start : piece.stop].copy(), year))
+        some = states[..., piece.start : piece.stop].copy()
+        return problem.actions.encode(checked(problem, some, policy.act(some, year)))
 
     codes = np.concatenate(parallel_map(decide, split(states.shape[-1], 4096)))
     pairs = problem.pairs.find(np.arange(len(codes)), codes)
     if (pairs < 0).any():
-        state = int(pairs.argmin())
         raise PolicySearchError(
-            f"The policy {policy.name} takes {problem.actions.label(codes[state])!r} in {problem.name_state(state)}, "
-            "where that is not allowed; let it choose through problem.menu(states)."
+            f"What {problem.name} allows in {problem.name_state(int(pairs.argmin()))} has changed since it was first "
+            "asked; let that depend on the state alone."
         )
     return pairs
 
@@ -52,7 +53,7 @@ def evaluate_exactly(problem: KnownProblem, policy: Policy, solver: Solver | Non
         endings = Endings(chain.tabular())
         endless = endings.approach(endings.endless)[0]
         if (started := endless & (problem.start_distribution() > 0)).any():
-            raise EndlessError(f"under {policy.name}, from {problem.name_state(int(started.argmax()))},")
+            raise EndlessError.of(f"under {policy.name}, from {problem.name_state(int(started.argmax()))},")
         chain = _stopped_at(endings.mdp, endless)
     found = best_possible(solver or AutoSolver(), chain, objective)
     return Solution(np.where(endless, np.nan, found.values), pairs, found.error_bound, found.iterations)

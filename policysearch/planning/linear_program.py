@@ -45,7 +45,7 @@ class LinearProgram(PolicyIteration):
         options = {"time_limit": self.time_limit}
         found = linprog(np.ones(mdp.n_states), constraints, limits, bounds=(None, None), options=options)
         if found.status == INFEASIBLE and equations.discount == 1:
-            raise EndlessError("on some cycle of states")
+            raise EndlessError.of("on some cycle of states")
         if not found.success:
             raise NotConvergedError(
                 f"HiGHS found no optimum ({found.message.rstrip('.')}); raise solver.time_limit, or use "

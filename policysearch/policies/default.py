@@ -1,10 +1,10 @@
 """The class to search when the user names none."""
 
-from contextlib import suppress
+import numpy as np
 
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import ParametricPolicy
 from policysearch.core.problem import Problem
+from policysearch.core.spaces import NamedActions
 from policysearch.policies.escapement import Escapement
 from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
@@ -16,6 +16,7 @@ from policysearch.problems.gym import Gymnasium
 from policysearch.problems.tabular import TabularProblem
 
 READABLE = 16  # the most thresholds that still make rules to explain
+SEARCHABLE = 100  # the most that every optimizer takes
 
 
 def default_policy(problem: Problem, differentiable: bool = False) -> ParametricPolicy:
@@ -23,13 +24,20 @@ def default_policy(problem: Problem, differentiable: bool = False) -> Parametric
         return Priority(problem)
     if isinstance(problem, Gymnasium):
         return MLP(problem) if differentiable else Linear(problem)
-    if (len(problem.actions.options) - 1) * len(problem.variables) > READABLE:
-        with suppress(PolicySearchError):
-            if not differentiable:
-                return Escapement(problem)
+    space, (first, *others) = problem.actions, problem.variables
+    thresholds = (len(space.options) - 1) * len(problem.variables)
+    if thresholds > READABLE:
+        has_amounts = isinstance(space, NamedActions) and space.amounts is not None
+        if has_amounts and not (differentiable or others or first.categories or first.low == first.high):
+            return Escapement(problem)
         if isinstance(problem, TabularProblem) and len(problem.variables) > 2 and _rewards_tell_actions_apart(problem):
             return Greedy(problem)
-    return Linear(problem) if differentiable else Threshold(problem)
+    if differentiable:
+        return Linear(problem)
+    if thresholds <= SEARCHABLE or not isinstance(space, NamedActions):
+        return Threshold(problem)
+    kept = np.linspace(0, len(space.names) - 1, 1 + max(3, READABLE // len(problem.variables))).round().astype(int)
+    return Threshold(problem, actions=[space.names[action] for action in dict.fromkeys(kept.tolist())])
 
 
 def _rewards_tell_actions_apart(problem: TabularProblem) -> bool:

@@ -1,5 +1,6 @@
 """A problem's own fixed rules, as policies."""
 
+from collections.abc import Callable
 from typing import Any
 
 from policysearch.core.compute import Array
@@ -10,10 +11,12 @@ from policysearch.core.problem import Problem
 
 class FixedRule(Policy):
     kind = "fixed"
+    instead_of: Callable[[], Policy] | None = None  # gives the searched policy, where a search recommended this rule
 
     def __init__(self, problem: Problem, rule: str | None = None) -> None:
         """By default, the problem's rule of thumb."""
         super().__init__(problem)
+        problem = self.problem
         rules = problem.rules()
         if rule is None and not rules:
             raise PolicySearchError(
@@ -33,6 +36,9 @@ class FixedRule(Policy):
 
     def act(self, states: Array, step: int = 0) -> Array:
         return self._act(states)
+
+    def describe(self) -> list[str]:
+        return [self.problem.describe_rule(self.rule)]
 
     def settings(self) -> dict[str, Any]:
         return {"rule": self.rule}

@@ -7,7 +7,8 @@ import numpy as np
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, as_problem
+from policysearch.core.spaces import exact_number
 from policysearch.problems.tabular import TabularProblem
 
 
@@ -17,12 +18,14 @@ class Greedy(DifferentiablePolicy):
     kind = "greedy"
 
     def __init__(self, problem: Problem, theta: Mapping[str, float] | None = None) -> None:
+        problem = as_problem(problem)
         if not isinstance(problem, TabularProblem):
             raise PolicySearchError(
                 f"The policy greedy needs a table of rewards, and {problem.name} has none; set policy to linear."
             )
         super().__init__(problem, [Parameter(name, 0, -0.5, 0.5) for name in problem.actions.names], theta)
         model = problem.model
+        self.least = float(model.rewards.min())
         self.rewards = np.zeros(problem.allowed.shape, np.float32)
         self.rewards[model.actions, model.states] = (model.rewards - model.rewards.min()) / (np.ptp(model.rewards) or 1)
 
@@ -31,5 +34,7 @@ class Greedy(DifferentiablePolicy):
         return rewards * (1 + self.theta[:, None].astype(np.float32)), lambda slopes: (slopes * rewards).sum(axis=1)
 
     def describe(self) -> list[str]:
-        bonuses = [f"{100 * bonus:+z3.0f} %  {name}" for name, bonus in self.named_theta.items()]
-        return ["take the action with the best immediate reward, after these bonuses:", *bonuses]
+        decimals = self.decimals() - 2
+        bonuses = [f"{100 * bonus:+z.{decimals}f} %  {name}" for name, bonus in self.named_theta.items()]
+        counted = f", counted from {exact_number(self.least)}" if self.least else ""
+        return [f"take the allowed action with the best immediate reward{counted}, after these bonuses:", *bonuses]

@@ -8,6 +8,7 @@ import numpy as np
 from policysearch.core.compute import Array
 from policysearch.core.policy import Parameter
 from policysearch.core.problem import Problem
+from policysearch.core.spaces import NamedActions, exact_number
 from policysearch.policies.variables import Readings, Selection
 from policysearch.policies.weighted import WeightedFeatures
 
@@ -17,6 +18,7 @@ class Linear(WeightedFeatures):
 
     def __init__(self, problem: Problem, variables: Selection = None, theta: Mapping[str, float] | None = None) -> None:
         self.readings = Readings(problem, variables)
+        problem = self.readings.problem
         names, columns = ["base"], []
         for variable in self.readings.variables:
             own = [f"{variable.name} is {category}" for category in variable.categories] or [variable.name]
@@ -33,6 +35,18 @@ class Linear(WeightedFeatures):
 
     def features(self, states: Array) -> Array:
         return self.readings.scaled(states)
+
+    def describe(self) -> list[str]:
+        numeric = [v for v in self.readings.variables if not v.categories]
+        spans = [f"{v.name} from {exact_number(v.low)} to {exact_number(v.high)}" for v in numeric]
+        spans = spans if len(spans) <= 4 else ["each from its least to its most"]
+        scaling = f", with variables counted from -1 to 1 ({'; '.join(spans)})" if numeric else ""
+        rule = (
+            "the allowed action with the highest score"
+            if isinstance(self.problem.actions, NamedActions)
+            else "allowed treatments in order of score, while that is positive"
+        )
+        return [f"take {rule}; a score adds up these weights{scaling}:", *super().describe()]
 
     def settings(self) -> dict[str, Any]:
         return {"variables": self.readings.ranges(), **super().settings()}

@@ -6,7 +6,7 @@ from typing import Any
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_count, check_numbers
 from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, as_problem
 from policysearch.core.spaces import SiteActions
 from policysearch.policies.network import Inputs, Network
 from policysearch.policies.variables import Selection
@@ -25,6 +25,7 @@ class MLP(DifferentiablePolicy):
         variables: Selection = None,
         theta: Mapping[str, float] | None = None,
     ) -> None:
+        problem = as_problem(problem)
         self.hidden = [
             check_count("An entry of policy.hidden", n) for n in check_numbers("policy.hidden", hidden, None)
         ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.policy import Parameter
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, as_problem
 from policysearch.policies.site_features import site_features
 from policysearch.policies.weighted import WeightedFeatures
 
@@ -17,7 +17,7 @@ class Priority(WeightedFeatures):
     kind = "priority"
 
     def __init__(self, problem: Problem, theta: Mapping[str, float] | None = None) -> None:
-        self.view = site_features(problem)
+        self.view = site_features(as_problem(problem))
         parameters: list[Parameter] = []
         terms = []
         for group, (treatments, features) in self.view.groups.items():

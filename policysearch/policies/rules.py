@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, require_listable
 from policysearch.core.spaces import NamedActions, Variable, action_labels
@@ -71,15 +70,6 @@ class StateRules(TreePolicy):
 
     def decide(self, states: Array, picks: Array) -> Array:
         return self.problem.actions.decode(self.codes[picks[0]])
-
-    def act(self, states: Array, step: int = 0) -> Array:
-        if not (permitted := self.problem.menu(states).permits(actions := super().act(states))).all():
-            action = self.problem.actions.label(self.problem.actions.encode(actions)[permitted.argmin()])
-            raise PolicySearchError(
-                f"These rules take {action!r} where {self.problem.name} does not allow it; give the problem settings "
-                "of the run that saved them."
-            )
-        return actions
 
 
 class ReachRules(TreePolicy):

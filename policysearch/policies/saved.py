@@ -3,22 +3,32 @@
 import importlib
 import json
 import pkgutil
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from policysearch.core.code import resolve
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import ParametricPolicy, Policy
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, as_problem
+from policysearch.core.storage import read_json
+from policysearch.policies.fixed import FixedRule
 from policysearch.problems.files.reading import existing_file, parsing
+from policysearch.problems.gym import Gymnasium
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "policy.json"
+SEARCHED = "searched_policy.json"  # beside it, where a search recommended a fixed rule
+
+
+def policy_text(policy: Policy) -> str:
+    record = {"format_version": FORMAT_VERSION, "kind": policy.kind, "settings": policy.settings()}
+    return json.dumps(record, indent=2 if isinstance(policy, ParametricPolicy) else None, ensure_ascii=False) + "\n"
 
 
 def save_policy(policy: Policy, path: str | Path) -> None:
-    record = {"format_version": FORMAT_VERSION, "kind": policy.kind, "settings": policy.settings()}
-    indent = 2 if isinstance(policy, ParametricPolicy) else None
-    Path(path).write_text(json.dumps(record, indent=indent, ensure_ascii=False) + "\n", encoding="utf-8")
+    Path(path).write_text(policy_text(policy), encoding="utf-8")
 
 
 def load_policy(problem: Problem, path: str | Path, code: str | None = None) -> Policy:
@@ -27,7 +37,7 @@ def load_policy(problem: Problem, path: str | Path, code: str | None = None) -> 
         importlib.import_module(f"{__package__}.{module.name}")
     if code is not None:
         resolve(code, "policy.code")
-    place = Path(str(path)).expanduser()
+    problem, place = as_problem(problem), Path(str(path)).expanduser()
     file = existing_file(place / FILE_NAME if place.is_dir() else place)
     with parsing(file, "a saved policy"):
         record = json.loads(file.read_bytes())
@@ -38,10 +48,34 @@ def load_policy(problem: Problem, path: str | Path, code: str | None = None) -> 
                 f"{file} holds a policy of the class {record['kind']!r}, which is not built in; name it with "
                 "policy.code=MODULE.CLASS."
             )
+        if record["format_version"] == 1:
+            _upgrade(record, problem)
         policy = Policy.classes[record["kind"]](problem, **record["settings"])
     if isinstance(policy, ParametricPolicy) and policy.named_theta.keys() != record["settings"]["theta"].keys():
         raise PolicySearchError(
             f"The policy in {file} was made for other actions or variables than those of {problem.name}; give "
             "the problem settings of the run that saved it."
         )
+    policy.source = _source(file)
+    if isinstance(policy, FixedRule) and file.name == FILE_NAME and file.with_name(SEARCHED).is_file():
+        policy.instead_of = partial(load_policy, problem, file.with_name(SEARCHED).absolute(), code)
     return policy
+
+
+def _source(file: Path) -> str:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        run = read_json(file.with_name("result.json"))
+        if file.name == FILE_NAME:
+            return f"{run['name']} on {run['title']}"
+    return file.parent.absolute().name if file.name == FILE_NAME else file.name
+
+
+def _upgrade(record: dict[str, Any], problem: Problem) -> None:
+    """From format 1, whose limits were not rounded, and which named a Discrete observation's values from 0."""
+    settings = record["settings"]
+    if record["kind"] in ("threshold", "escapement"):
+        settings["rounded"] = False
+    if record["kind"] == "linear" and isinstance(problem, Gymnasium) and (labels := problem.variables[0].categories):
+        renamed = {f"state is {i}": f"state is {label}" for i, label in enumerate(labels)}
+        parts = ((name.rpartition(": "), weight) for name, weight in settings["theta"].items())
+        settings["theta"] = {f"{action}: {renamed.get(term, term)}": weight for (action, _, term), weight in parts}

@@ -1,5 +1,6 @@
 """An action for each state: what the solvers produce."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import Policy
-from policysearch.core.problem import FiniteProblem, Problem, digest, require_listable
+from policysearch.core.problem import FiniteProblem, Problem, require_listable
 from policysearch.core.spaces import action_labels
 
 
@@ -30,6 +31,7 @@ class Table(Policy):
         states: str | None = None,
     ) -> None:
         super().__init__(require_listable(problem))
+        problem = self.problem
         mdp, self.blank = self.problem.pairs, choices is None
         if self.blank:
             actions, choices = _labelled(self.problem, mdp.first_pair[:-1])
@@ -69,9 +71,12 @@ def _labelled(problem: FiniteProblem, pairs: Array) -> tuple[list[str], Array]:
 
 
 def _states_digest(problem: FiniteProblem) -> str:
-    """A hash of what the states mean, whatever the dynamics between them and the order of categories."""
-    parts: list[object] = []
+    """A hash of what the states mean, whatever the dynamics between them and the order of categories.
+
+    Saved tables hold it, so how it is made must never change.
+    """
+    sha = hashlib.sha256()
     for variable, values in zip(problem.variables, problem.observe(problem.list_states()), strict=True):
         codes, names = pd.factorize(variable.display(values)) if variable.categories else (values, ())
-        parts += [variable.name, list(names), codes.astype(np.float32)]
-    return digest(*parts)[:16]
+        sha.update(f"{variable.name!r}\0{list(names)!r}\0".encode() + codes.astype(np.float32).tobytes() + b"\0")
+    return sha.hexdigest()[:16]

@@ -1,7 +1,7 @@
 """A list of rules, each of which takes an action when the state variables pass their thresholds."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
-from policysearch.core.spaces import NamedActions, Variable, plain_number
+from policysearch.core.spaces import NamedActions, Variable, exact_number, round_number
 from policysearch.policies.variables import Readings, Selection
 from policysearch.problems.tabular import TabularProblem
 
@@ -25,6 +25,26 @@ class Test(NamedTuple):
     variable: int
     low: float
     high: float
+
+
+class Condition(NamedTuple):
+    """A variable is at least its limit, or at most."""
+
+    variable: int
+    lower: bool
+    limit: float
+
+    def holds(self, values: Array) -> Array:
+        return values >= self.limit if self.lower else values <= self.limit
+
+    def words(self, variable: Variable) -> str:
+        if not variable.categories:
+            return f"{variable.name} {'>=' if self.lower else '<='} {exact_number(self.limit)}"
+        kept = np.array(variable.categories, object)[self.holds(np.arange(len(variable.categories)))]
+        return f"{variable.name} is {' or '.join(kept) or 'none of its categories'}"
+
+
+Rules = dict[int, list[Condition]]  # for each option, in the order in which they are tried
 
 
 class Threshold(ParametricPolicy):
@@ -44,24 +64,43 @@ class Threshold(ParametricPolicy):
         otherwise: str | None = None,
         theta: Mapping[str, float] | None = None,
         ranges: Mapping[str, Sequence[float]] | None = None,
+        actions: Sequence[str] | None = None,
+        rounded: bool = True,
     ) -> None:
-        """`ranges` is for saved policies, which keep their thresholds on a problem whose ranges differ."""
-        self.readings, self.options = Readings(problem, variables), problem.actions.options
+        """
+        Args:
+            ranges: for saved policies, which keep their thresholds on a problem whose ranges differ.
+            actions: those that get a rule; by default all.
+            rounded: whether a limit on a continuous variable has four digits.
+        """
+        self.readings, self.rounded = Readings(problem, variables), rounded
+        problem = self.readings.problem
+        self.options, self.actions = problem.actions.options, actions and [str(action) for action in actions]
+        for action in self.actions or ():
+            check_choice("action", action, self.options)
         self.otherwise = _fallback(problem, otherwise)
         self.tests: dict[str, Test] = {}
-        for option, label in enumerate(self.options):
-            for i in self.readings.seen_by(option) if label != self.otherwise else ():
+        wanted = set(self.actions or self.options) - {self.otherwise}
+        self.ruled = {option: label for option, label in enumerate(self.options) if label in wanted}
+        for option, label in self.ruled.items():
+            for i in self.readings.seen_by(option):
                 name = f"{label}: {self.readings.variables[i].name}"
                 low, high = self._range(option, i) if ranges is None else ranges.get(name, (0, 0))
                 if low < high:
                     self.tests[name] = Test(option, i, float(low), float(high))
         if ranges is None:  # an action that is allowed in one state alone still needs a way to be switched off
-            ruled = {test.option for test in self.tests.values()}
-            for option, label in enumerate(self.options):
-                if label != self.otherwise and option not in ruled and (seen := self.readings.seen_by(option)):
+            tested = {test.option for test in self.tests.values()}
+            for option, label in self.ruled.items():
+                if option not in tested and (seen := self.readings.seen_by(option)):
                     variable = self.readings.variables[seen[0]]
                     self.tests[f"{label}: {variable.name}"] = Test(option, seen[0], variable.low, variable.high)
         super().__init__(problem, [Parameter(name) for name in self.tests], theta)
+        self._levels = (
+            [np.unique(row) for row in problem.values[self.readings.rows]]
+            if isinstance(problem, TabularProblem)
+            else None
+        )
+        self._latest: tuple[bytes | None, Rules] = None, {}
 
     def _range(self, option: int, i: int) -> tuple[float, float]:
         problem, variable = self.readings.problem, self.readings.variables[i]
@@ -70,66 +109,80 @@ class Threshold(ParametricPolicy):
             return values.min(), values.max()
         return variable.low, variable.high
 
-    def _conditions(self) -> Iterator[tuple[Test, bool, float]]:
-        """Each condition's test, whether its limit is a lower one, and the limit."""
-        for test, theta in zip(self.tests.values(), self.theta.tolist(), strict=True):
-            if abs(theta) > FREE:
-                passing = ((1 - abs(theta)) / (1 - FREE)) ** 2 * (test.high - test.low)
-                yield test, theta > 0, test.high - passing if theta > 0 else test.low + passing
+    def rules(self) -> Rules:
+        """The policy itself: both `act` and `describe` read this, and nothing else of θ."""
+        key, rules = self._latest
+        if key != self.theta.tobytes():
+            rules = {option: [] for option in reversed(self.ruled)}
+            switched_on = set(self.ruled) - {test.option for test in self.tests.values()}
+            for test, theta in zip(self.tests.values(), self.theta.tolist(), strict=True):
+                if abs(theta) <= OFF:
+                    switched_on.add(test.option)
+                if abs(theta) > FREE:
+                    passing = ((1 - abs(theta)) / (1 - FREE)) ** 2 * (test.high - test.low)
+                    limit = test.high - passing if theta > 0 else test.low + passing
+                    rules[test.option].append(self._plain(Condition(test.variable, theta > 0, limit), test))
+            rules = {option: conditions for option, conditions in rules.items() if option in switched_on}
+            self._latest = self.theta.tobytes(), rules
+        return rules
 
-    def _switched_off(self) -> set[int]:
-        options = np.array([test.option for test in self.tests.values()], int)
-        return set(options.tolist()) - set(options[np.abs(self.theta) <= OFF].tolist())
+    def _plain(self, condition: Condition, test: Test) -> Condition:
+        """With a limit that is short to write, so that a rule does not speak of 799.6 wolves."""
+        limit = condition.limit
+        if self._levels is not None:
+            sign = 1 if condition.lower else -1
+            limit = sign * _first_passing(sign * self._levels[test.variable][::sign], sign * limit)
+        elif self.readings.variables[test.variable].whole:
+            limit = math.ceil(limit) if condition.lower else math.floor(limit)
+        elif self.rounded:
+            limit = round_number(limit, test.high - test.low)
+        return condition._replace(limit=limit)
 
     def act(self, states: Array, step: int = 0) -> Array:
         values = self.readings.read(states)
-        applies = np.ones((len(self.options), states.shape[-1]), bool)
-        applies[list(self._switched_off())] = False
-        for test, lower, limit in self._conditions():
-            applies[test.option] &= values[test.variable] >= limit if lower else values[test.variable] <= limit
-        ranks = np.arange(2, len(self.options) + 2, dtype=np.float32)[:, None]
-        scores = applies * ranks - 1
+        scores = np.full((len(self.options), states.shape[-1]), -1, np.float32)
+        for option, conditions in self.rules().items():
+            applies = np.ones(states.shape[-1], bool)
+            for condition in conditions:
+                applies &= condition.holds(values[condition.variable])
+            scores[option] += applies * np.float32(option + 2)
         if self.otherwise is not None:
             scores[self.options.index(self.otherwise)] = 0
         return self.problem.menu(states).best(scores)
+
+    def describe(self) -> list[str]:
+        lines = []
+        for option, conditions in self.rules().items():
+            words = " and ".join(c.words(self.readings.variables[c.variable]) for c in conditions)
+            lines.append(f"{self.options[option]}, where allowed" + (f", if {words}" if words else ""))
+        if self.otherwise is None:
+            return [*lines, "otherwise leave the site alone"]
+        if self.problem.always_allows(self.options.index(self.otherwise)):
+            return [*lines, f"otherwise {self.otherwise}"]
+        return [*lines, f"{self.otherwise}, where allowed", "otherwise the model's first action that is allowed"]
 
     def settings(self) -> dict[str, Any]:
         return {
             "variables": [variable.name for variable in self.readings.variables],
             "otherwise": self.otherwise,
+            "actions": self.actions,
+            "rounded": self.rounded,
             "ranges": {name: [float(test.low), float(test.high)] for name, test in self.tests.items()},
             **super().settings(),
         }
 
-    def _first_passing(self, test: Test, lower: bool, limit: float) -> float:
-        """The limit as a value that the variable can take, so that a rule does not speak of 799.6 wolves."""
-        if self.readings.variables[test.variable].whole:
-            return math.ceil(limit) if lower else math.floor(limit)
-        if not isinstance(self.problem, TabularProblem):
-            return limit
-        values = self.problem.values[self.readings.rows[test.variable]]
-        passing = values[values >= limit if lower else values <= limit]
-        return float(passing[np.abs(passing - limit).argmin()]) if len(passing) else limit
 
-    def describe(self) -> list[str]:
-        conditions: list[list[str]] = [[] for _ in self.options]
-        for test, lower, limit in self._conditions():
-            limit = self._first_passing(test, lower, limit)
-            conditions[test.option].append(_condition(self.readings.variables[test.variable], lower, limit))
-        off = self._switched_off()
-        lines = [
-            f"{label}, where allowed" + (f", if {' and '.join(conditions[option])}" if conditions[option] else "")
-            for option, label in enumerate(self.options)
-            if label != self.otherwise and option not in off
-        ]
-        return [*lines[::-1], f"otherwise {self.otherwise or 'leave the site alone'}"]
-
-
-def _condition(variable: Variable, lower: bool, limit: float) -> str:
-    if variable.categories:
-        kept = [name for code, name in enumerate(variable.categories) if (code >= limit if lower else code <= limit)]
-        return f"{variable.name} is {' or '.join(kept)}"
-    return f"{variable.name} {'>=' if lower else '<='} {plain_number(limit)}"
+def _first_passing(levels: Array, limit: float) -> float:
+    """A short lower limit that passes the same of these rising levels: if it can be, the first that passes."""
+    first = int(np.searchsorted(levels, limit))
+    if first == len(levels):
+        return limit
+    level = float(levels[first])
+    below = float(levels[first - 1]) if first else level - abs(level) - 1
+    if float(f"{level:.7g}") == level:
+        return level
+    candidates = (float(f"{x:.{digits}g}") for digits in range(4, 18) for x in (level, (below + level) / 2))
+    return next(x for x in candidates if below < x <= level)
 
 
 def _fallback(problem: Problem, otherwise: str | None) -> str | None:

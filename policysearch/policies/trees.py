@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_choice
-from policysearch.core.spaces import Variable
+from policysearch.core.spaces import Variable, exact_number
 
 
 class Question(NamedTuple):
@@ -98,9 +98,9 @@ def condition(route: Route, variables: Sequence[Variable]) -> str:
             ruled_out = " or ".join(categories[int(level)] for level in no)
             parts.append(f"{name} is {left[0]}" if len(left) == 1 else f"{name} is not {ruled_out}")
         elif yes and no:
-            parts.append(f"{max(no):,.12g} < {name} <= {min(yes):,.12g}")
+            parts.append(f"{exact_number(max(no))} < {name} <= {exact_number(min(yes))}")
         elif yes:
-            parts.append(f"{name} {'=' if min(yes) == variables[row].low else '<='} {min(yes):,.12g}")
+            parts.append(f"{name} {'=' if min(yes) == variables[row].low else '<='} {exact_number(min(yes))}")
         else:
-            parts.append(f"{name} > {max(no):,.12g}")
+            parts.append(f"{name} > {exact_number(max(no))}")
     return " and ".join(parts)

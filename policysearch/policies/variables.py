@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_choice
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, as_problem
 from policysearch.core.spaces import Variable
 
 Selection = Sequence[str] | Mapping[str, Sequence[float]] | None
@@ -20,6 +20,7 @@ class Readings:
     """
 
     def __init__(self, problem: Problem, selection: Selection) -> None:
+        problem = as_problem(problem)
         rows = {variable.name: row for row, variable in enumerate(problem.variables)}
         if selection is not None and (isinstance(selection, str) or not isinstance(selection, Sequence | Mapping)):
             raise PolicySearchError(f"policy.variables is {selection!r}; write it as a list, like [a,b].")

@@ -8,6 +8,7 @@ from policysearch.core.errors import PolicySearchError
 from policysearch.core.objective import Objective
 from policysearch.core.spaces import NamedActions, as_labels
 from policysearch.problems.assembly import Assembly
+from policysearch.problems.end_state import StateSpace, final_states, leading_to_end
 from policysearch.problems.labels import Labels, align, check_distinct, is_count
 from policysearch.problems.layouts import Entries, RawArray, choose_layout, relabel
 from policysearch.problems.rewards import RewardTable, read_rewards
@@ -27,6 +28,9 @@ def from_arrays(
     start: Start = None,
     rules: Mapping[str, Any] | None = None,
     layout: str | None = None,
+    idle_action: Any = None,
+    action_amounts: Sequence[float] | Array | None = None,
+    estimated: bool = False,
     name: str = "model",
 ) -> TabularProblem:
     """A known MDP. A transition row of zeros or NaN forbids that action in that state.
@@ -40,6 +44,9 @@ def from_arrays(
         start: a state's index or label, or a probability for each state. Uniform by default.
         rules: fixed rules to compare with, each as the index of its action in every state.
         layout: the order of the axes, such as "action_from_to", where the shape and row sums leave it open.
+        idle_action: the name of the action that does nothing.
+        action_amounts: how much each action takes from the stock, for `Escapement`.
+        estimated: whether the model is an estimate, so that no value in it is called exact.
     """
     objective, stored = Objective(discount, horizon), None
     if not isinstance(transitions, Entries):
@@ -52,20 +59,27 @@ def from_arrays(
     transitions, names = _name_actions(transitions, actions, rewards.action_labels)
     table = StateTable.of(states, transitions.n_states, _better(transitions.state_labels, rewards.state_labels, states))
     check_distinct(table.labels or (), "state")
+    paid = _in_order(rewards, transitions, names, table.labels)
+    usual_starts = None if transitions.ends is None else ~final_states(transitions)
+    space = StateSpace(
+        *table.variables(),
+        table.labels,
+        table.start_chances(start, usual_starts),
+        table.terminal_rewards(terminal_rewards),
+    )
     assembly = Assembly(names, table.labels, notes)
-    model, outcome_rewards = assembly.model(transitions, _in_order(rewards, transitions, assembly))
-    variables, values = table.variables()
+    if transitions.ends is not None:
+        transitions, paid = leading_to_end(transitions, paid)
+        space = space.with_end_state()
+    model, outcome_rewards = assembly.model(transitions, paid)
     return TabularProblem(
         name=name,
         model=model,
         outcome_rewards=outcome_rewards,
         objective=objective,
-        actions=NamedActions(names),
-        variables=variables,
-        values=values,
-        labels=table.labels,
-        start_chances=table.start_chances(start),
-        terminal=table.terminal_rewards(terminal_rewards),
+        actions=NamedActions.declared(names, idle_action, action_amounts),
+        **space._asdict(),
+        estimated=estimated,
         fixed_rules=rules or {},
         notes=tuple(assembly.notes),
     )
@@ -97,9 +111,11 @@ def _name_actions(entries: Entries, chosen: Sequence[Any] | None, of_rewards: La
     return entries, names
 
 
-def _in_order(rewards: RewardTable | Entries, transitions: Entries, assembly: Assembly) -> Array | Entries:
-    known_states = transitions.state_labels, assembly.state_names
-    known_actions = transitions.action_labels, assembly.action_names
+def _in_order(
+    rewards: RewardTable | Entries, transitions: Entries, action_names: Labels, state_names: Labels | None
+) -> Array | Entries:
+    known_states = transitions.state_labels, state_names
+    known_actions = transitions.action_labels, action_names
     states = align(rewards.state_labels, transitions.n_states, "rewards' states", *known_states)
     actions = align(rewards.action_labels, transitions.n_actions, "rewards' actions", *known_actions)
     if isinstance(rewards, RewardTable):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from policysearch.core.digest import captured_digest, digest, rounded
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import check_size
 from policysearch.core.objective import Objective
@@ -20,6 +21,7 @@ from policysearch.problems.tabular import TabularProblem
 
 Outcomes = Callable[[Any, Any], Iterable[tuple[float, Any, float]] | None]
 MAX_STATES = 2_000_000
+COMPUTED_BITS = 22  # of an outcome, in the identity; processors may compute the last ones differently
 
 
 def from_function(
@@ -33,6 +35,8 @@ def from_function(
     horizon: int | None = None,
     terminal_reward: Callable[[Any], float] | None = None,
     rules: Mapping[str, Callable[[Any], Any]] | None = None,
+    idle_action: Any = None,
+    action_amounts: Sequence[float] | None = None,
     name: str = "model",
 ) -> TabularProblem:
     """A known MDP.
@@ -44,6 +48,7 @@ def from_function(
         start: the first state. By default, any of `states` with equal chances.
         variables: names for the parts of a state. Named tuples bring their own.
         rules: fixed rules to compare with, each a function from a state to an action.
+        idle_action, action_amounts: as for `from_arrays`.
     """
     Objective(discount, horizon)
     if states is None and start is None:
@@ -51,9 +56,10 @@ def from_function(
     listed, choices = [start] if states is None else list(islice(states, MAX_STATES + 1)), list(actions)
     if not listed or not choices or (start is not None and start not in listed):
         raise PolicySearchError("Give at least one state and one action, and a start that is among the states.")
+    code = captured_digest(outcomes, terminal_reward)
     transitions, rewards = _explore(outcomes, listed, choices, growing=states is None)
     numbers = {action: i for i, action in enumerate(choices)}
-    return from_arrays(
+    problem = from_arrays(
         transitions,
         outcome_rewards(transitions, rewards),
         discount,
@@ -63,8 +69,13 @@ def from_function(
         actions=choices,
         start=None if start is None else np.eye(1, len(listed), listed.index(start))[0],
         rules={label: [numbers.get(rule(state), -1) for state in listed] for label, rule in (rules or {}).items()},
+        idle_action=idle_action,
+        action_amounts=action_amounts,
         name=name,
     )
+    computed = [x if x.dtype.kind == "i" else rounded(x, COMPUTED_BITS) for x in problem.numbers()]
+    problem.origin = digest(code, problem.structure(), computed)
+    return problem
 
 
 def _explore(outcomes: Outcomes, states: list[Any], actions: list[Any], growing: bool) -> tuple[Entries, np.ndarray]:

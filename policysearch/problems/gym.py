@@ -8,16 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.code import explain_exception
+from policysearch.core.code import explain_exception, importing, resolve, seeded
 from policysearch.core.compute import Array
+from policysearch.core.digest import digest
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.menus import ActionMenu
-from policysearch.core.objective import Objective
-from policysearch.core.problem import Problem, Rule, Step
+from policysearch.core.objective import MAX_HORIZON, Objective
+from policysearch.core.problem import Rule, Step
 from policysearch.core.random import Draws
+from policysearch.core.sources import Sources
 from policysearch.core.spaces import NamedActions, Variable, as_labels, describe_state
+from policysearch.problems.probe import OwnCode
 
-MOST_OBSERVED, USUAL_TIME_LIMIT = 2000, 5000
+MOST_OBSERVED = 2000
+LONG_EPISODE = 5000  # steps to expect where there is no time limit
 
 
 class Loan:
@@ -38,10 +42,12 @@ class Sight(NamedTuple):
     loan: Loan | None
 
 
-class Gymnasium(Problem):
-    """The value is that of an episode, up to its time limit. `info["action_mask"]` forbids actions."""
+class Gymnasium(OwnCode):
+    """The value is that of an episode, until it ends or meets its time limit. `info["action_mask"]` forbids actions."""
 
     least_batch = 16
+    trial_episodes, trial_steps = 1, 30
+    endless_remedy = "set problem.time_limit, or problem.discount below 1"
 
     def __init__(
         self,
@@ -54,16 +60,21 @@ class Gymnasium(Problem):
         from gymnasium import spaces
 
         self.id, self.name, self.objective = str(id), name or str(id), Objective(discount)
-        self.settings, self.reward_bound, self.effort = dict(settings or {}), 0.0, 100.0
+        self.settings, self.effort = dict(settings or {}), 100.0
+        self.rule_words = {"random": "act at random"}
         if self.id.startswith("ALE/"):
             if not find_spec("ale_py"):
                 raise PolicySearchError("Atari needs ale-py; install policysearch with its extra [atari].")
             self.id, self.settings, self.effort = f"ale_py:{id}", {"obs_type": "ram"} | self.settings, 200.0
         if time_limit is not None:
-            self.settings["max_episode_steps"] = check_count("problem.time_limit", time_limit, 1, 50_000)
-        if (env := self._make()).spec.max_episode_steps is None:
-            self.settings["max_episode_steps"] = USUAL_TIME_LIMIT
-        self.usual_length = max(self.usual_length, env.spec.max_episode_steps or USUAL_TIME_LIMIT)
+            self.settings["max_episode_steps"] = check_count("problem.time_limit", time_limit, 1, MAX_HORIZON - 1)
+        with importing():
+            env = self._make()
+        self.usual_length = max(self.usual_length, env.spec.max_episode_steps or LONG_EPISODE)
+        module, _, _ = self.id.rpartition(":")
+        code = [type(env.unwrapped), *([resolve(module, "problem.id")] if module else [])]
+        self.sources = Sources(*code, settings=self.settings)
+        self._spec = digest(self.id, sorted(env.spec.kwargs.items()), env.spec.max_episode_steps)
         self._idle: list[Any] = []
         self._space, actions = env.observation_space, env.action_space
         if not isinstance(actions, spaces.Discrete):
@@ -74,7 +85,7 @@ class Gymnasium(Problem):
         self.actions = NamedActions(tuple(f"action {self._first_action + i}" for i in range(actions.n)))
         if isinstance(self._space, spaces.Discrete):
             self._read: Callable[[Any], Any] = lambda observation: np.array([observation - self._space.start])
-            self.variables = (Variable.categorical("state", as_labels(range(self._space.n))),)
+            self.variables = (Variable.categorical("state", as_labels(self._space.start + np.arange(self._space.n))),)
         else:
             flat: Any = spaces.flatten_space(self._space)
             self._read = lambda observation: spaces.flatten(self._space, observation)
@@ -86,7 +97,7 @@ class Gymnasium(Problem):
     def _make(self) -> Any:
         import gymnasium
 
-        with self._blamed("it was made"), warnings.catch_warnings():
+        with self._blamed("it was made"), seeded(0), warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
             return gymnasium.make(self.id, disable_env_checker=True, **self.settings)
 
@@ -106,7 +117,7 @@ class Gymnasium(Problem):
                 env = self._idle.pop()
             except IndexError:
                 env = self._make()
-            with self._blamed("it was reset"):
+            with self._blamed("it was reset"), seeded(seed):
                 observation, info = env.reset(seed=seed)
             states[e] = Sight(self._read(observation), info.get("action_mask"), Loan(env, self._idle))
         return states
@@ -114,15 +125,17 @@ class Gymnasium(Problem):
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
         after, rewards = np.empty(len(states), object), np.empty(len(states))
         terminated, truncated = np.empty((2, len(states)), bool)
-        for e, (state, action) in enumerate(zip(states, actions.tolist(), strict=True)):
-            try:
-                seen, rewards[e], terminated[e], truncated[e], info = state.loan.env.step(self._first_action + action)
-                after[e] = Sight(self._read(seen), info.get("action_mask"), state.loan)
-            except Exception as error:
-                raise self._fault(f"raised {explain_exception(error)}", state, action) from error
+        with seeded(draws.seed()):
+            for e, (state, action) in enumerate(zip(states, actions.tolist(), strict=True)):
+                try:
+                    seen, rewards[e], terminated[e], truncated[e], info = state.loan.env.step(
+                        self._first_action + action
+                    )
+                    after[e] = Sight(self._read(seen), info.get("action_mask"), state.loan)
+                except Exception as error:
+                    raise self._fault(f"raised {explain_exception(error)}", state, action) from error
         if not (finite := np.isfinite(rewards) & np.isfinite(self.observe(after)).all(axis=0)).all():
             raise self._fault("returned NaN or infinity", states[finite.argmin()], actions[finite.argmin()])
-        self.reward_bound = max(self.reward_bound, float(np.abs(rewards).max()))
         return Step(after, rewards, terminated | truncated, truncated & ~terminated)
 
     def _fault(self, what: str, state: Sight, action: int) -> PolicySearchError:
@@ -139,6 +152,13 @@ class Gymnasium(Problem):
         every = np.ones(len(self.actions.options), bool)
         return ActionMenu(np.array([every if s.mask is None else s.mask for s in states], bool).T.copy())
 
+    def permits(self, states: Array, actions: Array) -> Array:
+        exists = actions.view(np.uint32) < len(self.actions.options)
+        return exists & [
+            s.mask is None or not known or bool(s.mask[a])
+            for s, a, known in zip(states, actions.tolist(), exists.tolist(), strict=True)
+        ]
+
     def rules(self) -> Mapping[str, Rule]:
         return {"random": self._play_at_random}
 
@@ -149,7 +169,7 @@ class Gymnasium(Problem):
         )
 
     def definition(self) -> Sequence[object]:
-        return self.id, sorted(self.settings.items()), self.objective
+        return self._spec, self.objective
 
     def summary(self) -> str:
         return f"{len(self.variables):,} observed numbers, {len(self.actions.options):,} actions"

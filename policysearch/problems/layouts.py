@@ -37,6 +37,7 @@ class Entries(NamedTuple):
     n_actions: int
     state_labels: Labels | None = None
     action_labels: Labels | None = None
+    ends: Array | None = None  # which entries end the episode
 
     def pairs(self) -> Array:
         check_size(self.n_states * self.n_actions, len(self.values))

@@ -6,25 +6,30 @@ A batch of states is a float array (variables, episodes), with each category as 
 import bisect
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
-from threading import Lock
+from threading import local
 from typing import Any
 
 import numpy as np
 
-from policysearch.core.code import code_digest, explain_exception, resolve
+from policysearch.core.code import explain_exception, resolve, seeded
 from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError
+from policysearch.core.digest import digest
+from policysearch.core.errors import PolicySearchError, check_numbers
 from policysearch.core.mdp import MAX_PAIRS, Pairs, first_pairs
 from policysearch.core.menus import ActionMenu
 from policysearch.core.objective import Objective
 from policysearch.core.problem import FiniteProblem, Rule, Step, require_listable
 from policysearch.core.random import Draws
+from policysearch.core.sources import Sources
 from policysearch.core.spaces import NamedActions, Variable, as_labels, describe_state
 from policysearch.problems.labels import check_distinct
 from policysearch.problems.one_step import OneStep
+from policysearch.problems.probe import OwnCode
 
 Code = str | Callable[..., Any]
 MOST_LISTED = 200_000
@@ -39,6 +44,9 @@ def from_simulator(
     start: Mapping[str, Any] | None = None,
     allowed: Code | None = None,
     horizon: int | None = None,
+    idle_action: Any = None,
+    action_amounts: Sequence[float] | None = None,
+    reward_range: Sequence[float] | None = None,
     name: str | None = None,
     **constants: Any,
 ) -> "Simulator":
@@ -50,6 +58,9 @@ def from_simulator(
         variables: for each, [low, high] or its categories. Limits without a decimal point make it a whole number.
         start: the first state. Variables that it leaves out are uniform.
         allowed: for a function, `allowed(state, action)`.
+        idle_action: the action that does nothing.
+        action_amounts: how much each action takes from the stock, for `Escapement`.
+        reward_range: the least and the most that a step can pay. Intervals then allow for events that were never seen.
         constants: passed to the function in every step, or to the class once.
     """
     objective = Objective(discount, horizon)
@@ -64,9 +75,12 @@ def from_simulator(
     described = tuple(_variable(str(key), values) for key, values in variables.items())
     target: Any = resolve(code, "problem.code") if isinstance(code, str) else code
     rule = resolve(allowed, "problem.allowed") if isinstance(allowed, str) else allowed
+    sources = Sources(*filter(None, (target, rule)), settings=constants)
+    settings = digest(sorted(constants.items()), variables, actions)  # before the code can change them
     try:
         if inspect.isclass(target):
-            model, effort = target(**constants), 10.0
+            with sources.watching(), seeded(0):
+                model, effort = target(**constants), 10.0
             if rule or not hasattr(model, "step"):
                 raise TypeError("a class needs a method step, and forbids actions by its own method allowed")
         else:
@@ -77,9 +91,25 @@ def from_simulator(
             f"Cannot use {getattr(target, '__name__', code)} as a simulator ({explain_exception(error)}); give a "
             "function step(state, action, rng) or a class, with an argument for each of your own settings."
         ) from error
-    source = code_digest(target), rule and code_digest(rule), sorted(constants.items())
-    title = name or str(target.__module__).rpartition(".")[2].strip("_")
-    return Simulator(title, model, described, NamedActions(names), objective, start or {}, effort, source)
+    return Simulator(
+        name=name or str(getattr(target, "func", target).__module__).rpartition(".")[2].strip("_"),
+        model=model,
+        variables=described,
+        actions=NamedActions.declared(names, idle_action, action_amounts),
+        objective=objective,
+        first_state={} if start is None else start,
+        reward_range=_reward_range(reward_range),
+        effort=effort,
+        sources=sources,
+        settings=settings,
+    )
+
+
+def _reward_range(limits: Sequence[float] | None) -> tuple[float, float] | None:
+    if limits is None:
+        return None
+    low, high = sorted(check_numbers("problem.reward_range", limits, 2))
+    return low, high
 
 
 def _variable(name: str, values: Any) -> Variable:
@@ -93,27 +123,27 @@ def _variable(name: str, values: Any) -> Variable:
     return Variable(name, values[0], values[1], whole=all(isinstance(x, int | np.integer) for x in values))
 
 
-class Simulator(FiniteProblem):
+@dataclass(eq=False, kw_only=True)
+class Simulator(OwnCode, FiniteProblem):
     """It checks all that the user's code returns, and calls that from one thread at a time, on copies."""
 
+    name: str
+    model: Any
+    variables: tuple[Variable, ...]
     actions: NamedActions
+    objective: Objective
+    first_state: Mapping[str, Any]
+    reward_range: tuple[float, float] | None
+    effort: float
+    sources: Sources
+    settings: str  # a digest of those that are passed to the user's code
 
-    def __init__(
-        self,
-        name: str,
-        model: Any,
-        variables: tuple[Variable, ...],
-        actions: NamedActions,
-        objective: Objective,
-        start: Mapping[str, Any],
-        effort: float,
-        source: object,
-    ) -> None:
-        self.name, self.model, self.variables, self.actions, self.objective = name, model, variables, actions, objective
-        self.effort, self.source, self.reward_bound, self._lock = effort, source, 0.0, Lock()
-        self._low, self._high = np.array([(v.low, v.high) for v in variables], float).T[..., None]
-        self._counted = np.array([v.whole or bool(v.categories) for v in variables])[:, None]
-        self._first = self._read_start(start)
+    def __post_init__(self) -> None:
+        self._low, self._high = np.array([(v.low, v.high) for v in self.variables], float).T[..., None]
+        self._counted = np.array([v.whole or bool(v.categories) for v in self.variables])[:, None]
+        self._first = self._read_start(self.first_state)
+        self._latest = local()  # each thread's last states and what they allow, which the check of actions asks again
+        self.rule_words = {"first_action": "take the first action that is allowed", "do_nothing": "do nothing"}
 
     def _read_start(self, start: Mapping[str, Any]) -> Array:
         names = [variable.name for variable in self.variables]
@@ -144,14 +174,14 @@ class Simulator(FiniteProblem):
         if not hasattr(self.model, "start"):
             return np.where(np.isnan(self._first), self.typical_states(draws), self._first)
         shape = len(self.variables), len(draws)
-        states = self._call("start", lambda: _shaped(self.model.start(draws), shape, float, "states"))
+        states = self._call("start", lambda: _shaped(self.model.start(draws), shape, float, "states"), draws.seed())
         if (outside := self._outside(states)).any():
             raise PolicySearchError(f"The start of {self.name} {self._misfit(states, outside)}.")
         return states
 
-    def _call(self, method: str, call: Callable[[], Any]) -> Any:
+    def _call(self, method: str, call: Callable[[], Any], seed: int = 0) -> Any:
         try:
-            with self._lock, np.errstate(all="ignore"):
+            with _running(seed):
                 return call()
         except Exception as error:
             raise PolicySearchError(
@@ -166,14 +196,29 @@ class Simulator(FiniteProblem):
         if not (free := allowed.any(axis=0)).all():
             state = describe_state(self.variables, states[:, free.argmin()])
             raise PolicySearchError(f"{self.name} allows no action where {state}; allow at least one in every state.")
+        self._latest.menu = states.copy(), ActionMenu(allowed.copy())
         return ActionMenu(allowed)
+
+    def permits(self, states: Array, actions: Array) -> Array:
+        if getattr(self.model, "allowed", None) is None:
+            return actions.view(np.uint32) < len(self.actions.names)
+        latest = getattr(self._latest, "menu", None)
+        return (latest[1] if latest and np.array_equal(latest[0], states) else self.menu(states)).permits(actions)
+
+    def always_allows(self, option: int) -> bool:
+        return getattr(self.model, "allowed", None) is None
+
+    def return_range(self, step: int = 0) -> tuple[float, float] | None:
+        """An episode may end at any step, after which it earns nothing."""
+        if (limits := super().return_range(step)) is None:
+            return None
+        return min(limits[0], 0), max(limits[1], 0)
 
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
         counter = draws.counter
         try:
-            with self._lock, np.errstate(all="ignore"):
+            with _running(draws.seed()):
                 step = self._step(states, actions, draws)
-                self.reward_bound = max(self.reward_bound, float(np.abs(step.rewards).max()))
         except Exception as error:
             at = getattr(error, "episode", None)
             at = self._culprit(states, actions, Draws(draws.keys, counter)) if at is None else at
@@ -183,6 +228,12 @@ class Simulator(FiniteProblem):
         if not (finite := np.isfinite(step.rewards)).all():
             at = int(finite.argmin())
             raise self._fault(f"returned the reward {step.rewards[at]}; make it a finite number", states, actions, at)
+        low, high = self.reward_range or (-math.inf, math.inf)
+        if step.rewards.min() < low or step.rewards.max() > high:
+            at = int(((step.rewards < low) | (step.rewards > high)).argmax())
+            raise self._fault(
+                f"returned the reward {step.rewards[at]:g}; widen problem.reward_range", states, actions, at
+            )
         return step
 
     def _step(self, states: Array, actions: Array, draws: Draws) -> Step:
@@ -201,7 +252,7 @@ class Simulator(FiniteProblem):
 
         def fails(count: int) -> bool:
             try:
-                with self._lock, np.errstate(all="ignore"):
+                with _running(draws.seed()):
                     self._step(states[:, :count], actions[:count], draws.select(slice(count)))
             except Exception:
                 return True
@@ -221,10 +272,11 @@ class Simulator(FiniteProblem):
 
     def rules(self) -> Mapping[str, Rule]:
         order = -np.arange(len(self.actions.names), dtype=np.float32)[:, None]
-        return {"first_action": lambda states: self.menu(states).best(order.repeat(states.shape[1], axis=1))}
+        rules = {"first_action": lambda states: self.menu(states).best(order.repeat(states.shape[1], axis=1))}
+        return rules | ({"do_nothing": self.idle_rule()} if self.actions.idle else {})
 
     def definition(self) -> Sequence[object]:
-        return self.source, self.variables, self._counted, self.actions, self._first, self.objective
+        return self.settings, self._counted, self.actions, self._first, self.objective, self.reward_range
 
     def summary(self) -> str:
         states = f"{math.prod(self._sizes):,}" if self._counted.all() else "continuous"
@@ -256,6 +308,12 @@ class Simulator(FiniteProblem):
         allowed = self.menu(self.list_states()).allowed.T
         states, actions = np.nonzero(allowed)
         return Pairs(first_pairs(states, len(allowed)), actions.astype(np.int32))
+
+
+@contextmanager
+def _running(seed: int) -> Iterator[None]:
+    with seeded(seed), np.errstate(all="ignore"):
+        yield
 
 
 def _shaped(values: Any, shape: tuple[int, ...], kind: type, what: str) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,28 @@ from policysearch.core.spaces import Variable, as_labels
 from policysearch.problems.labels import Labels, align, as_numbers, column_key, is_count, match, match_key
 from policysearch.problems.layouts import ROUNDING, numeric
 
-Start: TypeAlias = float | str | Sequence[float] | Array | None
+
+class ByState(NamedTuple):
+    """A number for each state, in the order of `labels` if it has any."""
+
+    values: Array
+    labels: Labels | None
+
+
+class NamedStates(NamedTuple):
+    """States that a file names. A number there is a label only, since an index may count from 0 or from 1."""
+
+    names: Labels
+    origin: str  # for a message
+
+
+Start: TypeAlias = float | str | Sequence[float] | Array | ByState | NamedStates | None
 States: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Any] | Array | None
 START, TERMINAL = "start_probability", "terminal_reward"  # columns that are not variables
+SPECIAL = {
+    START: ("startprobability", "startprob", "initialprobability", "initialprob"),
+    TERMINAL: ("terminalreward", "terminalrewards", "terminalvalue"),
+}
 LABEL_COLUMNS = ("state", "label", "name", "id", "stateid", "statename", "index", "")
 
 
@@ -23,6 +42,7 @@ LABEL_COLUMNS = ("state", "label", "name", "id", "stateid", "statename", "index"
 class StateTable:
     labels: Labels | None
     columns: pd.DataFrame  # in the model's order
+    stored: Labels | None = None  # the labels that the transitions have
 
     @classmethod
     def of(cls, states: States, count: int, stored: Labels | None) -> "StateTable":
@@ -41,32 +61,53 @@ class StateTable:
         if not _variable_names(table):
             numbers = np.arange(count) if labels is None else as_numbers(labels)
             table = table.assign(state=labels if numbers is None else numbers)
-        return cls(None if labels and labels[0] == "0" and is_count(labels, "") else labels, table)
+        return cls(None if labels and labels[0] == "0" and is_count(labels, "") else labels, table, stored)
 
     def variables(self) -> tuple[tuple[Variable, ...], Array]:
         """The variables, and their values as an array (variables, states)."""
         variables, values = zip(*(_variable(n, self.columns[n]) for n in _variable_names(self.columns)), strict=True)
         return variables, np.array(values, dtype=float)
 
-    def start_chances(self, start: Start) -> Array:
+    def _in_order(self, given: Any, what: str) -> Array:
+        if not isinstance(given, ByState):
+            return numeric(given, what).ravel()
+        if len(given.values) != len(self.columns):
+            return given.values
+        return given.values[align(given.labels, len(self.columns), f"states of the {what}", self.stored, self.labels)]
+
+    def start_chances(self, start: Start, usual: Array | None = None) -> Array:
+        """A uniform start is over the `usual` states, by default all."""
         count = len(self.columns)
         given = self.columns.get(START, "uniform") if start is None else start
         if isinstance(given, str) and given == "uniform":
-            return np.full(count, 1 / count)
+            return np.full(count, 1 / count) if usual is None else usual / usual.sum()
+        if isinstance(given, NamedStates):
+            named = np.isin(np.arange(count), [self._labelled(name, given.origin) for name in given.names])
+            return named / named.sum()
         if np.isscalar(given):
             return (np.arange(count) == self._find(given)).astype(float)
-        chances = numeric(given, "start probabilities").ravel()
+        chances = self._in_order(given, "start probabilities")
         if len(chances) != count or not (chances >= 0).all() or abs(chances.sum() - 1) > ROUNDING:
-            raise PolicySearchError(f"problem.start must be one state, or {count:,} probabilities that sum to 1.")
+            raise PolicySearchError(
+                f"The start must be one state, or {count:,} probabilities that sum to 1; set problem.start."
+            )
         return chances if abs(chances.sum() - 1) < 1e-12 else chances / chances.sum()
 
     def terminal_rewards(self, rewards: Any) -> Array | None:
         if (given := self.columns.get(TERMINAL) if rewards is None else rewards) is None:
             return None
-        values = numeric(given, "terminal rewards").ravel()
+        values = self._in_order(given, "terminal rewards")
         if len(values) != len(self.columns) or not np.isfinite(values).all():
             raise PolicySearchError(f"problem.terminal_rewards must be {len(self.columns):,} numbers, one per state.")
         return values
+
+    def _labelled(self, name: str, origin: str) -> int:
+        if match_key(name) not in map(match_key, self.labels or self.stored or ()):
+            raise PolicySearchError(
+                f"{origin} is {name}, which is no state's label; set problem.start to a label, to an index from 0, or "
+                "to uniform."
+            )
+        return self._find(name) if self.labels else int(name)
 
     def _find(self, state: Any) -> int:
         """A state by its label, or by its index from 0 where that cannot be mistaken for a label."""
@@ -97,7 +138,7 @@ def _frame(states: States, count: int) -> pd.DataFrame:
             f"problem.states has {len(table):,} rows, but the model has {count:,} states; give one row for each, in "
             "the model's order, under a header."
         )
-    special = {column_key(name): name for name in (START, TERMINAL)}
+    special = {alias: name for name, aliases in SPECIAL.items() for alias in aliases}
     table = table.rename(columns=lambda name: special.get(column_key(str(name)), str(name)))
     if "" not in table and not pd.api.types.is_integer_dtype(table.index):
         table = table.reset_index(names="")
@@ -125,7 +166,7 @@ def _variable(name: str, column: pd.Series) -> tuple[Variable, Array]:
         raise PolicySearchError(f"The state variable {name!r} has missing values; give every state one.")
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float)
-        return Variable(name, float(values.min()), float(values.max())), values
+        return Variable(name, float(values.min()), float(values.max()), whole=bool((values % 1 == 0).all())), values
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, categories = column.cat.codes.to_numpy(), column.cat.categories
     else:

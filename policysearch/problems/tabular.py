@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from policysearch.core.compute import Array, kernel
 from policysearch.core.endings import Endings, EndlessError
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import TabularMDP
-from policysearch.core.menus import ActionMenu
+from policysearch.core.menus import ActionMenu, is_allowed
 from policysearch.core.objective import Objective
 from policysearch.core.problem import KnownProblem, NoSuchStateError, Rule, Step, check_range
 from policysearch.core.random import Draws
@@ -31,10 +31,13 @@ class TabularProblem(KnownProblem):
     terminal: Array | None = None  # what each state is worth at the horizon
     outcome_rewards: Array | None = None  # of each entry of the matrix, where they depend on the next state
     fixed_rules: Mapping[str, Array] = field(default_factory=dict)  # each rule's action in every state
+    estimated: bool = False
+    origin: object = field(default=None, init=False)  # the settings that the numbers were computed from, if they were
     notes: tuple[str, ...] = ()  # how the user's input was understood
 
     def __post_init__(self) -> None:
-        self.reward_bound = float(np.abs(self.model.rewards).max())
+        paid = self.model.rewards if self.outcome_rewards is None else self.outcome_rewards
+        self.reward_range = float(paid.min()), float(paid.max())
         self.effort = max(1.0, len(self.actions.names) * (len(self.variables) + 2) / 100)
         self.ended = self._find_ends() if self.objective.until_absorption else None
         if self.terminal is not None and self.terminal.any() and not self.objective.horizon:
@@ -46,7 +49,7 @@ class TabularProblem(KnownProblem):
     def _find_ends(self) -> Array:
         endings = Endings(self.model)
         if endings.endless.any():
-            raise EndlessError(f"from {self.name_state(int(endings.endless.argmax()))}")
+            raise EndlessError.of(f"from {self.name_state(int(endings.endless.argmax()))}")
         return endings.ended
 
     def _check_rule(self, name: str, rule: Array) -> Array:
@@ -92,8 +95,8 @@ class TabularProblem(KnownProblem):
         if pairs.min() < 0:
             at = pairs.argmin()
             raise PolicySearchError(
-                f"Action {self.actions.label(actions[at])!r} is not allowed in {self.name_state(states[at])}; let the "
-                "policy choose through problem.menu(states)."
+                f"Action number {actions[at]} is not allowed in {self.name_state(states[at])}; let the policy choose "
+                "through problem.menu(states)."
             )
         return pairs
 
@@ -110,6 +113,18 @@ class TabularProblem(KnownProblem):
     def menu(self, states: Array) -> ActionMenu:
         return ActionMenu(self.allowed.take(states, axis=1))
 
+    def permits(self, states: Array, actions: Array) -> Array:
+        return is_allowed(self.allowed, actions, states)
+
+    def always_allows(self, option: int) -> bool:
+        return bool(self.allowed[option].all())
+
+    def return_range(self, step: int = 0) -> tuple[float, float] | None:
+        if (limits := super().return_range(step)) is None or self.terminal is None:
+            return limits
+        weight = self.objective.discount ** ((self.objective.horizon or step) - step)
+        return limits[0] + weight * float(self.terminal.min()), limits[1] + weight * float(self.terminal.max())
+
     def observe(self, states: Array) -> Array:
         return self.values.take(states, axis=1)
 
@@ -119,7 +134,7 @@ class TabularProblem(KnownProblem):
         for variable, listed, row in zip(self.variables, self.values, values, strict=True):
             levels, codes = np.unique(listed, return_inverse=True)
             halves = np.diff(levels) / 2 if len(levels) > 1 else np.zeros(1)
-            check_range(variable, row, halves[0] * (variable.low != 0), halves[-1])
+            check_range(replace(variable, whole=False), row, halves[0] * (variable.low != 0), halves[-1])
             own.append(codes)
             given.append(np.searchsorted(levels[:-1] + halves[: len(levels) - 1], row))
         numbers = np.unique(np.hstack([own, given]), axis=1, return_inverse=True)[1].ravel()
@@ -135,18 +150,34 @@ class TabularProblem(KnownProblem):
         return np.argsort(listed)[np.searchsorted(np.sort(listed), wanted)].astype(np.int32)
 
     def rules(self) -> Mapping[str, Rule]:
-        return {name: actions.take for name, actions in self.fixed_rules.items()}
+        rules = dict(self.fixed_rules)
+        if self.actions.idle is not None:
+            idle = self.idle_rule()(self.list_states())
+            if not any(np.array_equal(idle, actions) for actions in rules.values()):
+                rules.setdefault("do_nothing", idle)
+        return {name: actions.take for name, actions in rules.items()}
 
     def definition(self) -> Sequence[object]:
-        model, matrix = self.model, self.model.transitions
-        dynamics = model.first_pair, model.actions, model.rewards, matrix.indptr, matrix.indices, matrix.data
-        return (*dynamics, self.start_chances, self.terminal, self.objective, self.actions, self.variables, self.values)
+        return (self.origin,) if self.origin is not None else (self.structure(), self.numbers())
+
+    def structure(self) -> tuple[object, ...]:
+        """What defines the problem, apart from the floats of `numbers`."""
+        pairs = self.model.first_pair.astype(np.int64), self.model.actions.astype(np.int32)
+        variables = [(variable.name, variable.categories) for variable in self.variables]
+        return pairs, self.objective, self.actions, variables, "\0".join(self.labels or ()), self.fixed_rules
+
+    def numbers(self) -> list[Array]:
+        matrix = self.model.transitions
+        places = [matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)]
+        rewards = self.model.rewards if self.outcome_rewards is None else self.outcome_rewards
+        terminal = self.terminal_rewards(self.list_states())
+        return [*places, matrix.data, rewards, self.start_chances, terminal, self.values]
 
     def summary(self) -> str:
         states, actions = self.model.n_states, len(self.actions.names)
         forbidden = states * actions - len(self.model.actions)
         sizes = f"{states:,} states, {actions:,} actions, {forbidden:,} forbidden pairs"
-        return "; ".join([sizes, *self.notes])
+        return "; ".join([sizes, *["an estimated model"] * self.estimated, *self.notes])
 
     def too_large(self) -> str | None:
         return self.objective.too_long_for(self.model.n_states)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
@@ -64,39 +65,95 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int, str], None]]:
 
 
 def print_result(summary: Mapping[str, Any]) -> None:
-    """The closing table: this policy, the fixed rules and the optimum."""
+    """The closing table: the recommended policy, any that a search found instead, the fixed rules and the optimum."""
     if description := summary["description"]:
-        say("\nPolicy:")
+        say(f"\nPolicy, the fixed rule {summary['policy']}:" if summary.get("recommends_rule") else "\nPolicy:")
         for line in description[:MOST_LINES]:
             say(f"  {line}")
         if len(description) > MOST_LINES:
-            say("  ... and more, in policy.json")
-    scores = {summary["name"]: summary, **summary["rules"]}
+            say("  ... and more, in policy.txt")
+    _print_scores(summary)
+    for line in (*_verdicts(summary), *_sampling(summary), *summary["remarks"]):
+        say(line)
+
+
+def _print_scores(summary: Mapping[str, Any]) -> None:
+    own = {key: value for key, value in summary.items() if not key.startswith("gain")}
+    scores = [(summary["name"], own), *summary["rules"].items()]
+    if summary.get("recommends_rule"):
+        searched = {key.removeprefix("searched_"): x for key, x in summary.items() if key.startswith("searched_")}
+        searched |= {
+            "gain": -summary["gain"],
+            "gain_low": _minus(summary["gain_high"]),
+            "gain_high": _minus(summary["gain_low"]),
+        }
+        others = [(name, score) for name, score in scores[1:] if name != summary["policy"]]
+        scores = [(f"{summary['policy']} (recommended)", own), (summary["name"], searched), *others]
+    columns = {"policy": [name for name, _ in scores]}
     if summary["optimum"] is not None:
-        scores["optimum"] = {"value": summary["optimum"], "value_se": 0, "regret_percent": 0}
-    header = "policy", "value", "standard error", "the first's gain (95 %)" if summary["optimum"] is None else "regret"
-    print_table(header, [_row(name, score, summary["optimum"]) for name, score in scores.items()])
-    if summary["optimum"] is None and summary["command"] != "estimate":
-        say("The optimum was not computed; for a known model that is small enough, exact=true does that.")
+        basis = "estimated" if summary["estimated_model"] else "exact"
+        best = {"value": summary["optimum"], "basis": basis, "value_low": None, "regret_percent": 0, "worst_loss": 0}
+        scores.append(("optimum", best))
+        columns["policy"].append("optimum")
+    columns["value"] = [f"{score['value']:z#.7g}" for _, score in scores]
+    columns["95 % interval"] = [_certainty(score) for _, score in scores]
+    if summary["optimum"] is not None:
+        columns["regret"] = [_or_blank("{:z.2f} %", score["regret_percent"]) for _, score in scores]
+        columns["worst loss"] = [_or_blank("{:z,.4g}", score["worst_loss"]) for _, score in scores]
+    elif len(scores) > 1:
+        columns["the first's gain (95 %)"] = [_gain(score) if "gain" in score else "" for _, score in scores]
+    print_table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _minus(value: float | None) -> float | None:
+    return None if value is None else -value
+
+
+def _or_blank(form: str, value: float | None) -> str:
+    return "" if value is None else form.format(value)
+
+
+def _certainty(score: Mapping[str, Any]) -> str:
+    if score["value_low"] is not None:
+        return f"{score['value_low']:z.5g} to {score['value_high']:z.5g}"
+    if score["basis"] == "sampled":
+        return f"none; standard error {score['value_se']:.2g}" if score["value_se"] else "none; sampled"
+    return "exact" if score["basis"] == "exact" else "in the estimate"
+
+
+def _gain(score: Mapping[str, Any]) -> str:
+    interval = "" if score["gain_low"] is None else f" ({score['gain_low']:z.3g} to {score['gain_high']:z.3g})"
+    return f"{score['gain']:+z.4g}{interval}"
+
+
+def _verdicts(summary: Mapping[str, Any]) -> Iterator[str]:
+    if rule := summary.get("best_rule"):
+        value = summary["rules"][rule]["value"]
+        share = f", or {100 * summary['gain'] / abs(value):+z.2f} %" if value else ""
+        yield f"On the best fixed rule, {rule}, the search gains {_gain(summary)}{share}."
+    if summary.get("recommends_rule"):
+        yield "So that rule is recommended. What the search found is searched_policy.json in the run folder."
+    if summary["worst_state"] and summary["command"] != "reduce":
+        yield f"The regret is from the start. The worst loss is from the state {shorten(summary['worst_state'], 200)}."
     if "error_bound" in summary:
-        say(f"Every state's value is within {summary['error_bound']:.2g} of the true one.")
-    if "episodes" in summary:
-        say(
-            f"Over {summary['episodes']:,} episodes, the median return is {summary['return_median']:.5g}, the middle "
-            f"80 % run from {summary['return_p10']:.5g} to {summary['return_p90']:.5g}, and the worst tenth average "
-            f"{summary['worst_tenth']:.5g}."
-        )
-        if summary["bias_bound"]:
-            say(
-                f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most "
-                f"{summary['bias_bound']:.2g}."
-            )
-    for remark in summary["remarks"]:
-        say(remark)
+        truth = "its value in the estimated model" if summary["estimated_model"] else "the true one"
+        yield f"Every state's value is within {summary['error_bound']:.2g} of {truth}."
 
 
-def _row(name: str, score: Mapping[str, Any], optimum: float | None) -> tuple[str, ...]:
-    regret = "" if score["regret_percent"] is None else f"{score['regret_percent']:z.2f} %"
-    if optimum is None and "gain" in score:
-        regret = f"{score['gain']:+z.4g} ± {1.96 * score['gain_se']:.2g}"
-    return name, f"{score['value']:z#.7g}", f"{score['value_se']:.2g}" if score["value_se"] else "exact", regret
+def _sampling(summary: Mapping[str, Any]) -> Iterator[str]:
+    if "episodes" not in summary:
+        return
+    yield (
+        f"Over {summary['episodes']:,} episodes, the median return is {summary['return_median']:.5g}, the middle "
+        f"80 % run from {summary['return_p10']:.5g} to {summary['return_p90']:.5g}, and the worst tenth average "
+        f"{summary['worst_tenth']:.5g}."
+    )
+    if summary["basis"] != "sampled":
+        return
+    allowance = "the interval allows for one" if summary["bounded"] else "the value and interval cannot allow for one"
+    yield f"They could have missed an event with a chance under {summary['missed_chance']:.2g} an episode; {allowance}."
+    if summary["bias_bound"] is None:
+        yield f"Episodes stop after {summary['horizon']:,} steps, by which the discounted rewards had died away."
+    elif summary["bias_bound"]:
+        bound = summary["bias_bound"]
+        yield f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most {bound:.2g}."

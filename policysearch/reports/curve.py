@@ -16,9 +16,7 @@ def draw_curve(curve: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
     figure = new_figure(f"{summary['title']}: {summary['name']}")
     axes = figure.subplots()
     steps, values, margin = curve["simulator_steps"], curve["value"], 2 * curve["value_se"]
-    axes.plot(
-        steps, values, drawstyle="steps-post", color=COLOURS[0], label=f"recommended policy ({values.iloc[-1]:.5g})"
-    )
+    axes.plot(steps, values, drawstyle="steps-post", color=COLOURS[0], label=f"searched policy ({values.iloc[-1]:.5g})")
     if margin.any():
         band: Any = {"step": "post", "color": COLOURS[0], "alpha": 0.2, "linewidth": 0, "label": "± 2 standard errors"}
         axes.fill_between(steps, values - margin, values + margin, **band)

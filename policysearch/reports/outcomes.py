@@ -1,8 +1,5 @@
 """The spread of a policy's returns."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -12,15 +9,15 @@ from policysearch.simulation.estimates import Sample
 
 
 @styled
-def draw_outcomes(sample: Sample, summary: Mapping[str, Any]) -> Figure:
-    figure = new_figure(f"{summary['title']}: {summary['name']}")
+def draw_outcomes(sample: Sample, title: str) -> Figure:
+    figure = new_figure(title)
     axes = figure.subplots()
     low, high = sample.returns.min(), sample.returns.max()
     padding = 1e-6 * max(abs(low), abs(high), 1)
     counts, edges = np.histogram(sample.returns, 60, (low - padding, high + padding))
     axes.stairs(counts / counts.sum(), edges, fill=True, color=COLOURS[0], alpha=0.7)
     axes.axvline(sample.mean, color="black", label=f"mean ({sample.mean:.5g})")
-    worst = summary["worst_tenth"]
+    worst = sample.summary()["worst_tenth"]
     axes.axvline(worst, color=COLOURS[3], linestyle="--", label=f"mean of the worst tenth ({worst:.5g})")
     axes.set(xlabel="return of an episode", ylabel=f"share of {len(sample.returns):,} episodes")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

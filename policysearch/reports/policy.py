@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from policysearch.core.actions import checked
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem
 from policysearch.core.spaces import NamedActions, action_labels
@@ -33,16 +34,17 @@ def draw_policy(policy: Policy, title: str) -> Figure:
 @styled
 def _draw_action_map(problem: FiniteProblem, policy: Policy, title: str) -> Figure:
     """A policy with a table for each year is drawn for four of them, closer together toward the end."""
-    space, values = problem.actions, problem.observe(problem.list_states())
+    space, states = problem.actions, problem.list_states()
+    values = problem.observe(states)
     assert isinstance(space, NamedActions)
     horizon = 1 if policy.stationary else problem.objective.horizon or 1
     years = sorted({0, *(max(0, horizon - left) for left in (horizon // 4 + 1, horizon // 10 + 1, 1))})
     figure = new_figure(title, *((8, 4.8) if len(years) == 1 else (11, 7)))
     for place, year in enumerate(years, 1):
         axes = figure.add_subplot(*((1, 1) if len(years) == 1 else (2, 2)), place)
-        actions, amounts = policy.act(problem.list_states(), year), space.amounts()
+        actions, amounts = checked(problem, states, policy.act(states, year)), space.amounts
         if len(problem.variables) == 1 and amounts is not None and len(amounts) > LEGEND_UP_TO:
-            draw_amounts(axes, problem.variables[0], values[0], amounts[actions], space.names[0])
+            draw_amounts(axes, problem.variables[0], values[0], np.take(amounts, actions))
         else:
             draw_states(axes, problem.variables, values, actions, space.names, "action")
         axes.set_title("" if policy.stationary else f"Year {year + 1} of {horizon}")

@@ -11,6 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from policysearch.core.actions import checked
 from policysearch.core.compute import Array
 from policysearch.core.policy import Policy
 from policysearch.problems.tamarisk.kernels import TREATMENTS
@@ -32,7 +33,7 @@ def draw_river_policy(problem: Tamarisk, policy: Policy, title: str) -> Figure:
     first, *panels = figure.subplots(2, 2).ravel()
 
     invaded = np.repeat([problem.slots, 0], len(river)).astype(np.int32)[:, None]
-    plan = policy.act(invaded)[:, 0]
+    plan = checked(problem, invaded, policy.act(invaded))[:, 0]
     draw_river(first, river, [TREATMENT_COLOURS[t] for t in plan], [TREATMENTS[t] if t else "" for t in plan])
     first.set_title("First step on a fully invaded river")
     keys = [Line2D([], [], color=colour, linewidth=5) for colour in TREATMENT_COLOURS]

@@ -1,6 +1,5 @@
 """A state space of one or two variables, coloured by a label of each state, such as its action."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,12 +48,12 @@ def draw_states(
         _label_axis(bar.ax.yaxis, Variable.categorical(what, tuple(labels)))
 
 
-def draw_amounts(axes: Axes, variable: Variable, values: Array, amounts: Array, action: str) -> None:
-    """For actions that are amounts, of which `action` is one's name."""
+def draw_amounts(axes: Axes, variable: Variable, values: Array, amounts: Array) -> None:
+    """For actions that are amounts."""
     order = np.argsort(values)[:: -(-len(values) // MOST_POINTS)]
     axes.plot(values[order], amounts[order], ".-", markersize=3, color=COLOURS[0])
     _label_axis(axes.xaxis, variable)
-    axes.set_ylabel(re.sub(r"-?[\d.]+", "", action).strip() or "action")
+    axes.set_ylabel("amount taken")
     axes.grid(alpha=0.25)
 
 

@@ -9,7 +9,7 @@ from policysearch.reports.style import COLOURS, new_figure, styled
 
 
 @styled
-def draw_beliefs(beliefs: Sequence[Belief], parameter: str, title: str) -> Figure:
+def draw_beliefs(beliefs: Sequence[Belief], title: str) -> Figure:
     figure = new_figure(title, 2 + 3.3 * len(beliefs), 5.6)
     grid = figure.subplots(2, len(beliefs), sharex=True, squeeze=False, height_ratios=(3, 1))
     for (above, below), belief in zip(grid.T, beliefs, strict=True):
@@ -26,7 +26,7 @@ def draw_beliefs(beliefs: Sequence[Belief], parameter: str, title: str) -> Figur
         below.fill_between(belief.grid, belief.improvement, color=COLOURS[2], alpha=0.5)
         best = belief.improvement.argmax()
         below.plot(belief.grid[best], belief.improvement[best], "v", color=COLOURS[3], label="the most promising")
-        below.set(xlabel=parameter, yticks=[])
+        below.set(xlabel=belief.parameter, yticks=[])
     grid[0, 0].set_ylabel("value")
     grid[1, 0].set_ylabel("Expected\nImprovement")
     keys, labels = (

@@ -17,12 +17,14 @@ def draw_trajectories(paths: Mapping[str, Array], measures: Sequence[str], title
     figure = new_figure(title, max(7, 3.7 * columns), 1.2 + 2.8 * rows)
     for i, measure in enumerate(measures):
         axes = figure.add_subplot(rows, columns, i + 1)
-        for (name, path), colour in zip(paths.items(), (COLOURS[0], COLOURS[3]), strict=False):
+        for (name, path), colour in zip(
+            paths.items(), (COLOURS[2], COLOURS[0], COLOURS[3])[-len(paths) :], strict=True
+        ):
             mean, low, high = path[..., i].T
             axes.plot(mean, color=colour, label=name)
             axes.fill_between(np.arange(len(path)), low, high, color=colour, alpha=0.15, linewidth=0)
         axes.set(title=measure[:40], xlabel="steps from now")
         axes.locator_params("x", integer=True)
     key = "the mean, and 8 of 10 futures"
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, title=key)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, title=key)
     return figure

@@ -1,153 +1,167 @@
-"""`advise`: a run's policy as this year's work plan for the states in a survey."""
+"""`advise`: this year's work plan for the states in a survey, from a run's policy and a check of it."""
 
-import copy
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from policysearch.core.actions import checked
 from policysearch.core.compute import Array, use_threads
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.menus import SiteMenu
 from policysearch.core.policy import Policy
-from policysearch.core.problem import Problem, Rule
-from policysearch.core.random import Draws, Stream
+from policysearch.core.problem import KnownProblem, Problem
 from policysearch.core.spaces import SiteActions
-from policysearch.core.storage import atomically, write_csv
+from policysearch.core.storage import write_csv
 from policysearch.policies import load_policy
+from policysearch.problems.files.account import Account
 from policysearch.problems.files.model import from_files
 from policysearch.problems.files.surveys import read_survey
-from policysearch.problems.islands.model import IslandNetwork
-from policysearch.problems.tamarisk.model import Tamarisk
 from policysearch.reports.trajectories import draw_trajectories
 from policysearch.runs.config import build, named_code
-from policysearch.runs.folder import open_run
+from policysearch.runs.folder import save_figure
 from policysearch.runs.inputs import as_it_ran
-from policysearch.simulation.estimates import standard_error
-from policysearch.simulation.rollouts import Schedule, unroll
+from policysearch.runs.prospects import idle_rival, measures, prospect
+from policysearch.runs.second_opinion import Correction, by_simulating, by_solving
+from policysearch.runs.stored import open_run
+from policysearch.simulation.rollouts import Origin
 
-STEPS_DRAWN, MOST_MEASURES = 20, 5
-IDLE = ("nothing", "do nothing", "do_nothing", "none", "no action", "wait", "leave", "rest")
+OWN, ADVISED = "this policy", "the advice"
 
 
 @dataclass
 class Advice:
     title: str
     plan: pd.DataFrame  # the actions: a row per treated site with its cost, or per surveyed state
-    outcome: pd.DataFrame  # for each surveyed state, under the policy and under its rival
+    outcome: pd.DataFrame  # for each surveyed state: under any better advice, the run's policy, and its rival
     measures: list[str]
     paths: dict[str, Array]  # from the first surveyed state
+    remarks: list[str]  # how the survey was read, and how the actions were checked
 
     def save(self, folder: str | Path) -> list[Path]:
         Path(folder).mkdir(parents=True, exist_ok=True)
         plan, outcome, figure = (Path(folder) / name for name in ("plan.csv", "outcome.csv", "trajectories.png"))
         write_csv(self.plan, plan)
         write_csv(self.outcome, outcome)
-        with atomically(figure) as partial:
-            draw_trajectories(self.paths, self.measures, self.title).savefig(partial)
+        save_figure(lambda: draw_trajectories(self.paths, self.measures, self.title), figure)
         return [plan, outcome, figure]
 
 
 def advise(run_dir: str | Path, survey: str | Path, *, year: int = 1, trust: bool = False) -> Advice:
-    """`year` counts the decisions of a finite horizon. `trust` allows code that comes with the folder."""
+    """The run's action in each surveyed state, or another where that is clearly better.
+
+    Args:
+        year: counts the decisions of a finite horizon.
+        trust: allows code that comes with the folder.
+    """
     (folder, run), survey = open_run(run_dir), Path(survey).expanduser().absolute()
     with as_it_ran(folder, trust) as (config, _), use_threads(1):
         if run["command"] == "estimate" and run["method"] != "samples":
-            problem = from_files(folder / "model.npz", **run["objective"])
+            problem: Problem = from_files(folder / "model.npz", **run["objective"])
         elif not (problem := build("problem", config)):
             raise PolicySearchError(f"{folder} was saved from Python without a config; use its policy's act there.")
         code = named_code(config)
         policy = load_policy(problem, folder, code.get("policy.code", code.get("policy._target_")))
-        year = check_count("--year", year, 1, problem.objective.horizon)
-        return _advice(
-            policy, *read_survey(problem, survey), year - 1, f"{run['title']}: the outlook from {survey.name}"
+        step = check_count("--year", year, 1, problem.objective.horizon) - 1
+        account = Account()
+        states, lines = read_survey(problem, survey, account)
+        _refuse_undecided(problem, states, lines, run, survey)
+        corrections, check = _check(policy, states, step, run)
+        outcome, paths = _outcome(policy, corrections, states, lines, step)
+        plan = _plan(policy, corrections, states, lines, step)
+        if len(lines) == 1:
+            plan, outcome = plan.drop(columns="line"), outcome.drop(columns="line")
+        return Advice(
+            title=f"{run['title']}: the outlook from {survey.name}" + f", line {lines[0]}" * (len(lines) > 1),
+            plan=plan,
+            outcome=outcome,
+            measures=[*measures(problem, states), "discounted reward so far"],
+            paths=paths,
+            remarks=[*(f"{note[0].upper()}{note[1:]}." for note in account.close()), *check],
         )
 
 
-def _advice(policy: Policy, states: Array, lines: list[int], step: int, title: str) -> Advice:
-    problem, outcomes, paths = policy.problem, [], dict[str, Array]()
-    rival, idle = _idle_rule(problem)
-    episodes = int(np.clip(50_000 / problem.effort / len(lines), 200, 5000))
-    measures = list(_measures(problem, states))
-    for row, line in enumerate(lines):
-        for name, act in {"this policy": lambda s, t, _: policy.act(s, step + t), rival: lambda s, *_: idle(s)}.items():
-            returns, path = _futures(problem, act, states[..., row : row + 1], step, episodes)
-            paths.setdefault(name, path)
-            after = {f"{m}, next step": x for m, x in zip(measures, path[1, 0], strict=False)}
-            value = {"reward now": path[1, 0, -1], "value": returns.mean(), "± (95 %)": 1.96 * standard_error(returns)}
-            outcomes.append({"line": line, "under": name} | after | value)
-    tables = _plan(problem, states, policy.act(states, step), lines), pd.DataFrame(outcomes)
-    plan, outcome = (table.drop(columns="line") if len(lines) == 1 else table for table in tables)
-    return Advice(
-        title + f", line {lines[0]}" * (len(lines) > 1), plan, outcome, [*measures, "discounted reward so far"], paths
-    )
+def _refuse_undecided(problem: Any, states: Array, lines: list[int], run: dict[str, Any], survey: Path) -> None:
+    if (withheld := run.get("withheld_states")) and (among := np.isin(problem.index(states), withheld)).any():
+        raise PolicySearchError(
+            f"{survey}, line {lines[among.argmax()]}: there is no advice here. {run['withheld_why']}"
+        )
 
 
-def _plan(problem: Problem, states: Array, actions: Array, lines: list[int]) -> pd.DataFrame:
-    space, menu = problem.actions, problem.menu(states)
+def _check(policy: Policy, states: Array, step: int, run: dict[str, Any]) -> tuple[list[Correction | None], list[str]]:
+    """For each state any better advice, and remarks on how that was found."""
+    problem, count = policy.problem, states.shape[-1]
+    if (
+        isinstance(problem, KnownProblem)
+        and not problem.too_large()
+        and (problem.is_cheap() or run["optimum"] is not None)
+    ):
+        corrections: list[Correction | None] = [None] * count
+        if run["command"] != "solve":
+            corrections = by_solving(problem, policy, states, step)
+        how = "the solution of the estimated model" if problem.estimated else "the exact solution"
+        verdict = f"By {how}, the run's action is optimal"
+    else:
+        _, first, same = np.unique(problem.observe(states), return_index=True, return_inverse=True, axis=1)
+        found = [by_simulating(policy, Origin(states[..., [row]], step), 1 / len(first)) for row in first]
+        corrections, how = [found[i] for i in same.ravel()], "simulation"
+        verdict = "Simulation found no action that is clearly better than the run's"
+    if not (changed := sum(correction is not None for correction in corrections)):
+        return corrections, [f"{verdict}."]
+    where = "here" if count == 1 else f"in {changed:,} of the {count:,} states"
+    return corrections, [f"By {how}, another action is better than the run's {where}, and is advised."]
+
+
+def _plan(
+    policy: Policy, corrections: Sequence[Correction | None], states: Array, lines: list[int], step: int
+) -> pd.DataFrame:
+    problem, space = policy.problem, policy.problem.actions
+    own = checked(problem, states, policy.act(states, step))
+    advised, beside = own.copy(), {}
+    for row, correction in enumerate(corrections):
+        if correction:
+            state = states[..., [row]]
+            advised[..., [row]] = checked(problem, state, correction.policy.act(state, step))
+            beside[row] = {"value": correction.value, "the run's action": space.describe(own[..., row])}
+            beside[row] |= {"its loss": correction.loss} | (
+                {"± (95 %)": correction.margin} if correction.margin else {}
+            )
+    menu, rows = problem.menu(states), list[dict[str, Any]]()
     if isinstance(space, SiteActions) and isinstance(menu, SiteMenu):
-        rows = [
-            (lines[e], space.sites[site], space.treatments[actions[site, e]], menu.costs[actions[site, e] - 1, site, e])
-            for e, site in np.argwhere(actions.T)
-        ]
-        return pd.DataFrame(rows, columns=["line", "site", "action", "cost"])
+        for row, plan in enumerate(advised.T):
+            work = [
+                {"site": space.sites[site], "action": space.treatments[t], "cost": menu.costs[t - 1, site, row]}
+                for site, t in enumerate(plan)
+                if t
+            ]
+            if row in beside:
+                work = work or [{"site": "all", "action": space.treatments[0], "cost": 0.0}]
+                work[0] |= beside[row]
+            rows += [{"line": lines[row]} | task for task in work]
+        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["line", "site", "action", "cost"])
+    added = pd.DataFrame.from_dict(beside, orient="index")
     values = {
-        f"state {v.name}" if v.name in ("line", "action") else v.name: v.display(row)
+        f"state {v.name}" if v.name in ("line", "action", *added) else v.name: v.display(row)
         for v, row in zip(problem.variables, problem.observe(states), strict=True)
     }
-    return pd.DataFrame({"line": lines} | values | {"action": [space.label(action) for action in actions]})
+    return pd.DataFrame({"line": lines} | values | {"action": [space.label(a) for a in advised]}).join(added)
 
 
-def _idle_rule(problem: Problem) -> tuple[str, Rule]:
-    """Doing nothing. A model with no such action has the first that it allows, under that name."""
-    if "do_nothing" in (rules := problem.rules()):
-        return "doing nothing", rules["do_nothing"]
-    names = problem.actions.options
-    scores = -np.arange(len(names), dtype=np.float32)[:, None]
-    scores[[name.casefold() in IDLE for name in names]] = 1
-    order = np.argsort(-scores[:, 0], kind="stable")
-    typical = problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(500)))
-
-    def act(states: Array) -> Array:
-        return problem.menu(states).best(scores.repeat(states.shape[-1], axis=1))
-
-    taken = act(typical)
-    used = [names[action] for action in order if action in taken]
-    return f"always {used[0]}" if len(used) == 1 else f"{used[0]}, or else {used[1]}", act
-
-
-def _measures(problem: Problem, states: Array) -> dict[str, Array]:
-    values = problem.observe(states)
-    if isinstance(problem, Tamarisk):
-        tamarisk, native = np.split(values, 2)
-        return {"tamarisk": tamarisk.sum(axis=0), "natives": native.sum(axis=0)}
-    if isinstance(problem, IslandNetwork):
-        return {"infested islands": values[: problem.count].sum(axis=0)}
-    measures: dict[str, Array] = {}
-    for variable, row in zip(problem.variables, values, strict=True):
-        measures |= {f"{variable.name} is {c}": row == i for i, c in enumerate(variable.categories)} or {
-            variable.name: row
-        }
-    return dict(list(measures.items())[:MOST_MEASURES])
-
-
-def _futures(problem: Problem, act: Any, state: Array, step: int, episodes: int) -> tuple[Array, Array]:
-    """Returns from this state, and the first steps' measures in the episodes that are still running."""
-    ahead, horizon = copy.copy(problem), problem.objective.horizon
-    ahead.objective = replace(problem.objective, horizon=horizon and horizon - step)
-    ahead.start = lambda draws: state.repeat(len(draws), axis=-1)  # type: ignore[method-assign]
-    returns, path = np.zeros(episodes), []
-    for t in unroll(ahead, act, Draws.for_episodes(0, Stream.SCORING, range(episodes)), Schedule.of(ahead, 1e-4)):
-        if t.step <= STEPS_DRAWN:
-            series = [1.0 * x for x in (*_measures(problem, t.states).values(), returns)]
-            path.append(np.array([[x.mean(), *np.quantile(x, [0.1, 0.9])] for x in series]).T)
-        returns[t.episodes] += t.gains
-    if len(path) == 1:  # it was the last decision
-        path.append(
-            np.column_stack(
-                [np.full((3, path[0].shape[1] - 1), np.nan), [returns.mean(), *np.quantile(returns, [0.1, 0.9])]]
-            )
-        )
-    return returns, np.array(path)
+def _outcome(
+    policy: Policy, corrections: Sequence[Correction | None], states: Array, lines: list[int], step: int
+) -> tuple[pd.DataFrame, dict[str, Array]]:
+    """The table of what to expect, and the first state's paths."""
+    episodes = int(np.clip(50_000 / policy.problem.effort / len(lines), 200, 5000))
+    rival_name, rival = idle_rival(policy)
+    rows, paths = [], {}
+    for row, (line, correction) in enumerate(zip(lines, corrections, strict=True)):
+        plans = ({ADVISED: correction.policy} if correction else {}) | {OWN: policy, rival_name: rival}
+        for name, plan in plans.items():
+            figures, path = prospect(plan, Origin(states[..., [row]], step), episodes)
+            rows.append({"line": line, "under": name} | figures)
+            if row == 0:
+                paths[name] = path
+    return pd.DataFrame(rows), paths

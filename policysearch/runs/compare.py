@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,34 +12,66 @@ import pandas as pd
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
-from policysearch.core.storage import read_json, write_csv
+from policysearch.core.storage import write_csv
 from policysearch.reports.comparison import draw_curves, draw_ranking
 from policysearch.reports.page import Page
-from policysearch.runs.config import flatten, read_config
-from policysearch.runs.folder import open_run, run_folders
+from policysearch.runs.config import flatten
 from policysearch.runs.results import regret_percent
-from policysearch.runs.statistics import bootstrap_interval, chance_of_beating, interquartile_mean
+from policysearch.runs.statistics import FEWEST_SEEDS, chance_of_beating, interquartile_mean, seed_interval
+from policysearch.runs.stored import open_runs, read_config, read_curve, read_provenance, run_folders
 from policysearch.runs.sweeps import job_key, unfinished_jobs
 
-FIGURES = ["seed", "value", "value_se", "optimum", "regret_percent", "simulator_steps", "seconds", "k", "gap"]
+FIGURES = [
+    "seed",
+    "value",
+    "value_se",
+    "optimum",
+    "regret_percent",
+    "simulator_steps",
+    "seconds",
+    "k",
+    "gap",
+    "recommended_value",
+]
+COLUMNS = [
+    "problem",
+    "method",
+    "kind",
+    "runs",
+    "value",
+    "basis",
+    "low",
+    "high",
+    "regret_percent",
+    "gap",
+    "simulator_steps",
+    "seconds",
+]
+MOST_TELLING = 3  # settings in a method's name
 MOST_RIVALS = 10  # in the curves, and the table of chances
 HEADINGS = {"regret_percent": "regret (%)", "simulator_steps": "steps", "low": "from", "high": "to"}
 
 
+Run = dict[str, Any]  # a result, with its folder and label
+
+
 @dataclass
 class Comparison:
-    runs: pd.DataFrame  # a row per run
+    runs: pd.DataFrame  # a row per run; the value of a search is that of the policy that it found
     table: pd.DataFrame  # a row per problem and method, with the fixed rules and the optimum
     missing: pd.DataFrame  # jobs that failed or did not finish, and run folders that cannot be read
+    policies: dict[
+        tuple[str, str], str
+    ]  # for the problem and method of an evaluation, its policy's name on all problems
 
     def curves(self, problem: str) -> dict[str, list[Array]]:
         """For the best searches, each run's rows of steps, seconds and value."""
-        return {
-            method: [
-                np.loadtxt(Path(f) / "curve.csv", delimiter=",", skiprows=1, ndmin=2)[:, :3] for f in runs["folder"]
-            ]
-            for method, runs in self._searches(problem).items()
-        }
+        curves: dict[str, list[Array]] = {}
+        for method, runs in self._searches(problem).items():
+            for folder in runs["folder"]:
+                with suppress(PolicySearchError):  # `missing` names it
+                    curves.setdefault(method, []).append(read_curve(Path(folder)).to_numpy()[:, :3])
+        return {method: own for method, own in curves.items() if own}
 
     def chances(self, problem: str) -> pd.DataFrame:
         """That a run of the row's search beats one of the column's."""
@@ -54,10 +87,15 @@ class Comparison:
     def robustness(self) -> pd.DataFrame:
         """The regret of each policy that was evaluated under several models, or its value if an optimum is unknown."""
         rows = self.table[self.table["kind"] == "evaluate"]
+        rows = rows.assign(method=[self.policies[key] for key in zip(rows["problem"], rows["method"], strict=True)])
+        doubt = (rows["high"] - rows["low"]).fillna(np.inf).where(rows["basis"] == "sampled", 0)
+        rows = rows.loc[doubt.sort_values(kind="stable").index].drop_duplicates(["method", "problem"])  # the surest
         rows = rows[rows.duplicated("method", keep=False)]
         exact = rows["regret_percent"].notna().all()
         table = rows.pivot(index="method", columns="problem", values="regret_percent" if exact else "value")
-        table["worst regret (%)" if exact else "worst value"] = table.max(axis=1) if exact else table.min(axis=1)
+        table["worst regret (%)" if exact else "worst value"] = (
+            table.max(axis=1, skipna=False) if exact else table.min(axis=1, skipna=False)
+        )
         return (
             table.sort_values(table.columns[-1], ascending=exact)
             .rename_axis(index="policy", columns=None)
@@ -68,8 +106,10 @@ class Comparison:
         page = Page("Comparison of runs")
         page.paragraph(
             "A value is the expected reward, so higher is better, and regret is its distance from the optimum. Over "
-            "several seeds it is the interquartile mean, with a 95 % bootstrap interval; a single sampled value has "
-            "its own 95 % interval. Problems whose settings differ are never pooled."
+            f"several seeds it is the interquartile mean, with a 95 % interval from {FEWEST_SEEDS} seeds that differ. "
+            "A single sampled value has its own interval. A search counts by the policy that it found, also where it "
+            "recommends a fixed rule. Runs are never pooled if their settings, inputs or code differ; problems that "
+            "share a name are then numbered, the oldest first."
         )
         if len(self.missing):
             page.heading("Missing or failed runs")
@@ -109,73 +149,88 @@ def comparison(folders: Sequence[Path]) -> Page:
 
 
 def _compare(folders: Iterable[Path], unfinished: dict[tuple[str, ...], str], place: Path) -> Comparison:
-    problems: dict[str, list[dict[str, Any]]] = {}
-    for folder in folders:
-        try:
-            run = open_run(folder)[1] | {"folder": str(folder)}
-            if unfinished:
-                overrides = read_json(folder / "provenance.json").get("overrides", [])
-                unfinished.pop((run["command"], *job_key(overrides)), None)
-            problems.setdefault(run["problem_fingerprint"], []).append(run)
-        except PolicySearchError as error:
-            unfinished[(str(folder),)] = str(error)
-    if not problems and not unfinished:
+    stored, damaged = open_runs(folders)
+    missing = unfinished | {(str(folder),): why for folder, why in damaged.items()}
+    problems: dict[str, dict[object, Run]] = {}
+    for folder, result in stored:
+        run = _as_run(folder, result, missing)
+        same = run["variant"], run["seed"], run["value"], run.get("source")  # one run, under two names of its problem
+        problems.setdefault(run["problem_fingerprint"], {}).setdefault(same, run)
+    if not problems and not missing:
         raise PolicySearchError(f"There are no runs in {place}; run `policysearch search` first, or name their folder.")
-    titles = _numbered([min((run["title"] for run in runs), key=len) for runs in problems.values()])
-    listed, rows = [], list[dict[str, Any]]()
+    _name_policies([run for runs in problems.values() for run in runs.values() if run["command"] == "evaluate"])
+    titles = _numbered([min((run["title"] for run in runs.values()), key=len) for runs in problems.values()])
+    listed, rows, policies = [], list[dict[str, Any]](), {}
     for title, runs in sorted(zip(titles, problems.values(), strict=True)):
-        methods = _methods(runs)
-        rows += sorted(
-            (row | dict[str, Any](problem=title) for row in _rows(methods)),
-            key=lambda row: (row["kind"] != "optimum", -row["value"]),
-        )
+        methods = _methods(list(runs.values()))
+        own_rows = (row | dict[str, Any](problem=title) for row in _rows(methods))
+        rows += sorted(own_rows, key=lambda row: (row["kind"] != "optimum", -row["value"]))
         for method, own in methods.items():
             listed += [[title, method, run["command"], *map(run.get, FIGURES), run["folder"]] for run in own]
-    columns = [
-        "problem",
-        "method",
-        "kind",
-        "runs",
-        "value",
-        "low",
-        "high",
-        "regret_percent",
-        "gap",
-        "simulator_steps",
-        "seconds",
-    ]
+            policies[title, method] = own[0]["label"]
+    kinds = {"runs": "Int64", "simulator_steps": "Int64", "regret_percent": float, "low": float, "high": float}
     return Comparison(
-        pd.DataFrame(listed, columns=["problem", "method", "kind", *FIGURES, "folder"]),
-        pd.DataFrame(rows, columns=columns).astype(
-            {"runs": "Int64", "simulator_steps": "Int64", "regret_percent": float}
-        ),
-        pd.DataFrame([(" ".join(job), why) for job, why in unfinished.items()], columns=["job", "why"]),
+        runs=pd.DataFrame(listed, columns=["problem", "method", "kind", *FIGURES, "folder"]),
+        table=pd.DataFrame(rows, columns=COLUMNS).astype(kinds),
+        missing=pd.DataFrame([(" ".join(job), why) for job, why in missing.items()], columns=["job", "why"]),
+        policies=policies,
     )
 
 
-def _methods(runs: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+def _as_run(folder: Path, result: Run, missing: dict[tuple[str, ...], str]) -> Run:
+    """A search counts by its own policy. The run's job is struck from `missing`, and any damaged part is added."""
+    own = {key.removeprefix("searched_"): value for key, value in result.items() if key.startswith("searched_")}
+    run = result | own | {"folder": str(folder), "recommended_value": result["value"]}
+    run["label"] = run["name"].removesuffix(f" seed {run['seed']}")
+    if source := run.get("source"):
+        run["label"] = source if run["command"] == "evaluate" else f"{run['label']} from {source}"
+    parts: dict[Any, Any] = {}
+    for read in (read_provenance, read_config, *[read_curve] * (run["command"] == "search")):
+        try:
+            parts[read] = read(folder)
+        except PolicySearchError as error:
+            missing[str(folder), read.__name__.removeprefix("read_")] = str(error)
+    missing.pop((run["command"], *job_key(parts.get(read_provenance, {}).get("overrides", []))), None)
+    if "settings" not in run:  # format 1 has them only as the config
+        config = flatten(parts.get(read_config, {}))
+        run["settings"] = {
+            key: x for key, x in config if not key.startswith(("seed", "output_dir", "threads", "problem"))
+        }
+    return run
+
+
+def _name_policies(evaluations: list[Run]) -> None:
+    """Give each evaluated policy one label, which is the same under every problem."""
+    groups: dict[tuple[str, str], list[Run]] = {}
+    for run in evaluations:
+        groups.setdefault((run["label"], run["policy_id"]), []).append(run)
+    for label, runs in zip(_labels(list(groups.values()), of_policy=True), groups.values(), strict=True):
+        for run in runs:
+            run["label"] = label
+
+
+def _methods(runs: list[Run]) -> dict[str, list[Run]]:
     """The runs that differ by their seed alone, under a name with the settings that tell them from others."""
-    variants: dict[tuple[str, object], list[dict[str, Any]]] = {}
+    variants: dict[tuple[str, str], list[Run]] = {}
     for run in runs:
-        name = run["name"].removesuffix(f" seed {run['seed']}")
-        if source := run.get("source"):
-            name = source if run["command"] == "evaluate" else f"{name} from {source}"
-        variants.setdefault((name, run.get("variant", run.get("max_steps"))), []).append(run)
-    settings: dict[str, list[dict[str, str]]] = {}
-    for (name, _), own in variants.items():
-        config = {"max_steps": own[0].get("max_steps")} | dict(flatten(read_config(Path(own[0]["folder"]))))
-        settings.setdefault(name, []).append(
-            {k: str(x) for k, x in config.items() if k not in ("seed", "output_dir", "threads")}
-        )
-    telling = {
-        name: [key for key in own[0] if len({one.get(key) for one in own}) > 1] for name, own in settings.items()
-    }
+        variants.setdefault((run["label"], run["variant"]), []).append(run)
+    return dict(zip(_labels(list(variants.values())), variants.values(), strict=True))
+
+
+def _labels(groups: list[list[Run]], of_policy: bool = False) -> list[str]:
+    """Each group's label, with the settings in which it differs from the others of that label."""
+    seen: dict[str, dict[str, set[str]]] = {}
+    for run, *_ in groups:
+        for key, value in run["settings"].items():
+            if key.startswith("policy") or not of_policy:
+                seen.setdefault(run["label"], {}).setdefault(key, set()).add(str(value))
     labels = []
-    for name, _ in variants:
-        own_settings = settings[name].pop(0)
-        changes = ", ".join(f"{key.rpartition('.')[2]}={own_settings.get(key, '')[-40:]}" for key in telling[name])
-        labels.append(f"{name} ({changes})" if changes else name)
-    return dict(zip(_numbered(labels), variants.values(), strict=True))
+    for run, *_ in groups:
+        telling = [key for key, values in seen.get(run["label"], {}).items() if len(values) > 1]
+        changes = [f"{key.rpartition('.')[2]}={str(run['settings'].get(key, ''))[-40:]}" for key in telling]
+        changes[MOST_TELLING:] = ["..."] * (len(changes) > MOST_TELLING)
+        labels.append(f"{run['label']} ({', '.join(changes)})" if changes else run["label"])
+    return _numbered(labels)
 
 
 def _numbered(names: list[str]) -> list[str]:
@@ -186,29 +241,35 @@ def _numbered(names: list[str]) -> list[str]:
     return numbered
 
 
-def _rows(methods: dict[str, list[dict[str, Any]]]) -> Iterator[dict[str, Any]]:
+def _rows(methods: dict[str, list[Run]]) -> Iterator[dict[str, Any]]:
     runs = [run for own in methods.values() for run in own]
     optimum = next((run["optimum"] for run in runs if run["optimum"] is not None), None)
 
-    def row(method: str, kind: str, scores: list[dict[str, Any]]) -> dict[str, Any]:
+    def row(method: str, kind: str, scores: list[Run]) -> dict[str, Any]:
         values = np.array([score["value"] for score in scores])
-        value, margin = float(interquartile_mean(values)), 1.96 * scores[0]["value_se"] or np.nan
-        low, high = bootstrap_interval(values) if len(values) > 1 else (value - margin, value + margin)
+        value, (low, high) = (
+            float(interquartile_mean(values)),
+            (scores[0].get("value_low"), scores[0].get("value_high")),
+        )
+        if len(values) > 1:
+            low, high = seed_interval(values) or (None, None)
         regret = regret_percent(value, optimum)
         return {
             "method": method,
             "kind": kind,
             "value": value,
+            "basis": scores[0]["basis"],
             "low": low,
             "high": high,
             "regret_percent": regret and round(regret, 4),  # beyond that is the solvers' error
         }
 
     if optimum is not None:
-        yield row("optimum", "optimum", [{"value": optimum, "value_se": 0}])
+        basis = "estimated" if any(run.get("estimated_model") for run in runs) else "exact"
+        yield row("optimum", "optimum", [{"value": optimum, "basis": basis}])
     for rule in dict.fromkeys(name for run in runs for name in run["rules"]):
         scores = [run["rules"][rule] for run in runs if rule in run["rules"]]
-        yield row(rule, "rule", [min(scores, key=lambda score: score["value_se"])])
+        yield row(rule, "rule", [min(scores, key=lambda score: (score["basis"] == "sampled", score["value_se"]))])
     for method, own in methods.items():
         medians = {
             key: np.median([run.get(key, np.nan) for run in own]) for key in ("gap", "seconds", "simulator_steps")

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from policysearch.core.code import resolve
 from policysearch.core.errors import PolicySearchError, check_choice
-from policysearch.problems.cases.case import Case
+from policysearch.core.problem import Blueprint
 
 Config = Mapping[str, Any]
 CODE_KEYS = ("_target_", "code", "allowed")  # settings that name Python code
@@ -29,11 +27,7 @@ def build(group: str, config: Config, *arguments: Any) -> Any:
         for key in settings:
             check_choice(f"{group} setting", key, list(parameters)[len(arguments) :])
     built = target(*arguments, **settings)
-    return built.build() if isinstance(built, Case) else built
-
-
-def read_config(folder: Path) -> dict[str, Any]:
-    return yaml.load((folder / "config.yaml").read_bytes(), yaml.CSafeLoader)
+    return built.build() if isinstance(built, Blueprint) else built
 
 
 def flatten(tree: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,9 +1,10 @@
 """`estimate`: a model from a simulator, from field records or from both, and its optimal policy."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,23 +12,30 @@ import pandas as pd
 from policysearch.core.compute import Array, Progress, use_threads
 from policysearch.core.errors import PolicySearchError, check_count, check_number
 from policysearch.core.objective import Objective
-from policysearch.core.problem import Problem, require_listable
+from policysearch.core.problem import Blueprint, FiniteProblem, Problem, require_listable
 from policysearch.core.storage import write_csv
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import Solution, best_possible
 from policysearch.policies import Table
+from policysearch.problems.end_state import ENDED
+from policysearch.problems.files.account import Account
 from policysearch.problems.files.export import export
-from policysearch.problems.files.records import Records
+from policysearch.problems.files.records import EndState, Records
 from policysearch.problems.tabular import TabularProblem
+from policysearch.runs.identity import OnStart, identify
 from policysearch.runs.results import Result, Score, with_states
 from policysearch.runs.scoring import Scorer, exact_score
-from policysearch.simulation.estimation import UNKNOWN, Estimate, from_records, from_samples, with_records
+from policysearch.simulation.doubt import Doubt
+from policysearch.simulation.estimation import UNKNOWN, Estimate, from_records, from_samples, never_left, with_records
 from policysearch.simulation.evaluator import step_budget
-from policysearch.simulation.evidence import resample_optimum
 from policysearch.simulation.sampling import PairSampler
+from policysearch.simulation.trust import assess
 
 USUAL_SAMPLES = 5e9
 FEW = 5  # observations, which say too little about their own spread to be resampled
+FURTHER_SHARE = 0.1  # of the first samples, or a search's usual budget if that is more, goes to close decisions
+MOST_ROUNDS = 8
+UNDECIDED = "(undecided)"
 
 
 @dataclass(kw_only=True)
@@ -41,6 +49,7 @@ class Estimated(Result):
         if table is None or year > 1:
             return table
         table["value"] = table["value"].mask(table["action"] == UNKNOWN)
+        table.loc[self.details["withheld_states"], ["action", "value"]] = UNDECIDED, np.nan
         return table.rename(columns={name: f"state_{name}" for name in self.trust}).join(self.trust)
 
     def remarks(self) -> list[str]:
@@ -51,10 +60,13 @@ class Estimated(Result):
             f"In {d['noise_states']:,} of {len(self.trust):,} states the advice may be only sampling noise; policy.csv "
             "marks them.",
         ]
-        if d["thin_pairs"]:
+        if not d["bounded_rewards"]:
             lines.append(
-                f"{d['thin_pairs']:,} pairs have under {FEW} observations, which makes that interval too narrow."
+                f"An outcome with a chance under {d['missed_outcome_chance']:.2g} may never have been seen. The "
+                "interval allows for that, but not for a reward beyond all that were."
             )
+        if d["thin_pairs"]:
+            lines.append(f"{d['thin_pairs']:,} pairs have under {FEW} observations.")
         if d["unknown_pairs"]:
             lines.append(
                 f"{d['unknown_pairs']:,} pairs were never observed, and are not advised; unknown.csv lists them."
@@ -64,22 +76,26 @@ class Estimated(Result):
                 f"States that were reached but never left have no known worth: {d['unknown_states']:,}. The advice "
                 "takes the worst case for them, and the interval reaches the best."
             )
-        return [*lines, "The model is model.npz in the run folder, for problem=file."]
+        if d["withheld_states"]:
+            lines.append(f"In {len(d['withheld_states']):,} states no advice is given. {d['withheld_why']}")
+        return [*lines, *super().remarks(), "The model is model.npz in the run folder, for problem=file."]
 
-    def write_files(self, folder: Path, title: str, siblings: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         export(self.model, folder / "model.npz")
         if self.unknown is not None:
             write_csv(self.unknown, folder / "unknown.csv")
 
 
 def estimate(
-    problem: Problem | None = None,
+    problem: Problem | Blueprint | None = None,
     records: str | Path | None = None,
     *,
     width: float = 0.01,
     confidence: float = 0.95,
     prior_weight: float | None = None,
     discount: float | None = None,
+    end_states: Sequence[EndState] | EndState | None = None,
+    ignore: Sequence[str] | None = None,
     resamples: int = 200,
     max_steps: int | None = None,
     seed: int = 0,
@@ -87,6 +103,7 @@ def estimate(
     cache_dir: str | Path | None = None,
     progress: Progress | None = None,
     announce: Callable[[str], None] = lambda _: None,
+    on_start: OnStart | None = None,
 ) -> Estimated:
     """With a simulator alone, the policy is scored on that. With records, it can only be scored on the estimate.
 
@@ -94,51 +111,87 @@ def estimate(
         width: of every outcome's Clopper-Pearson interval, at which a pair has been sampled enough.
         prior_weight: as how many records of each pair the problem's model counts.
         discount: for records without a problem.
+        end_states: the records' states in which nothing more is gained or lost.
+        ignore: the records' columns that are no part of the model.
         announce: told what the records hold, and how many samples to expect.
     """
     _check_sources(problem, records, prior_weight, discount)
     check_number("confidence", confidence, 0.5, 1, below=True)
     resamples, seed = check_count("resamples", resamples, 20, 100_000), check_count("seed", seed, 0, 2**63 - 1)
-    observed, steps, clock = None if records is None else Records.read(records), 0, time.perf_counter()
-    if observed:
-        announce("; ".join([f"{len(observed.actions):,} records", *observed.notes]))
+    simulator = None if problem is None else require_listable(problem)
+    observed, located = _read(records, simulator, end_states, ignore, announce)
+    name = Path(str(records)).stem
+    settings = {"width": width, "confidence": confidence, "prior_weight": prior_weight, "discount": discount}
+    settings |= {"resamples": resamples, "max_steps": max_steps}
+    identity = identify("estimate", simulator, seed, data=observed and observed.content(), label=name, **settings)  # type: ignore[arg-type]
+    if on_start:
+        on_start(identity)
     with use_threads(threads):
-        if problem is None:
+        clock, steps = time.perf_counter(), 0
+        if simulator is None:
             assert observed and discount is not None
-            found = from_records(observed, Objective(discount), Path(str(records)).stem)
+            found = from_records(observed, Objective(discount), name)
+        elif observed and isinstance(simulator, TabularProblem):
+            found = Estimate.exactly(simulator)
         else:
-            simulator = require_listable(problem)
-            located = observed and observed.in_problem(simulator)
-            if observed and isinstance(simulator, TabularProblem):
-                found = Estimate.exactly(simulator)
-            else:
-                sampler = PairSampler(simulator, width, confidence, seed)
-                steps = _plan(sampler, step_budget(problem, max_steps, USUAL_SAMPLES), announce)
-                found = from_samples(simulator, evidence := sampler.sample(progress))
-                steps += int(evidence.observations.sum())
-            if observed and located and prior_weight:
-                found = with_records(found, prior_weight, *located, observed.rewards)
-        model = found.model
-        solution = _solve(model)
+            sampler = PairSampler(simulator, width, confidence, seed)
+            found, steps = _sample(sampler, step_budget(simulator, max_steps, USUAL_SAMPLES), progress, announce)
+        if observed and located and prior_weight:
+            found = with_records(found, prior_weight, observed, *located)
+        model, solution = found.model, _solve(found.model)
         seconds = time.perf_counter() - clock
-        trust, details = _assess(found, solution, confidence, resamples, seed)
         advised = solution.pairs if solution.yearly_pairs is None else solution.yearly_pairs
-        if problem is not None and observed is None:
-            scorer, policy = (
-                Scorer(problem, seed, None),
-                Table.from_pairs(simulator, advised[..., : simulator.pairs.n_states]),
-            )
-            score, optimum, rules = scorer.score(policy), scorer.optimum(cache_dir), scorer.rules()
+        trust, details = _assess(found, solution, confidence, resamples, seed, from_records=observed is not None)
+        if simulator is not None and observed is None:
+            scorer = Scorer(simulator, seed, None)
+            policy = Table.from_pairs(simulator, advised[..., : simulator.pairs.n_states])
+            score, best, rules = scorer.score(policy), scorer.optimum(cache_dir), scorer.rules()
+            details["estimated_optimum"] = score.value
+            details["optimum_low"] = min(details["optimum_low"], score.value)
+            details["optimum_high"] = max(details["optimum_high"], score.value)
         else:
-            policy, optimum, rules = Table.from_pairs(model, advised), None, {}
-            score = Score(details["estimated_optimum"], details["optimum_se"], solution)
-    method = "samples" if observed is None else "records" if problem is None else "update"
-    unknown = _unknown_pairs(model) if problem is None else None
-    details["unknown_pairs"] = 0 if unknown is None else len(unknown)
+            policy, best, rules = Table.from_pairs(model, advised), None, {}
+            interval = (details["optimum_low"], details["optimum_high"]) if confidence == 0.95 else None
+            score = Score(details["estimated_optimum"], details["optimum_se"], "estimated", interval, solution)
+    unknown = _unknown_pairs(found) if simulator is None else None
     return Estimated(
-        "estimate", method, policy, score, optimum, rules, seed, steps, seconds,
-        details=details, model=model, trust=trust, unknown=unknown,
-    )  # fmt: skip
+        command="estimate",
+        method="samples" if observed is None else "records" if simulator is None else "update",
+        identity=identity,
+        policy=policy,
+        score=score,
+        best=best,
+        rules=rules,
+        seed=seed,
+        simulator_steps=steps,
+        seconds=seconds,
+        details=details | {"unknown_pairs": 0 if unknown is None else len(unknown)},
+        model=model,
+        trust=trust,
+        unknown=unknown,
+    )
+
+
+def _read(
+    path: str | Path | None,
+    problem: FiniteProblem | None,
+    end_states: Any,
+    ignore: Sequence[str] | None,
+    announce: Callable[[str], None],
+) -> tuple[Records | None, tuple[Array, Array] | None]:
+    """The records, and each one's pair and next state in the problem."""
+    if path is None:
+        if end_states is not None or ignore is not None:
+            raise PolicySearchError("end_states and ignore are for field records; add records=FILE, or leave them out.")
+        return None, None
+    ends = end_states if isinstance(end_states, list | tuple) else [] if end_states is None else [end_states]
+    account = Account(ignore, "ignore")
+    records = Records.read(path, account, ends)
+    located = records.in_problem(problem) if problem else None
+    if problem is None:
+        records.on_their_own()  # which notes how the variables are read
+    announce("; ".join([f"{len(records.actions):,} records", *account.close()]))
+    return records, located
 
 
 def _check_sources(problem: object, records: object, prior_weight: float | None, discount: float | None) -> None:
@@ -155,15 +208,28 @@ def _check_sources(problem: object, records: object, prior_weight: float | None,
         check_number("prior_weight", prior_weight, 0, 1e12, above=True)
 
 
-def _plan(sampler: PairSampler, budget: int, announce: Callable[[str], None]) -> int:
-    expected, spent = sampler.expected_samples()
-    plan = (
-        f"{len(sampler.problem.pairs.actions):,} state-action pairs need about {float(f'{expected:.2g}'):,.0f} samples"
-    )
+def _sample(
+    sampler: PairSampler, budget: int, progress: Progress | None, announce: Callable[[str], None]
+) -> tuple[Estimate, int]:
+    """Every pair until its intervals are narrow, and then more of those whose unseen outcomes could change the advice.
+    Returns the steps too."""
+    problem, (expected, pilot) = sampler.problem, sampler.expected_samples()
+    plan = f"{len(problem.pairs.actions):,} state-action pairs need about {float(f'{expected:.2g}'):,.0f} samples"
     if expected > budget:
         raise PolicySearchError(f"{plan}, over max_steps={budget}; raise that, or width (twice needs a quarter).")
     announce(f"{plan}.")
-    return spent
+    evidence = sampler.sample(progress)
+    first = evidence.observations.sum()
+    limit = min(budget - pilot, first + max(FURTHER_SHARE * first, step_budget(problem, None)))
+    for turn in range(1, MOST_ROUNDS + 2):
+        found = from_samples(problem, evidence)
+        doubt = Doubt.of(found, _solve(found.model), sampler.confidence)
+        more = doubt.more_samples(limit - evidence.observations.sum())
+        if turn > MOST_ROUNDS or not more.any():
+            break
+        pairs = doubt.kept[more > 0]
+        evidence = evidence.with_more(pairs, sampler.sample_more(pairs, more[more > 0], turn))
+    return found, pilot + int(evidence.observations.sum())
 
 
 def _solve(model: TabularProblem) -> Solution:
@@ -171,40 +237,62 @@ def _solve(model: TabularProblem) -> Solution:
 
 
 def _assess(
-    found: Estimate, solution: Solution, confidence: float, resamples: int, seed: int
-) -> tuple[pd.DataFrame, dict[str, float]]:
-    """An estimated optimum is partly luck. Where actions truly tie, resampling shows only √2 - 1 of that, so the
-    interval's lower end allows for as much, and its upper end for none."""
-    model, evidence, mdp = found.model, found.evidence, found.model.model
-    value, terminal = exact_score(model, solution).value, model.terminal_rewards(model.list_states())
-    optima, support = resample_optimum(
-        evidence, mdp, solution, model.objective, model.start_chances, terminal, resamples, seed
-    )
-    high, low = value + optima.mean() - np.quantile(optima, [(1 - confidence) / 2, (1 + confidence) / 2])
-    low -= max(0, optima.mean() - value) / (np.sqrt(2) - 1)
-    thin: Array = (evidence.observations < FEW) & ~found.stand_ins
-    noise = (support < confidence) | ((np.bincount(mdp.states, thin) > 0) & (np.diff(mdp.first_pair) > 1))
-    if found.stand_ins.any() and not model.objective.until_absorption:
-        hopeful = _solve(
-            replace(
-                model, model=replace(mdp, rewards=np.where(found.stand_ins, max(0, mdp.rewards.max()), mdp.rewards))
-            )
-        )
-        high, noise = high + exact_score(model, hopeful).value - value, noise | (hopeful.pairs != solution.pairs)
-    observations = np.where(found.stand_ins, 0, evidence.observations)[solution.pairs]
-    return pd.DataFrame({"observations": observations, "support": support, "noise": noise}), {
-        "estimated_optimum": value,
-        "optimum_se": float(optima.std(ddof=1)),
-        "optimum_low": float(low),
-        "optimum_high": float(high),
+    found: Estimate, solution: Solution, confidence: float, resamples: int, seed: int, *, from_records: bool
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The columns for policy.csv, and the entries for result.json."""
+    model, mdp, observations = found.model, found.model.model, found.evidence.observations
+    value = exact_score(model, solution).value
+    trust = assess(Doubt.of(found, solution, confidence), model.start_chances, resamples, seed, unbiased=from_records)
+    observed, has_choice = ~found.stand_ins & ~found.certain, np.diff(mdp.first_pair) > 1
+    thin: Array = (observations < FEW) & observed
+    withheld, hope = _hanging(found, solution)
+    why = never_left(model, np.array([hope.state])) if withheld.any() else None
+    if why and withheld[has_choice].all():
+        raise why
+    noise = (trust.support < confidence) | trust.fragile | ((np.bincount(mdp.states, thin) > 0) & has_choice) | withheld
+    columns = {"observations": (observations * observed)[solution.pairs], "support": trust.support, "noise": noise}
+    low, high = trust.low, trust.high + hope.gain
+    return pd.DataFrame(columns), {
+        "estimated_optimum": value if trust.unbiased is None else float(np.clip(trust.unbiased, low, high)),
+        "model_optimum": value,
+        "optimum_se": trust.standard_error,
+        "optimum_low": low,
+        "optimum_high": high,
         "confidence": confidence,
+        "bounded_rewards": found.known_rewards is not None,
+        "missed_outcome_chance": float(min(1, 3 / observations[observed].min())),
         "noise_states": int(noise.sum()),
         "thin_pairs": int(thin.sum()),
         "unknown_states": int(found.stand_ins.sum()),
+        "withheld_states": np.flatnonzero(withheld).tolist(),
+        "withheld_why": why and str(why),
     }
 
 
-def _unknown_pairs(model: TabularProblem) -> pd.DataFrame:
-    real = [action for action, name in enumerate(model.actions.names) if name != UNKNOWN]
+class Hope(NamedTuple):
+    """What the states that no record leaves could add at best."""
+
+    gain: float  # to the optimum
+    state: int  # the one of them that the better policy is likeliest to enter
+
+
+def _hanging(found: Estimate, solution: Solution) -> tuple[Array, Hope]:
+    """The states whose advice would be another if those that were never left were the best, and not the worst."""
+    model, mdp = found.model, found.model.model
+    if not found.stand_ins.any():
+        return np.zeros(mdp.n_states, bool), Hope(0.0, 0)
+    hopeful = replace(mdp, rewards=np.where(found.stand_ins, max(0, found.reward_range()[1]), mdp.rewards))
+    other = _solve(replace(model, model=hopeful))
+    q = hopeful.q_values(other.values, model.objective.discount)
+    hanging = q[solution.pairs] < q[other.pairs] - 4 * other.error_bound
+    entered = mdp.transitions[other.pairs[hanging]].sum(axis=0)[mdp.states[found.stand_ins]]
+    gain = float(model.start_chances @ (other.values - solution.values))
+    return hanging, Hope(gain, int(mdp.states[found.stand_ins][entered.argmax()]))
+
+
+def _unknown_pairs(found: Estimate) -> pd.DataFrame:
+    model = found.model
+    real = [action for action, name in enumerate(model.actions.names) if name not in (UNKNOWN, ENDED)]
     table = with_states(model, {"action": np.array(model.actions.names, object)[real].repeat(model.mdp.n_states)})
-    return table[~model.allowed[real].ravel()]
+    running = np.bincount(model.model.states, found.certain) == 0
+    return table[(~model.allowed[real] & running).ravel()]

@@ -7,12 +7,14 @@ from pathlib import Path
 from policysearch.core.compute import use_threads
 from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.core.policy import Policy
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Blueprint, Problem, as_problem
 from policysearch.planning.iteration import PolicyIteration, ValueIteration
 from policysearch.planning.solver import Solution
 from policysearch.policies import FixedRule
+from policysearch.runs.identity import OnStart, identify
 from policysearch.runs.results import Result, Score
 from policysearch.runs.scoring import Scorer, check_same_problem
+from policysearch.simulation.estimates import is_samplable
 from policysearch.simulation.temporal import learn_values
 
 SOLVERS = {"iteration": ValueIteration(), "linear_system": PolicyIteration()}  # which, on a chain, just evaluate
@@ -20,7 +22,7 @@ METHODS = ("monte_carlo", "td", *SOLVERS)
 
 
 def evaluate(
-    problem: Problem,
+    problem: Problem | Blueprint,
     policy: Policy | None = None,
     *,
     method: str | None = None,
@@ -30,10 +32,13 @@ def evaluate(
     threads: int | None = None,
     exact: bool | None = None,
     cache_dir: str | Path | None = None,
+    on_start: OnStart | None = None,
 ) -> Result:
     """With no `method`, the value is exact where that is cheap, unless `episodes` is given. The spread is
-    always sampled. With no policy, the problem's rule of thumb is evaluated. `max_steps` is the budget of `td`.
+    sampled, unless episodes are too long. With no policy, the problem's rule of thumb is evaluated.
+    `max_steps` is the budget of `td`.
     """
+    problem = as_problem(problem)
     policy = policy or FixedRule(problem)
     check_same_problem(problem, policy)
     if method is not None:
@@ -48,20 +53,39 @@ def evaluate(
         raise PolicySearchError("max_steps is the budget of method=td; set that, or use episodes= to sample.")
     scorer = Scorer(problem, seed, method in SOLVERS or exact, episodes)
     sampled = method == "monte_carlo" or episodes is not None or not scorer.known
+    chosen = method or ("monte_carlo" if sampled else "exact")
+    settings = {"method": chosen, "episodes": scorer.episodes, "exact": bool(scorer.known), "max_steps": max_steps}
+    identity = identify("evaluate", problem, scorer.seed, policy=policy, **settings)  # type: ignore[arg-type]
+    if on_start:
+        on_start(identity)
     with use_threads(threads):
         clock = time.perf_counter()
         learned = learn_values(policy, max_steps, scorer.seed) if method == "td" else None
         solved = scorer.score(policy, SOLVERS.get(method or "")) if scorer.known and not learned else None
-        score = scorer.sample(policy)
-        assert score.sample is not None
-        steps, details = score.sample.steps, {}
-        if solved and solved.solution:
-            score = score._replace(solution=solved.solution) if sampled else solved._replace(sample=score.sample)
-            details = {} if sampled else {"error_bound": solved.solution.error_bound}
+        sample = scorer.sample(policy).sample if sampled or is_samplable(problem) else None
+        steps, details = sample.steps if sample else 0, {}
         if learned:
             solution = Solution(learned.values, learned.pairs, math.inf, 0)
-            score, steps = Score(learned.value, learned.standard_error, solution, score.sample), learned.steps
+            score = Score(learned.value, learned.standard_error, "sampled", solution=solution, sample=sample)
+            steps = learned.steps
+        elif sampled:
+            assert sample
+            score = Score.of(sample)._replace(solution=solved and solved.solution)
+        else:
+            assert solved and solved.solution
+            score, details = solved._replace(sample=sample), {"error_bound": solved.solution.error_bound}
         seconds = time.perf_counter() - clock
-        optimum, rules = scorer.optimum(cache_dir), scorer.rules()
-    method = method or ("monte_carlo" if sampled else "exact")
-    return Result("evaluate", method, policy, score, optimum, rules, scorer.seed, steps, seconds, details=details)
+        best, rules = scorer.optimum(cache_dir), scorer.rules()
+    return Result(
+        command="evaluate",
+        method=chosen,
+        identity=identity,
+        policy=policy,
+        score=score,
+        best=best,
+        rules=rules,
+        seed=scorer.seed,
+        simulator_steps=steps,
+        seconds=seconds,
+        details=details,
+    )

@@ -1,33 +1,34 @@
-"""The run folder, which is the record of a run. See docs/runs.md for its files."""
+"""Writing the run folder, which is the record of a run. See docs/runs.md for its files."""
 
-import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
 import pandas as pd
 import yaml
+from matplotlib.figure import Figure
 
-from policysearch import __version__
+from policysearch.core.code import explain_exception
 from policysearch.core.compute import use_threads
-from policysearch.core.errors import PolicySearchError
-from policysearch.core.policy import ParametricPolicy
-from policysearch.core.storage import flush, read_json, write_csv, write_json
-from policysearch.policies.saved import FILE_NAME, save_policy
-from policysearch.problems.files.reading import parsing
+from policysearch.core.errors import PolicySearchError, warn
+from policysearch.core.storage import atomically, flush, write_csv, write_json
+from policysearch.policies.saved import FILE_NAME, SEARCHED, policy_text, save_policy
 from policysearch.reports.curve import draw_curve
 from policysearch.reports.outcomes import draw_outcomes
 from policysearch.reports.policy import draw_policy
 from policysearch.reports.surrogate import draw_beliefs
-from policysearch.runs.results import FORMAT_VERSION, Result
+from policysearch.runs.identity import versions
+from policysearch.runs.results import Result
+from policysearch.runs.stored import StoredRun, open_run
 
-LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-optimize", "cma", "smac", "gymnasium")
-ID_LENGTH, MOST_LINES = 10, 100
+MOST_LINES = 100  # of a policy's words, in result.json
+UNDRAWN = ".figures-to-draw"  # is in a run folder until they are
 
 
 def slug(text: str) -> str:
@@ -44,87 +45,106 @@ def check_output_dir(output_dir: object) -> Path:
     return path
 
 
-def run_folders(output_dir: Path) -> list[Path]:
-    return sorted(path.parent for path in output_dir.glob("*/*/result.json"))
+def find_runs(output_dir: Path, run_id: str) -> list[StoredRun]:
+    """The folders of this run whose result can be read."""
+    runs = []
+    for path in sorted(output_dir.glob(f"*/*-{run_id}/result.json"), key=lambda path: len(str(path))):
+        with suppress(PolicySearchError):
+            runs.append(open_run(path))
+    return runs
 
 
-def find_run(output_dir: Path, run_id: str) -> Path | None:
-    return next((path.parent for path in output_dir.glob(f"*/*-{run_id}/result.json")), None)
+def save_run(result: Result, output_dir: str | Path = "outputs", config: Mapping[str, Any] | None = None) -> Path:
+    """Write the run's folder, and return it. A run that is there already is not written twice."""
+    place = check_output_dir(output_dir)
+    while earlier := find_runs(place, result.identity.run_id):
+        folder, stored = earlier[0]
+        content = result.value, policy_text(result.policy)
+        with suppress(OSError):
+            if (stored["value"], (folder / FILE_NAME).read_text("utf-8")) == content:
+                return folder
+        result = replace(result, identity=result.identity.apart(content))
+    (drafts := place / "cache" / "unfinished").mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=drafts) as scratch:
+        folder = write_run(result, Path(scratch) / "run", place, result.policy.problem.name, config or {}, {})
+    draw_figures(result, folder)
+    return folder
 
 
-def open_run(run_dir: str | Path) -> tuple[Path, dict[str, Any]]:
-    """The folder and its result."""
-    folder = Path(run_dir).expanduser().absolute()
-    folder = folder.parent if folder.is_file() else folder
-    if not (path := folder / "result.json").is_file():
-        raise PolicySearchError(
-            f"{folder} is not a run folder; give one that has a result.json, like outputs/PROBLEM/RUN."
-        )
-    with parsing(path, "a run's result"):
-        if (result := read_json(path))["format_version"] > FORMAT_VERSION:
-            raise PolicySearchError(f"{folder} was saved by a newer policysearch; upgrade to open it.")
-    return folder, result
-
-
-def save_run(
-    result: Result,
-    output_dir: str | Path = "outputs",
-    config: Mapping[str, Any] | None = None,
-    *,
-    labels: Mapping[str, str] | None = None,
-    provenance: Mapping[str, Any] | None = None,
-    draft: Path | None = None,
+def write_run(
+    result: Result, draft: Path, output_dir: Path, title: str, config: Mapping[str, Any], provenance: Mapping[str, Any]
 ) -> Path:
-    """Write a new run folder, and return it. It is written as `draft`, and appears whole or not at all.
+    """Write all but the figures as `draft`, which then moves to its place: whole or not at all.
 
     Args:
-        labels: more entries for result.json, such as a `title` for the problem with its changed settings.
+        title: the problem's name, with its changed settings.
         provenance: more entries for provenance.json.
     """
-    place = check_output_dir(output_dir)
-    summary = result.summary() | {
-        "run_id": uuid4().hex[:ID_LENGTH],
-        "title": result.policy.problem.name,
-        **(labels or {}),
-    }
-    summary |= {"description": result.describe()[:MOST_LINES], "remarks": result.remarks()}
-    draft = draft or place / "cache" / "unfinished" / summary["run_id"]
-    folder = place / slug(summary["title"]) / f"{slug(result.name)}-{summary['run_id']}"
+    folder = output_dir / slug(title) / f"{slug(result.name)}-{result.identity.run_id}"
     for new in (draft, folder.parent):
         new.mkdir(parents=True, exist_ok=True)
-    (draft / "config.yaml").write_text(
-        yaml.dump(dict(config or {}), None, yaml.CSafeDumper, sort_keys=False, allow_unicode=True), "utf-8"
-    )
+    text = yaml.dump(dict(config), None, yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
+    (draft / "config.yaml").write_text(text, "utf-8")
     record = {"finished": datetime.now(UTC).isoformat(timespec="milliseconds"), "versions": versions(), "inputs": {}}
-    write_json(record | dict(provenance or {}), draft / "provenance.json")
-    _write_content(result, summary, draft)
-    result.write_files(draft, summary["title"], folder.parent)
-    write_json(summary, draft / "result.json")
+    write_json(record | dict(provenance), draft / "provenance.json")
+    words = _write_content(result, draft)
+    labels = {"title": title, "description": words[:MOST_LINES], "remarks": result.remarks()}
+    write_json(result.summary() | labels, draft / "result.json")
+    (draft / UNDRAWN).touch()
     for file in filter(Path.is_file, draft.rglob("*")):
         flush(file)
-    if folder.exists():  # its result.json was deleted, but the user may have put more there
-        folder.rename(folder.with_name(f"{folder.name}.{uuid4().hex[:4]}"))
+    if folder.exists():  # its record was damaged or deleted, but the user may have put more there
+        (aside := output_dir / "replaced" / folder.parent.name).mkdir(parents=True, exist_ok=True)
+        folder.rename(aside / f"{folder.name}.{uuid4().hex[:4]}")
     return draft.rename(folder)
 
 
-def _write_content(result: Result, summary: Mapping[str, Any], folder: Path) -> None:
-    heading = f"{summary['title']}: {result.name}"
+def _write_content(result: Result, folder: Path) -> list[str]:
+    """Returns the policy's words."""
     save_policy(result.policy, folder / FILE_NAME)
-    for name, table in (("policy.csv", result.policy_table()), ("policy_by_year.csv", result.yearly_table())):
-        if table is not None:
-            write_csv(table, folder / name)
+    if result.searched and result.searched.policy is not result.policy:
+        save_policy(result.searched.policy, folder / SEARCHED)
     if result.curve:
-        curve = pd.DataFrame(result.curve)
-        write_csv(curve, folder / "curve.csv")
-        draw_curve(curve, summary).savefig(folder / "curve.png")
-    if result.beliefs and isinstance(result.policy, ParametricPolicy):
-        draw_beliefs(result.beliefs, result.policy.parameters[0].name, heading).savefig(folder / "surrogate.png")
-    if result.score.sample:
-        draw_outcomes(result.score.sample, summary).savefig(folder / "outcomes.png")
+        write_csv(pd.DataFrame(result.curve), folder / "curve.csv")
+    result.write_files(folder)
+    for name, make in (("policy.csv", result.policy_table), ("policy_by_year.csv", result.yearly_table)):
+        if (table := _attempt(name, make)) is not None:
+            write_csv(table, folder / name)
+    if words := _attempt("policy.txt", result.describe) or []:
+        (folder / "policy.txt").write_text("\n".join([*words, ""]), "utf-8")
+    return words
+
+
+def draw_figures(result: Result, folder: Path) -> None:
+    """Into a folder that already holds the result, so that a figure that fails costs only itself."""
+    summary = open_run(folder).result
+    heading = f"{summary['title']}: {result.name}"
+    recommended = f"{summary['title']}: {result.policy.name}" if summary.get("recommends_rule") else heading
+    figures: dict[Path, Callable[[], Figure]] = {folder / "policy.png": lambda: draw_policy(result.policy, recommended)}
+    if result.curve:
+        figures[folder / "curve.png"] = lambda: draw_curve(pd.DataFrame(result.curve), summary)
+    if result.beliefs:
+        figures[folder / "surrogate.png"] = lambda: draw_beliefs(result.beliefs, heading)
+    if sample := result.score.sample:
+        figures[folder / "outcomes.png"] = lambda: draw_outcomes(sample, recommended)
     with use_threads(1):
-        draw_policy(result.policy, heading).savefig(folder / "policy.png")
+        for path, draw in (figures | result.figures(folder, summary["title"])).items():
+            save_figure(draw, path)
+    (folder / UNDRAWN).unlink(missing_ok=True)
 
 
-@cache
-def versions() -> dict[str, str]:
-    return {"policysearch": __version__, "python": platform.python_version()} | {x: version(x) for x in LIBRARIES}
+def save_figure(draw: Callable[[], Figure], path: Path) -> None:
+    def save() -> None:
+        with atomically(path) as partial:
+            draw().savefig(partial)
+
+    _attempt(path.name, save)
+
+
+def _attempt(name: str, make: Callable[[], Any]) -> Any:
+    """For a view of the result, which the result does not depend on."""
+    try:
+        return make()
+    except Exception as error:
+        warn(f"{name} could not be made ({explain_exception(error)}). The result is kept without it.")
+        return None

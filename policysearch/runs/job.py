@@ -1,76 +1,68 @@
-"""A run from its config: what identifies it, and doing it exactly once."""
+"""A run from its config, done exactly once."""
 
 import json
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
-from policysearch import __version__
-from policysearch.core.code import code_files, forget_users_modules, noting_reads, resolve
+from policysearch.core.code import forget_users_modules, importing, resolve
 from policysearch.core.compute import Progress
-from policysearch.core.errors import PolicySearchError
-from policysearch.core.problem import Problem, digest
-from policysearch.core.random import Draws, Stream
-from policysearch.core.storage import read_json
+from policysearch.core.errors import PolicySearchError, warn
+from policysearch.core.problem import Problem
+from policysearch.core.sources import Sources
 from policysearch.runs.config import Config, build, named_code, problem_title
 from policysearch.runs.estimate import estimate
 from policysearch.runs.evaluate import evaluate
-from policysearch.runs.folder import ID_LENGTH, check_output_dir, find_run, save_run
-from policysearch.runs.inputs import hash_files, keep_inputs, named_files
+from policysearch.runs.folder import UNDRAWN, check_output_dir, draw_figures, find_runs, write_run
+from policysearch.runs.identity import Identity, OnStart
+from policysearch.runs.inputs import changed_files, hash_files, keep_inputs, named_files
 from policysearch.runs.reduce import reduce
 from policysearch.runs.results import Result
 from policysearch.runs.search import search
 from policysearch.runs.solve import solve
+from policysearch.runs.stored import read_config, read_curve, read_provenance
 
-WITHOUT_EFFECT = ("output_dir", "threads", "report")
-ESTIMATE = ("records", "width", "confidence", "prior_weight", "discount", "resamples", "max_steps")
+NO_INPUTS = ("output_dir", "report")
+ESTIMATE = (
+    "records",
+    "width",
+    "confidence",
+    "prior_weight",
+    "discount",
+    "resamples",
+    "max_steps",
+    "end_states",
+    "ignore",
+)
+
+
+class FinishedBefore(Exception):
+    """Stops a command as it starts."""
 
 
 class Job:
-    """Its identity is its config, the content of its inputs and the product's version."""
+    """The objects that a config names, and the files that they come from."""
 
     def __init__(self, command: str, config: Config) -> None:
         self.command, self.config = command, config
-        settings = {key: value for key, value in config.items() if key not in WITHOUT_EFFECT}
-        self.inputs, self.code_folders = hash_files(named_files(settings)), list[Path]()
-        self._problem: Problem | None = None
-        if own := {key: name for key, name in named_code(config).items() if not name.startswith("policysearch.")}:
-            self._load_users_code(own)
-        self.asynchronous = getattr(build("optimizer", config), "asynchronous", False)
-        if self.asynchronous:
-            settings["threads"] = config["threads"]
-        self._contents = [(path.name, sha) for path, sha in self.inputs.items()]
-        self.run_id, self.variant = (
-            digest(command, json.dumps(part, sort_keys=True), self._contents, __version__)[:ID_LENGTH]
-            for part in (settings, settings | {"seed": None})
-        )
-
-    def _load_users_code(self, names: dict[str, str]) -> None:
-        """Its inputs are its files, and those that it reads until it has taken one step."""
+        self.inputs = hash_files(named_files({key: x for key, x in config.items() if key not in NO_INPUTS}))
+        self.code_folders: list[Path] = []
+        own = {key: name for key, name in named_code(config).items() if not name.startswith("policysearch.")}
+        if not own:
+            self.problem: Any = _shared_problem(json.dumps(config.get("problem")), tuple(self.inputs.items()))
+            return
         forget_users_modules()
-        with noting_reads() as read:
-            for setting, name in names.items():
-                files = code_files(resolve(name, setting))
-                self.inputs |= hash_files(files.values())
-                self.code_folders += [path.parents[name.count("/")] for name, path in list(files.items())[:1]]
-            self._problem = problem = build("problem", self.config)
-            if problem:
-                build("policy", self.config, problem)
-                states = problem.start(draws := Draws.for_episodes(0, Stream.MODEL, range(2)))
-                scores = np.zeros((len(problem.actions.options), 2), np.float32)
-                with suppress(PolicySearchError):  # the run itself will report it
-                    problem.step(states, problem.menu(states).best(scores), draws.at(0))
-        self.inputs |= hash_files(sorted(read))
-
-    @property
-    def problem(self) -> Any:
-        return self._problem or _shared_problem(json.dumps(self.config.get("problem")), tuple(self._contents))
+        sources = Sources(*(resolve(name, setting) for setting, name in own.items()))
+        with sources.watching(), importing():
+            self.problem = build("problem", config)
+        self.inputs |= hash_files(sources.files())
+        self.code_folders = sources.roots
 
     def compute(
         self,
@@ -78,26 +70,19 @@ class Job:
         threads: int | None = None,
         progress: Progress | None = None,
         announce: Callable[[str], None] = lambda _: None,
-        checkpoint: Path | None = None,
+        on_start: OnStart | None = None,
     ) -> Result:
         """`threads` is for where the config leaves them open."""
         config, problem = self.config, self.problem
 
         def settings(*keys: str) -> dict[str, Any]:
             chosen = threads if config["threads"] is None else config["threads"]
-            return {key: config[key] for key in ("seed", *keys)} | {"threads": chosen}
+            return {key: config.get(key) for key in ("seed", *keys)} | {"threads": chosen, "on_start": on_start}
 
         match self.command:
             case "search":
                 parts = build("policy", config, problem), build("optimizer", config)
-                return search(
-                    problem,
-                    *parts,
-                    cache_dir=cache_dir,
-                    progress=progress,
-                    checkpoint=checkpoint,
-                    **settings("max_steps", "exact"),
-                )
+                return search(problem, *parts, cache_dir=cache_dir, progress=progress, **settings("max_steps", "exact"))
             case "solve":
                 return solve(problem, build("solver", config), **settings())
             case "evaluate":
@@ -118,38 +103,55 @@ class Job:
     ) -> tuple[Path, bool]:
         """The run's folder, and whether it is new. Another process that has the same job is waited for."""
         output_dir = check_output_dir(self.config["output_dir"])
-        if folder := find_run(output_dir, self.run_id):
-            return folder, False
+        unfinished, provenance = output_dir / "cache" / "unfinished", dict[str, Any](overrides=overrides)
         if problem := self.problem:
             announce(f"{problem_title(str(problem.name), overrides)}: {problem.summary()}; {problem.objective}")
-        work = output_dir / "cache" / "unfinished" / self.run_id
-        with FileLock(work.with_suffix(".lock")):
-            if folder := find_run(output_dir, self.run_id):
-                return folder, False
-            result = self.compute(output_dir / "cache", threads, progress, announce, work / "checkpoint.npz")
-            shutil.rmtree(draft := work / "run", ignore_errors=True)
-            draft.mkdir(parents=True)
+        with ExitStack() as held:
+
+            def start(identity: Identity) -> Path:
+                work = unfinished / identity.run_id
+                held.enter_context(FileLock(work.with_suffix(".lock")))
+                if (folder := _finished(output_dir, identity.run_id)) and not (folder / UNDRAWN).exists():
+                    raise FinishedBefore(folder)
+                shutil.rmtree(work / "run", ignore_errors=True)
+                held.callback(shutil.rmtree, work / "run", ignore_errors=True)
+                if problem:
+                    self.inputs = hash_files(problem.input_files()) | self.inputs
+                provenance.update(keep_inputs(self.inputs, self.code_folders, work / "run"))
+                return work / "checkpoint.npz"
+
             try:
-                provenance = keep_inputs(self.inputs, dict.fromkeys(self.code_folders), draft) | {
-                    "overrides": overrides
-                }
+                result = self.compute(output_dir / "cache", threads, progress, announce, start)
+            except FinishedBefore as finished:
+                return finished.args[0], False
+            work = unfinished / result.identity.run_id
+            if not (folder := _finished(output_dir, result.identity.run_id)):  # or only its figures were lacking
                 title = problem_title(str(result.policy.problem.name), overrides)
-                labels = {"run_id": self.run_id, "variant": self.variant, "title": title} | self._source()
-                folder = save_run(result, output_dir, self.config, labels=labels, provenance=provenance, draft=draft)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+                result = self._apart_if_changed(result)
+                folder = write_run(result, work / "run", output_dir, title, self.config, provenance)
+            draw_figures(result, folder)
             shutil.rmtree(work, ignore_errors=True)
         return folder, True
 
-    def _source(self) -> dict[str, str]:
-        """Where a saved policy came from."""
-        if not (path := (self.config.get("policy") or {}).get("path")):
-            return {}
-        place = Path(str(path)).expanduser()
-        with suppress(OSError, ValueError, KeyError):
-            run = read_json((place.parent if place.name == "policy.json" else place) / "result.json")
-            return {"source": f"{run['name']} on {run['title']}"}
-        return {"source": place.name}
+    def _apart_if_changed(self, result: Result) -> Result:
+        """The user's code may read its data at any step, so data that changed meanwhile make a run of its own."""
+        data = [path for path in result.policy.problem.input_files() if path.suffix != ".py" and path in self.inputs]
+        if not (changed := changed_files({path: self.inputs[path] for path in data})):
+            return result
+        warn(f"{changed[0]} changed during the run, which is kept apart; repeat the run to be sure of its result.")
+        return replace(result, identity=result.identity.apart(result.seconds))
+
+
+def _finished(output_dir: Path, run_id: str) -> Path | None:
+    """The run's folder, if it has a whole record. One that was saved from Python has no config to repeat it by."""
+    for folder, result in find_runs(output_dir, run_id):
+        with suppress(PolicySearchError):
+            read_provenance(folder)
+            if result["command"] == "search":
+                read_curve(folder)
+            if read_config(folder) and (folder / "policy.json").is_file():
+                return folder
+    return None
 
 
 @lru_cache(1)

@@ -6,27 +6,25 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from policysearch import __version__
-from policysearch.core.code import code_digest
-from policysearch.core.problem import KnownProblem, digest
-from policysearch.core.storage import atomically
+from policysearch.core.problem import KnownProblem
+from policysearch.core.storage import atomically, read_arrays
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import Solution, best_possible
 
 
 def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Solution:
-    """The cache is keyed by the problem's content, the user's code and the product's version, so it is never stale."""
+    """The cache is keyed by the problem's fingerprint, so it is never stale."""
     if cache_dir is None:
         return _solve(problem)
     Path(cache_dir).mkdir(parents=True, exist_ok=True)
-    key = digest(problem.fingerprint, code_digest(type(problem)))[:24]
-    path = Path(cache_dir) / f"optimum-{__version__}-{key}.npz"
+    path = Path(cache_dir) / f"optimum-{problem.fingerprint[:24]}.npz"
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            with atomically(path) as partial:
-                np.savez(partial, **{key: x for key, x in vars(_solve(problem)).items() if x is not None})
-    with np.load(path) as stored:
-        return Solution(stored["values"], stored["pairs"], float(stored["error_bound"]), int(stored["iterations"]))
+        if stored := read_arrays(path):
+            return Solution(stored["values"], stored["pairs"], float(stored["error_bound"]), int(stored["iterations"]))
+        solution = _solve(problem)
+        with atomically(path) as partial:
+            np.savez(partial, **{key: x for key, x in vars(solution).items() if x is not None})
+    return solution
 
 
 def _solve(problem: KnownProblem) -> Solution:

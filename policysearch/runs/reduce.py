@@ -1,11 +1,14 @@
 """`reduce`: a model of at most K states, and what its policy loses in the original."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from policysearch.abstraction.base import Abstraction, Reduction
 from policysearch.abstraction.min_gap import MinGap
@@ -13,9 +16,9 @@ from policysearch.abstraction.original import Original
 from policysearch.core.compute import Array, use_threads
 from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.mdp import TabularMDP
-from policysearch.core.problem import KnownProblem, Problem, require_known
+from policysearch.core.problem import Blueprint, KnownProblem, Problem, as_problem, require_known
 from policysearch.core.spaces import NamedActions, Variable, action_labels, plain_number
-from policysearch.core.storage import atomically, read_json, write_csv
+from policysearch.core.storage import write_csv
 from policysearch.planning.solver import Solution
 from policysearch.policies import Table
 from policysearch.policies.rules import TreePolicy
@@ -23,9 +26,11 @@ from policysearch.problems.files.export import export
 from policysearch.problems.tabular import TabularProblem
 from policysearch.reports import tree
 from policysearch.reports.abstraction import draw_gap_curve, draw_graph, draw_groups
+from policysearch.runs.identity import OnStart, identify
 from policysearch.runs.optimum import optimal_solution
 from policysearch.runs.results import Result, regret_percent, with_states
 from policysearch.runs.scoring import Scorer, exact_score
+from policysearch.runs.stored import open_runs
 
 READABLE_TRANSITIONS = 100_000  # up to which the abstract model is also written as a table
 
@@ -78,39 +83,52 @@ class Reduced(Result):
             )
         if "loss_bound" in details:
             lines.append(f"That bounds the gap by {details['loss_bound']:.4g}.")
-        return lines
+        return lines + super().remarks()
 
-    def write_files(self, folder: Path, title: str, siblings: Path) -> None:
-        heading, actions = f"{title}: {self.name}", self.abstract_actions
+    def write_files(self, folder: Path) -> None:
         write_csv(self.abstraction_table(), folder / "abstraction.csv")
         export(self.abstract, folder / "abstract_model.npz")
         if self.abstract.model.matrix_size() <= READABLE_TRANSITIONS:
             export(self.abstract, folder / "abstract_model.csv")
-        draw_groups(require_known(self.policy.problem), self.groups, actions, heading).savefig(folder / "groups.png")
-        draw_graph(self.abstract.model.transitions[self.choices], actions, heading).savefig(folder / "graph.png")
         if isinstance(self.policy, TreePolicy):
             (folder / "rules.txt").write_text("\n".join([*self.describe(), "", *self.remarks(), ""]), "utf-8")
-            if self.details["leaves"] <= tree.MOST_LEAVES:
-                tree.draw_tree(self.policy, heading).savefig(folder / "tree.png")
-        summary, others = self.summary(), map(read_json, siblings.glob("*/result.json"))
-        same = [run for run in others if all(run[key] == summary[key] for key in ("command", "problem_fingerprint"))]
-        draw_gap_curve([*same, summary], title).savefig(folder / "gap_curve.png")
-        with atomically(siblings / "gap_curve.png") as latest:
-            latest.write_bytes((folder / "gap_curve.png").read_bytes())
+
+    def figures(self, folder: Path, title: str) -> dict[Path, Callable[[], Figure]]:
+        heading, actions, policy = f"{title}: {self.name}", self.abstract_actions, self.policy
+
+        @cache
+        def gap_curve() -> Figure:
+            runs, _ = open_runs(path.parent for path in folder.parent.glob("*/result.json"))
+            same = [r for _, r in runs if (r["command"], r["problem_fingerprint"]) == ("reduce", self.identity.problem)]
+            return draw_gap_curve(same, title)
+
+        figures: dict[Path, Callable[[], Figure]] = {
+            folder / "groups.png": lambda: draw_groups(require_known(policy.problem), self.groups, actions, heading),
+            folder / "graph.png": lambda: draw_graph(self.abstract.model.transitions[self.choices], actions, heading),
+            folder / "gap_curve.png": gap_curve,
+            folder.parent / "gap_curve.png": gap_curve,
+        }
+        if isinstance(policy, TreePolicy) and self.details["leaves"] <= tree.MOST_LEAVES:
+            figures[folder / "tree.png"] = lambda: tree.draw_tree(policy, heading)
+        return figures
 
 
 def reduce(
-    problem: Problem,
+    problem: Problem | Blueprint,
     k: int,
     abstraction: Abstraction | None = None,
     *,
     seed: int = 0,
     threads: int | None = None,
     cache_dir: str | Path | None = None,
+    on_start: OnStart | None = None,
 ) -> Reduced:
     """The gap is the largest V*(s) - V(s) in the original, under the abstract model's optimal policy."""
-    problem, k, abstraction = _require_discounted(problem), check_count("k", k), abstraction or MinGap()
+    problem, k, abstraction = _require_discounted(as_problem(problem)), check_count("k", k), abstraction or MinGap()
     scorer = Scorer(problem, seed, exact=True)
+    identity = identify("reduce", problem, scorer.seed, k=k, abstraction=abstraction)
+    if on_start:
+        on_start(identity)
     with use_threads(threads):
         optimum = optimal_solution(problem, cache_dir)
         clock = time.perf_counter()
@@ -129,15 +147,15 @@ def reduce(
         else None,
     }
     return Reduced(
-        "reduce",
-        abstraction.name,
-        found.rules or Table.from_pairs(problem, found.pairs),
-        exact_score(problem, Solution(values, found.pairs, optimum.error_bound, 0)),
-        exact_score(problem, optimum).value,
-        rules,
-        scorer.seed,
-        0,
-        seconds,
+        command="reduce",
+        method=abstraction.name,
+        identity=identity,
+        policy=found.rules or Table.from_pairs(problem, found.pairs),
+        score=exact_score(problem, Solution(values, found.pairs, optimum.error_bound, 0)),
+        best=exact_score(problem, optimum),
+        rules=rules,
+        seed=scorer.seed,
+        seconds=seconds,
         details=details | found.details,
         groups=found.groups,
         weights=found.weights,
@@ -169,4 +187,5 @@ def _as_problem(problem: KnownProblem, found: Reduction) -> TabularProblem:
         variables=(Variable("state", 0, model.n_states - 1),),
         values=np.arange(model.n_states, dtype=float)[None],
         start_chances=np.bincount(found.groups, problem.start_distribution()),
+        estimated=problem.estimated,
     )

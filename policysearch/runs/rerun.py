@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from policysearch.core.compute import Progress
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.storage import read_json
-from policysearch.runs.config import flatten
-from policysearch.runs.folder import open_run, versions
+from policysearch.runs.config import build, flatten
+from policysearch.runs.identity import versions
 from policysearch.runs.inputs import as_it_ran
 from policysearch.runs.job import Job
+from policysearch.runs.stored import open_run, read_provenance
 
-NOT_COMPARED = ("seconds", "problem_fingerprint", "repeatable")  # a fingerprint changes with the last bit
+NOT_COMPARED = ("seconds", "repeatable", "format_version", "settings", "source")
+IDENTITIES = ("problem_fingerprint", "run_id", "variant", "policy_id")  # they follow the code, which `changes` lists
 
 
 class Repeat(NamedTuple):
@@ -29,17 +31,19 @@ class Repeat(NamedTuple):
 def rerun(run_dir: str | Path, *, trust: bool = False, progress: Progress | None = None) -> Repeat:
     """Nothing is written. `trust` allows code that comes with the folder."""
     folder, stored = open_run(run_dir)
-    then, now = read_json(folder / "provenance.json")["versions"], versions()
+    then, now = read_provenance(folder)["versions"], versions()
     with as_it_ran(folder, trust) as (config, changes):
         if not config:
             raise PolicySearchError(f"{folder} was saved from Python without a config; repeat the script that made it.")
-        job = Job(stored["command"], config)
-        result = job.compute(threads=1 if job.asynchronous and stored["repeatable"] else None, progress=progress)
+        in_turn = getattr(build("optimizer", config), "asynchronous", False) and stored["repeatable"]
+        result = Job(stored["command"], config).compute(threads=1 if in_turn else None, progress=progress)
+        summary = result.summary()
     changes += [f"{name} was {then[name]}, and is {now.get(name)}." for name in then if then[name] != now.get(name)]
-    old, new = dict(flatten(stored)), dict(flatten(result.summary()))
-    compared = [key for key in new if key in old and key not in NOT_COMPARED]
+    old, new = dict(flatten(stored)), dict(flatten(summary))
+    compared = [key for key in new if key in old and key.partition(".")[0] not in (*NOT_COMPARED, *IDENTITIES)]
     differences = [f"{key} was {old[key]}, and is {new[key]}." for key in compared if not _close(old[key], new[key])]
-    if not _close(read_json(folder / "policy.json")["settings"], json.loads(json.dumps(result.policy.settings()))):
+    kept, found = read_json(folder / "policy.json")["settings"], json.loads(json.dumps(result.policy.settings()))
+    if not _close(kept, {key: x for key, x in found.items() if key in kept}):
         differences.append("The policy differs.")
     return Repeat(differences, changes, stored["repeatable"])
 

@@ -37,15 +37,13 @@ class Scorer:
         return exact_score(self.known, evaluate_exactly(self.known, policy, solver))
 
     def sample(self, policy: Policy) -> Score:
-        sample = sample_policy(policy, self.episodes, self.seed)
-        return Score(sample.mean, sample.standard_error, sample=sample)
+        return Score.of(sample_policy(policy, self.episodes, self.seed))
 
     def glance(self, policy: Policy) -> Score:
         """A quick score, for a point on the learning curve."""
         if self.known and self.cheap:
             return self.score(policy)
-        sample = sample_policy(policy, max(20, self.episodes // 50), self.seed, Stream.MONITORING)
-        return Score(sample.mean, sample.standard_error, sample=sample)
+        return Score.of(sample_policy(policy, max(20, self.episodes // 50), self.seed, Stream.MONITORING))
 
     def rules(self) -> dict[str, Score]:
         """The fixed rules' scores, less any that never end."""
@@ -55,12 +53,13 @@ class Scorer:
                 scores[name] = self.score(FixedRule(self.problem, name))
         return scores
 
-    def optimum(self, cache_dir: str | Path | None) -> float | None:
-        return exact_score(self.known, optimal_solution(self.known, cache_dir)).value if self.known else None
+    def optimum(self, cache_dir: str | Path | None) -> Score | None:
+        return exact_score(self.known, optimal_solution(self.known, cache_dir)) if self.known else None
 
 
 def exact_score(problem: KnownProblem, solution: Solution) -> Score:
-    return Score(float(problem.start_distribution() @ np.nan_to_num(solution.values)), solution=solution)
+    value = float(problem.start_distribution() @ np.nan_to_num(solution.values))
+    return Score(value, 0.0, "estimated" if problem.estimated else "exact", solution=solution)
 
 
 def check_same_problem(problem: Problem, policy: Policy) -> None:

@@ -1,10 +1,12 @@
 """Summaries across seeds that one lucky run does not sway (Agarwal et al. 2021)."""
 
 import numpy as np
+from scipy.special import bdtr
 
 from policysearch.core.compute import Array
+from policysearch.simulation.estimates import Interval, student_margin
 
-RESAMPLES = 2000
+FEWEST_SEEDS = 5  # for an interval; even the whole range of four misses their median one time in eight
 
 
 def interquartile_mean(values: Array) -> Array:
@@ -13,17 +15,18 @@ def interquartile_mean(values: Array) -> Array:
     return np.sort(values) @ np.diff(np.clip(np.arange(count + 1) / count, 0.25, 0.75)) * 2
 
 
-def bootstrap_interval(values: Array) -> tuple[float, float]:
-    """Of the interquartile mean, at 95 %. Plain percentiles are too narrow for a few seeds, so they are those that
-    Student's t would take (Hesterberg 2015)."""
-    from scipy.special import ndtr, stdtrit
+def seed_interval(values: Array) -> Interval | None:
+    """A 95 % interval for the interquartile mean, or None for too few seeds, or seeds that all agree.
 
-    if (count := len(values)) < 2:
-        return np.nan, np.nan
-    tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
-    means = interquartile_mean(np.random.default_rng(0).choice(np.sort(values), (RESAMPLES, count)))
-    low, high = np.quantile(means, [tail, 1 - tail])
-    return float(low), float(high)
+    Searches often stall on some seeds, and neither of two usual intervals covers then. So it spans both: Student's,
+    and the one between order statistics that covers the median of any distribution.
+    """
+    count, ordered = len(values), np.sort(values)
+    if count < FEWEST_SEEDS or np.ptp(values) <= 1e-9 * np.abs(values).max():
+        return None
+    centre, margin = float(interquartile_mean(values)), student_margin(values)
+    outer = max(0, int((bdtr(np.arange(count), count, 0.5) <= 0.025).sum()) - 1)
+    return min(centre - margin, float(ordered[outer])), max(centre + margin, float(ordered[-1 - outer]))
 
 
 def chance_of_beating(one: Array, other: Array) -> float:

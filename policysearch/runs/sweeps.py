@@ -1,12 +1,14 @@
 """What a sweep set out to do, and what became of each job. Jobs may run anywhere, so each leaves a file."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from policysearch.core.storage import read_json, write_json
 
 NOT_FINISHED = "It did not finish; repeat the sweep."
+DAMAGE = (OSError, ValueError, KeyError, TypeError)
 
 
 @dataclass
@@ -32,9 +34,12 @@ def record_outcome(sweep: Path, job: int, outcome: Outcome) -> None:
 
 
 def read_outcomes(sweep: Path) -> list[Outcome]:
+    """A job whose record is damaged counts as not finished."""
     planned = enumerate(read_json(sweep / "plan.json")["jobs"])
     outcomes = {job: Outcome(overrides, error=NOT_FINISHED) for job, overrides in planned}
-    outcomes |= {int(path.stem): Outcome(**read_json(path)) for path in sweep.glob("[0-9]*.json")}
+    for path in sweep.glob("[0-9]*.json"):
+        with suppress(*DAMAGE):
+            outcomes[int(path.stem)] = Outcome(**read_json(path))
     return [outcomes[job] for job in sorted(outcomes)]
 
 
@@ -42,8 +47,12 @@ def unfinished_jobs(output_dir: Path) -> dict[tuple[str, ...], str]:
     """By the command and `job_key`, the jobs that have no run after their latest attempt, and why."""
     latest: dict[tuple[str, ...], str | None] = {}
     for plan in sorted(output_dir.glob("sweeps/*/*/plan.json")):
-        command = read_json(plan)["command"]
-        for outcome in read_outcomes(plan.parent):
+        try:
+            command, outcomes = read_json(plan)["command"], read_outcomes(plan.parent)
+        except DAMAGE:
+            latest[(str(plan),)] = "This record of a sweep is damaged; delete its folder."
+            continue
+        for outcome in outcomes:
             if (key := (command, *job_key(outcome.overrides))) not in latest or outcome.error != NOT_FINISHED:
                 latest[key] = outcome.error
     return {key: error for key, error in latest.items() if error}

@@ -10,24 +10,32 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
-from policysearch.core.errors import PolicySearchError
-from policysearch.runs.folder import open_run, run_folders
+from policysearch.core.errors import PolicySearchError, warn
+from policysearch.runs.stored import open_runs, run_folders
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 START_SECONDS = 180
 
 
 def sync(output_dir: str | Path = "outputs") -> int:
-    """Show in MLflow the run folders that it lacks, and return how many. A deleted store is so rebuilt."""
+    """Bring MLflow in line with the run folders, and return how many it lacked. A deleted store is so rebuilt."""
     if not (folders := run_folders(place := Path(output_dir).expanduser().absolute())):
         raise PolicySearchError(f"There are no runs in {place}; run `policysearch search` first, or name their folder.")
-    from policysearch.runs.tracking import Tracker
+    from policysearch.runs.tracking import Tracker, TrackingError
 
-    shown = (tracker := Tracker(place)).shown()
-    lacking = [folder for folder in folders if open_run(folder)[1]["run_id"] not in shown]
-    for folder in lacking:
-        tracker.publish(folder)
-    return len(lacking)
+    tracker, (runs, damaged), added = Tracker(place), open_runs(folders), 0
+    for run in tracker.lacking(runs):
+        try:
+            tracker.publish(run.folder)
+            added += 1
+        except TrackingError:
+            raise
+        except PolicySearchError as error:
+            damaged[run.folder] = str(error)
+    for why in damaged.values():
+        warn(f"A run is left out: {why}")
+    tracker.withdraw_all_but(runs, damaged)
+    return added
 
 
 @contextmanager

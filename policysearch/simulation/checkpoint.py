@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from policysearch.core.compute import Array
-from policysearch.core.storage import atomically
+from policysearch.core.storage import atomically, read_arrays
 
 
 class Checkpoint:
@@ -18,10 +18,7 @@ class Checkpoint:
 
     def __init__(self, path: Path | None = None) -> None:
         self.path, self._kept, self._answers = path, list[tuple[Any, str]](), list[Array]()
-        self._stored: dict[str, Array] = {}
-        if path and path.exists():
-            with np.load(path) as stored:
-                self._stored = dict(stored)
+        self._stored = (path and read_arrays(path)) or {}
         answers, ends = self._stored.get("answers", np.empty(0)), self._stored.get("ends", np.empty(0, int))
         self._to_replay = deque(np.split(answers, ends)[:-1])
 

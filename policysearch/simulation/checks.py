@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from policysearch.core.code import explain_exception
+from policysearch.core.code import explain_exception, other_global_seeds
 from policysearch.core.errors import PolicySearchError
-from policysearch.core.problem import Problem, Step, is_listable, require_listable
+from policysearch.core.problem import Blueprint, Problem, Step, as_problem, is_listable, require_listable
 from policysearch.core.random import Draws, Stream
 from policysearch.simulation.walkers import Walkers
 
 STATES, WALKERS, STEPS = 500, 32, 200
 
 
-def check_problem(problem: Problem) -> list[str]:
+def check_problem(problem: Problem | Blueprint) -> list[str]:
     """Each fault with its remedy; none if all is well. Every action is tried across the variables' ranges, and random
     ones along episodes."""
-    faults: list[str] = []
+    problem, faults = as_problem(problem), list[str]()
     for check in (_every_action, _episodes, _repeats):
         try:
             faults += check(problem)
@@ -64,12 +64,14 @@ def _episodes(problem: Problem) -> Iterator[str]:
 
 def _repeats(problem: Problem) -> Iterator[str]:
     for option in range(min(len(problem.actions.options), 100)):
-        one, other = (_try(problem, option) for _ in range(2))
+        one = _try(problem, option)
+        with other_global_seeds():
+            other = _try(problem, option)
         if not (
             np.array_equal(problem.observe(one.states), problem.observe(other.states))
             and np.array_equal(one.rewards, other.rewards)
         ):
             yield (
-                "The same seed gave two results; draw random numbers only from the rng or draws that step is given, "
-                "and keep nothing between steps."
+                "The same random numbers gave two results; draw only from the rng or draws that step is given, and "
+                "keep nothing between steps, so that all policies meet the same luck."
             )

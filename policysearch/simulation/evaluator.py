@@ -105,8 +105,8 @@ class Evaluator:
         allowance = self._allowance(len(episodes))
 
         def simulate() -> Array:
-            returns, steps, _ = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance)
-            return np.array([steps, returns.mean()])
+            found = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance)
+            return np.array([found.steps, found.returns.mean()])
 
         return float(self._charged(simulate, len(episodes))[0])
 

@@ -1,21 +1,12 @@
-"""A model made of observed transitions, and how far it can be trusted."""
+"""Observed transitions: their shares, their rewards, and how much those may be off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from policysearch.core.compute import Array, parallel_map
-from policysearch.core.mdp import TabularMDP
-from policysearch.core.objective import Objective
-from policysearch.core.random import Stream
-from policysearch.planning.auto import AutoSolver
-from policysearch.planning.solver import Solution, best_possible
-
-SMALL_MODEL = 200_000  # transitions; in a larger one, pairs that are far behind are not resampled
-FAR_BEHIND = 5  # standard errors
+from policysearch.core.compute import Array
 
 
 @dataclass
@@ -66,15 +57,28 @@ class Evidence:
     def _by_pair(self, entries: Array) -> Array:
         return np.add.reduceat(entries, self.chances.indptr[:-1])
 
-    def updated(self, weight: float, tally: csr_array, squares: Array) -> "Evidence":
+    def updated(self, weight: float | Array, tally: csr_array, squares: Array) -> "Evidence":
         """With new observations, against which this counts as `weight` of them for each pair."""
+        own, own_squares = self._as_tally(weight)
+        return Evidence.of(own + tally, squares + own_squares)
+
+    def _as_tally(self, weight: float | Array) -> tuple[csr_array, Array]:
         chances, paid = self.chances, self.entry_rewards()
-        prior = csr_array((weight * chances.data * (1 + 1j * paid), chances.indices, chances.indptr), chances.shape)
-        return Evidence.of(prior + tally, squares + weight * (self.scatter + self._by_pair(chances.data * paid**2)))
+        counts = np.broadcast_to(weight, len(self.rewards)).repeat(np.diff(chances.indptr)) * chances.data
+        tally = csr_array((counts * (1 + 1j * paid), chances.indices, chances.indptr), chances.shape)
+        return tally, weight * (self.scatter + self._by_pair(chances.data * paid**2))
+
+    def with_more(self, pairs: Array, more: "Evidence") -> "Evidence":
+        """With further observations of these pairs."""
+        merged = self.only(pairs).updated(self.observations[pairs], *more._as_tally(more.observations))
+        order = np.arange(len(self.rewards))
+        order[pairs] = len(order) + np.arange(len(pairs))
+        return Evidence.joined([self, merged]).only(order)
 
     def only(self, pairs: Array) -> "Evidence":
-        kept = np.isin(np.arange(len(self.rewards)), pairs).repeat(np.diff(self.chances.indptr))
-        paid = None if self.outcome_rewards is None else self.outcome_rewards[kept]
+        chances, paid = self.chances, self.outcome_rewards
+        if paid is not None:
+            paid = csr_array((paid, chances.indices, chances.indptr), chances.shape)[pairs].data
         return Evidence(self.chances[pairs], self.observations[pairs], self.rewards[pairs], paid, self.scatter[pairs])
 
     def standard_errors(self, future: Array) -> Array:
@@ -100,38 +104,3 @@ class Evidence:
 def tally(pairs: Array, successors: Array, rewards: Array, shape: tuple[int, int]) -> tuple[csr_array, Array]:
     """The arguments of `Evidence.of`, from single observations."""
     return csr_array((1 + 1j * rewards, (pairs, successors)), shape), np.bincount(pairs, rewards**2, shape[0])
-
-
-class Resampled(NamedTuple):
-    optima: Array  # the optimum of each resampled model
-    support: Array  # for each state, the share of them in which its advice is optimal
-
-
-def resample_optimum(
-    evidence: Evidence,
-    model: TabularMDP,
-    solution: Solution,
-    objective: Objective,
-    start: Array,
-    terminal: Array,
-    count: int,
-    seed: int,
-) -> Resampled:
-    advised = solution.pairs
-    if model.matrix_size() > SMALL_MODEL and not objective.horizon:
-        q = model.q_values(solution.values, objective.discount)
-        errors = evidence.standard_errors(objective.discount * solution.values)
-        rivals = np.flatnonzero(q + FAR_BEHIND * errors >= (q - FAR_BEHIND * errors)[advised][model.states])
-        evidence, model, advised = evidence.only(rivals), model.follow(rivals), np.searchsorted(rivals, advised)
-
-    def solve(number: int) -> tuple[float, Array]:
-        rewards, chances = evidence.resample(np.random.default_rng([seed, Stream.RESAMPLING, number]))
-        other = replace(model, rewards=rewards, transitions=chances)
-        found = best_possible(AutoSolver(), other, objective, terminal)
-        q = other.q_values(found.values if found.yearly_values is None else found.yearly_values[1], objective.discount)
-        return float(start @ found.values), q[advised] >= other.state_maxima(
-            q
-        ) - 2 * found.error_bound - 1e-12 * np.abs(q).max()
-
-    optima, held = zip(*parallel_map(solve, range(count)), strict=True)
-    return Resampled(np.array(optima), np.mean(held, axis=0))

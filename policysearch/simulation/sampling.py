@@ -43,7 +43,7 @@ class PairSampler:
         """In all, as judged from a few pairs; and the samples that this took."""
         count = len(self.problem.pairs.actions)
         pilot = np.sort(np.random.default_rng(0).permutation(count)[:PILOT_PAIRS])
-        found = self._sample(pilot, pilot=True)
+        found = self._sample(pilot, np.full(len(pilot), min(self._least, 400)), stream=Stream.MONITORING)
         doubts = np.maximum.reduceat(np.minimum(found.chances.data, 1 - found.chances.data), found.chances.indptr[:-1])
         return int(self._needed(doubts).mean() * count), int(found.observations.sum())
 
@@ -58,26 +58,32 @@ class PairSampler:
                 progress(share.stop, len(pieces), f"{samples:,.0f} samples")
         return Evidence.joined(parts)
 
+    def sample_more(self, pairs: Array, counts: Array, turn: int) -> Evidence:
+        """About so many new samples of each of these pairs. Each `turn`, from 1, has random numbers of its own."""
+        pieces = [slice(piece.start, piece.stop) for piece in split(len(pairs), TOGETHER)]
+        return Evidence.joined(parallel_map(lambda part: self._sample(pairs[part], counts[part], turn), pieces))
+
     def _needed(self, doubts: Array) -> Array:
         """About the samples for an outcome with this chance."""
         normal = (2 * ndtri((1 + self.confidence) / 2) / self.width) ** 2 * doubts * (1 - doubts)
         return np.maximum(normal + 2 / self.width, self._least)
 
-    def _sample(self, pairs: Array, pilot: bool = False) -> Evidence:
-        """In each round, a pair has a share of a batch, which is stepped again and again."""
+    def _sample(
+        self, pairs: Array, counts: Array | None = None, turn: int = 0, stream: Stream = Stream.TRAINING
+    ) -> Evidence:
+        """So many samples, or by default until the intervals are narrow. In each round, a pair has a share of a batch,
+        which is stepped again and again."""
         problem, size = self.problem, len(pairs) * self._columns
         sums, seen, squares = np.zeros(size, complex), np.empty(size, np.int64), np.zeros(len(pairs))
-        taken, wanted = (
-            np.zeros(len(pairs)),
-            np.full(len(pairs), float(min(self._least, 400) if pilot else self._least)),
-        )
-        known, tick = 0, 0
+        taken = np.zeros(len(pairs))
+        wanted = taken + (self._least if counts is None else counts)
+        known, tick = 0, turn << 24
         while (missing := wanted - taken).any():
             ticks = int(-(-missing.sum() // BATCH))
             lanes = np.ceil(missing / ticks).astype(int)
             rows = np.arange(len(pairs)).repeat(lanes)
             numbers = (pairs[rows].astype(np.int64) + 1 << 20) + np.arange(len(rows))
-            draws = Draws.for_episodes(self.seed, Stream.MONITORING if pilot else Stream.TRAINING, numbers)
+            draws = Draws.for_episodes(self.seed, stream, numbers)
             states = self._states.take(problem.pairs.states[pairs[rows]], axis=-1)
             actions = problem.actions.decode(problem.pairs.actions[pairs[rows]])
             for step in range(tick, tick := tick + ticks):
@@ -87,9 +93,9 @@ class PairSampler:
                     outcomes = np.where(done, self._columns - 1, outcomes)
                 known = _count(rows, outcomes, rewards, self._columns, sums, squares, seen, known)
             taken += lanes * ticks
-            wanted = (
-                taken.copy() if pilot else self._wanted(seen[:known] // self._columns, sums[seen[:known]].real, taken)
-            )
+            if counts is not None:
+                break
+            wanted = self._wanted(seen[:known] // self._columns, sums[seen[:known]].real, taken)
         entries = seen[:known]
         return Evidence.of(
             csr_array((sums[entries], np.divmod(entries, self._columns)), (len(pairs), self._columns)), squares

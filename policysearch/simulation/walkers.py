@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from policysearch.core.actions import checked
 from policysearch.core.compute import Array
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
@@ -49,7 +50,7 @@ class Walkers:
     def step(self, actions: Array) -> Move:
         problem, objective, draws = self.problem, self.problem.objective, self._nature.at(self.tick)
         restarted = draws.uniform()[0] < self.restart_chance
-        after, rewards, done, cut = problem.step(self.states, actions, draws)
+        after, rewards, done, cut = problem.step(self.states, checked(problem, self.states, actions), draws)
         ages, ended = self.ages + 1, np.zeros(len(self), bool)
         if objective.horizon and (ended := ages == objective.horizon).any():
             rewards = rewards + ended * objective.discount * problem.terminal_rewards(after)

@@ -95,7 +95,7 @@ def test_a_full_disk_leaves_no_half_result(cli, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("policysearch.runs.folder.draw_policy", full)
+        patch.setattr("policysearch.runs.folder.write_csv", full)
         status, _, errors = cli("search", *SMALL)
     assert (status, list(Path("outputs").rglob("*.json"))) == (1, [])
     assert "No space left" in errors

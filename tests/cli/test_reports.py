@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from scipy.stats import mannwhitneyu, trim_mean
 
 import policysearch as ps
-from policysearch.runs.statistics import bootstrap_interval, chance_of_beating, interquartile_mean
+from policysearch.runs.statistics import chance_of_beating, interquartile_mean
 from policysearch.runs.ui import serve_ui
 from tests.runs import SMALL, mlflow_runs, results
 
@@ -24,11 +24,6 @@ samples = st.lists(st.integers(-5, 5), min_size=4, max_size=4).map(np.array)
 def test_the_statistics_are_scipys(one, other, more):
     assert interquartile_mean(np.append(one, more)) == pytest.approx(trim_mean(np.append(one, more), 0.25))
     assert chance_of_beating(one, other) == pytest.approx(mannwhitneyu(one, other).statistic / 16)
-
-
-def test_intervals_over_five_seeds_cover_the_truth():
-    intervals = np.array([bootstrap_interval(seeds) for seeds in np.random.default_rng(0).normal(size=(400, 5))])
-    assert ((intervals[:, 0] < 0) & (intervals[:, 1] > 0)).mean() > 0.9
 
 
 def test_only_seeds_are_pooled(cli):

@@ -25,13 +25,16 @@ CHECK_VALUES = [
 ]
 
 
+PUBLISHED_RULES = "upstream_first", "do_nothing"
+
+
 @pytest.mark.parametrize(("settings", "states", "optimum", "invaded", "upstream", "nothing"), CHECK_VALUES)
 def test_check_values(settings, states, optimum, invaded, upstream, nothing):
     problem = ps.Tamarisk(**settings)
     result = ps.solve(problem)
     table = result.policy_table()
     fully_invaded = table[(table.filter(like="tamarisk") == problem.slots).all(axis=1)]
-    found = result.value, fully_invaded["value"].item(), *(rule.value for rule in result.rules.values())
+    found = result.value, fully_invaded["value"].item(), *(result.rules[rule].value for rule in PUBLISHED_RULES)
     assert len(table) == states
     assert found == pytest.approx((-optimum, -invaded, -upstream, -nothing), abs=1e-4)
 

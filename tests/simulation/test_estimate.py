@@ -41,7 +41,7 @@ def test_the_model_is_saved_and_its_policy_is_near_optimal(tmp_path):
     assert found.details == again.details
     assert found.regret_percent < 0.5
     opened = ps.from_files(ps.save_run(found, tmp_path) / "model.npz", discount=0.9)
-    assert ps.solve(opened).value == pytest.approx(found.details["estimated_optimum"])
+    assert ps.solve(opened).value == pytest.approx(found.details["model_optimum"])
     assert ps.reduce(opened, 27).gap == 0
 
 

@@ -35,7 +35,7 @@ def test_the_bias_bound_is_true_and_tight():
 def test_thinning_is_unbiased_and_cheaper():
     problem = forest()
     evaluator, policy = Evaluator(problem, 0, 10**9), ps.Linear(problem)
-    returns, steps, _ = sample_returns(policy, range(50_001), evaluator.schedule, 0, Stream.TRAINING)
+    returns, steps, *_ = sample_returns(policy, range(50_001), evaluator.schedule, 0, Stream.TRAINING)
     assert returns.mean() == pytest.approx(78.286933, abs=0.25)
     assert steps == evaluator.cost(50_001) < 0.25 * 50_001 * evaluator.schedule.horizon
 

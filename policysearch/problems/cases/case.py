@@ -1,9 +1,9 @@
 """What the case studies share."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,12 +11,15 @@ from scipy.sparse import csr_array
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_number
 from policysearch.core.objective import Objective
+from policysearch.core.problem import Blueprint
 from policysearch.problems.tabular import TabularProblem
 
 
 @dataclass(kw_only=True)
-class Case(ABC):
+class Case(Blueprint):
     """A model's constants. `build()` makes the problem."""
+
+    rule_words: ClassVar[Mapping[str, str]]
 
     name: str
     discount: float
@@ -28,6 +31,8 @@ class Case(ABC):
     def build(self) -> TabularProblem:
         problem = self._tabulate()
         problem.notes = ()  # they tell users how their own input was read
+        problem.origin = type(self).__name__, {key: x for key, x in asdict(self).items() if key != "name"}
+        problem.rule_words = self.rule_words
         return problem
 
     @abstractmethod

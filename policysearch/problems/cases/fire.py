@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import ClassVar
 
 from policysearch.core.errors import check_count, check_numbers
 from policysearch.problems.cases.case import Case
@@ -12,6 +13,8 @@ from policysearch.problems.tabular import TabularProblem
 
 @dataclass(kw_only=True)
 class Fire(Case):
+    rule_words: ClassVar = {"never_burn": "never burn"}
+
     name: str = "fire"
     discount: float = 0.96
     horizon: int | None = 50
@@ -38,6 +41,7 @@ class Fire(Case):
             start=(abundance, age),
             terminal_reward=lambda state: self.terminal_reward * (state[0] > 0),
             rules={"never_burn": lambda state: "wait"},
+            idle_action="wait",
             **self.common,
         )
 

@@ -1,6 +1,7 @@
 """A fishery whose optimum is constant escapement, after Reed (1979)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import ndtr
@@ -14,6 +15,8 @@ from policysearch.problems.tabular import TabularProblem
 
 @dataclass(kw_only=True)
 class Fishery(Case):
+    rule_words: ClassVar = {"half_capacity": "harvest down to half of the capacity", "do_nothing": "never harvest"}
+
     name: str = "fishery"
     discount: float = 0.95
     start: float | str = 0.75
@@ -38,6 +41,8 @@ class Fishery(Case):
             actions=[f"quota {quota:.10g}" for quota in stocks],
             start=self.start,
             rules={"half_capacity": np.maximum(points - kept, 0), "do_nothing": 0},
+            idle_action="quota 0",
+            action_amounts=stocks,
             **self.common,
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ MAX_SITES = 11
 @dataclass(kw_only=True)
 class Reserve(Case):
     """A state's index has the sites' statuses as digits, site 0 the lowest."""
+
+    rule_words: ClassVar = {"most_species": "reserve the available site that adds the most species"}
 
     name: str = "reserve"
     discount: float = 0.96

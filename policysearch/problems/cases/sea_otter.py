@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,10 @@ MAX_DRAWS = 10**9
 @dataclass(kw_only=True)
 class SeaOtter(Case):
     """A state is a bin of otters and one of abalone density. Its transitions are sampled, by `model_seed`."""
+
+    rule_words: ClassVar = {
+        "introduce_then_protect": "introduce where there are no otters, and otherwise anti-poaching"
+    }
 
     name: str = "sea_otter"
     discount: float = 0.96

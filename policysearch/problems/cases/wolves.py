@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import gammaln, pdtrc, xlogy
@@ -18,6 +19,11 @@ NEGLIGIBLE = 1e-17  # a chance that is lost in rounding, and left out
 
 @dataclass(kw_only=True)
 class Wolves(Case):
+    rule_words: ClassVar = {
+        "smallest_cull": "take the smallest cull that keeps the expected population from passing the target",
+        "do_nothing": "never cull",
+    }
+
     name: str = "wolves"
     discount: float = 0.9
     start: int | str = 500
@@ -42,6 +48,7 @@ class Wolves(Case):
             actions=[f"cull {100 * share:g} %" for share in shares],
             start=self.start,
             rules={"smallest_cull": np.where(within.any(axis=1), within.argmax(axis=1), len(shares) - 1)},
+            idle_action="cull 0 %" if shares[0] == 0 else None,
             **self.common,
         )
 

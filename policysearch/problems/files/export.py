@@ -11,7 +11,7 @@ from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import check_size
 from policysearch.core.problem import KnownProblem, Problem, require_known
-from policysearch.core.spaces import action_labels
+from policysearch.core.spaces import NamedActions, action_labels
 from policysearch.core.storage import atomically, write_csv
 from policysearch.problems.files.npz import OUTCOME_REWARDS
 from policysearch.problems.states import START, TERMINAL
@@ -49,15 +49,27 @@ def export(problem: Problem, path: str | Path, *, overwrite: bool = False) -> di
         raise PolicySearchError(f"{taken[0]} exists; choose another name, or set overwrite to true.")
     flat = _flatten(problem)
     objective = {key: value for key, value in vars(problem.objective).items() if value is not None}
+    meaning = _meaning(problem)
     file.parent.mkdir(parents=True, exist_ok=True)
     if suffix == ".csv":
-        return files | objective | _write_rows(flat, problem, *files.values())
+        return files | objective | meaning | _write_rows(flat, problem, *files.values())
+    stored = objective | meaning | ({"estimated_model": True} if problem.estimated else {})
     with atomically(file) as partial, partial.open("wb") as stream:
         if suffix == ".mat":
-            io.savemat(stream, _matlab_variables(flat) | objective, oned_as="column")
+            io.savemat(stream, _matlab_variables(flat) | stored, oned_as="column")
         else:
-            np.savez(stream, **_numpy_variables(flat), **objective)
+            np.savez(stream, **_numpy_variables(flat), **stored)
     return files | objective
+
+
+def _meaning(problem: Problem) -> dict[str, Any]:
+    """What the problem says of its actions, as settings."""
+    space, meaning = problem.actions, dict[str, Any]()
+    if isinstance(space, NamedActions) and space.idle is not None:
+        meaning["idle_action"] = space.names[space.idle]
+    if isinstance(space, NamedActions) and space.amounts is not None:
+        meaning["action_amounts"] = list(space.amounts)
+    return meaning
 
 
 def _flatten(problem: KnownProblem) -> Flat:
@@ -123,7 +135,7 @@ def _write_rows(flat: Flat, problem: KnownProblem, file: Path, states_file: Path
         "probability": entries.data,
         "reward": flat.rewards[states, actions] if flat.outcome_rewards is None else flat.outcome_rewards,
     }
-    write_csv(pd.DataFrame(table), file)
+    write_csv(pd.DataFrame(table | ({"estimated_model": True} if problem.estimated else {})), file)
     write_csv(flat.states, states_file)
     seen = pd.unique(actions)
     return {} if (np.diff(seen) > 0).all() else {"actions": [flat.actions[action] for action in np.sort(seen)]}

@@ -1,17 +1,21 @@
 """A matrix, or a table of state variables, in a text file or a sheet."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from policysearch.core.compute import Array
+from policysearch.problems.files import numbers
 from policysearch.problems.files.tables import BLANKS, Table, with_header
-from policysearch.problems.labels import Labels, column_key, is_count, match_key
+from policysearch.problems.files.variables import as_numeric
+from policysearch.problems.labels import Labels, column_key, is_count, match, match_key
 from policysearch.problems.layouts import RawArray
-from policysearch.problems.states import LABEL_COLUMNS
+from policysearch.problems.states import LABEL_COLUMNS, START, TERMINAL
 
 MOST_TITLES = 4
+NO_VARIABLES = ("start", "initial", "isstart", "terminal", "isterminal", "absorbing", "done")
 CORNERS = (*LABEL_COLUMNS, "from", "states", "fromto", "from/to", "from\\to")
 
 
@@ -20,11 +24,11 @@ def read_matrix(grid: Table, fits: Callable[[int, int], bool]) -> RawArray:
 
     Text marks those out. Where they could be numbers themselves, they are if the matrix only `fits` without them.
     """
+    grid.use(grid.cells)
     cells = grid.cells.to_numpy(copy=True)
     if grid.separator == " " and len(cells) > 1 and cells[0, -1] == "" and (cells[1:, -1] != "").all():
         cells[0] = np.roll(cells[0], 1)  # R's write.table gives row names no heading
-    numbers = grid.parse_numbers(pd.Series(cells.ravel(), dtype=str)).reshape(cells.shape)
-    text = np.isnan(numbers)
+    text = np.isnan(numbers.parse(pd.Series(cells.ravel(), dtype=str))).reshape(cells.shape)
     text[text] = ~pd.Series(cells[text], dtype=str).str.casefold().isin(BLANKS).to_numpy()
     top, left = _margins(cells, text, fits)
     if text[top:, left:].any():
@@ -33,8 +37,12 @@ def read_matrix(grid: Table, fits: Callable[[int, int], bool]) -> RawArray:
             grid.cells.index[row],
             f"{cells[row, column]!r} is not a number; a matrix has text only in its header and first column, and a "
             "table of transitions has the columns from, action, to and probability.",
+            grid.cells.columns[column],
         )
-    matrix = RawArray.of(numbers[top:, left:], "cells")
+    grid.without_lines(np.arange(len(cells)) < top - 1).use(())
+    body = cells[top:, left:]
+    lines = grid.cells.index[top:].repeat(body.shape[1])
+    matrix = RawArray.of(grid.parse_numbers(pd.Series(body.ravel(), lines, str)).reshape(body.shape), "cells")
     rows, columns = cells[top:, 0] if left else (), cells[top - 1, left:] if top else ()
     matrix.labels = _labels(rows), _labels(columns)
     return matrix
@@ -63,28 +71,42 @@ def _labels(cells: Array | tuple[()]) -> Labels | None:
     return tuple(cells) if len(cells) and all(cells) else None
 
 
-def read_states(grid: Table, count: int) -> pd.DataFrame:
-    """A column of numbers is a numeric variable, and one of text is categorical."""
+def read_states(grid: Table, count: int, labels: Labels | None) -> pd.DataFrame:
+    """A column of numbers is a numeric variable, and one of text is categorical. `labels` are the model's own."""
     if grid.cells.shape[1] > 1:
         table = with_header(grid, {})
     else:  # a list, in which nothing but the count tells a header or a title from a label
         above = grid.cells.iloc[: max(0, min(len(grid.cells) - count, MOST_TITLES)), 0]
-        headed = column_key(grid.cells.iat[0, 0]) in LABEL_COLUMNS or np.isfinite(grid.parse_numbers(above)).any()
+        headed = column_key(grid.cells.iat[0, 0]) in LABEL_COLUMNS or np.isfinite(numbers.parse(above)).any()
         top = 1 if headed else len(above)
         name = grid.cells.iat[top - 1, 0] if top else "state"
-        table = Table(grid.path, grid.cells.iloc[top:].set_axis([name], axis=1), grid.separator)
-    return pd.DataFrame({name: _read_variable(table, name) for name in table.cells})
+        table = grid.without_lines(np.arange(len(grid.cells)) < top - 1)
+        table = replace(
+            table, cells=grid.cells.iloc[top:].set_axis([name], axis=1), places={name: grid.cells.columns[0]}
+        )
+    for name in table.cells:
+        if column_key(name) in NO_VARIABLES:
+            remedy = f"call it {START} or {TERMINAL} if it holds those"
+            raise table.account.refusal(table.path, "column", name, "where the process starts or ends", remedy)
+    named = [name for name in table.cells if not name.startswith("column ") or (table.cells[name] != "").all()]
+    keys = [name for name in named if column_key(name) in LABEL_COLUMNS]
+    keys += [name for name in named if not keys and _repeats_labels(table.cells[name], labels)][:1]
+    table = table.reading(labels=keys, either=[name for name in named if name not in keys])
+    columns = {name: _read_variable(table, name) for name in table.cells}
+    if keys and column_key(keys[0]) not in LABEL_COLUMNS:  # labels such as "8 m" name a state and measure it too
+        columns["state"] = table.cells[keys[0]].to_numpy(object)
+    return pd.DataFrame(columns)
+
+
+def _repeats_labels(cells: pd.Series, labels: Labels | None) -> bool:
+    """Whether the column holds the model's labels, which would be lost if it were read as numbers."""
+    return bool(cells.str.contains(r"^\W?\d.*[^\d.]").any()) and match(tuple(cells), labels) is not None
 
 
 def _read_variable(table: Table, name: str) -> Array:
     cells = table.labels(name)
-    numbers = table.parse_numbers(cells)
-    if np.isfinite(numbers).all() and not cells.str.match(r"0\d").any():
-        return numbers
-    words = cells[~np.isfinite(numbers)].str.casefold()
-    mistyped = words.isin(BLANKS) | words.str.fullmatch(r"#.*|[+-]?inf\w*|[a-z ]*\d[\d.,．]*\s?[\w%]*")
-    if mistyped.any() and np.isfinite(numbers).mean() > 0.5 and column_key(name) not in LABEL_COLUMNS:
-        table.numbers(name)  # which names the cell that is not one
+    if (values := as_numeric(table, cells, name)) is not None:
+        return values
     spellings = cells.drop_duplicates()
     keys = spellings.map(match_key)
     if not keys.duplicated().any():

@@ -9,17 +9,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from policysearch.core.errors import PolicySearchError
+from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.objective import Objective
 from policysearch.problems.arrays import from_arrays
-from policysearch.problems.files import rows
+from policysearch.problems.files import rows, stored
+from policysearch.problems.files.account import Account
 from policysearch.problems.files.grids import read_matrix, read_states
 from policysearch.problems.files.sources import Source, distinguishing_parts, matching_files, split_setting
 from policysearch.problems.files.tables import Table
-from policysearch.problems.labels import is_count, match
+from policysearch.problems.labels import column_key, is_count, match
 from policysearch.problems.layouts import Entries, RawArray, choose_layout, is_matrix_list
 from policysearch.problems.rewards import RewardTable, read_rewards
-from policysearch.problems.states import Start
+from policysearch.problems.states import ByState, Start
 from policysearch.problems.tabular import TabularProblem
 
 File: TypeAlias = str | Path
@@ -30,6 +31,8 @@ TRANSITIONS = (*_SHORT_NAMES, "transition", "transitions", "transitionprob", "tr
 COSTS = ("cost", "costs")
 REWARDS = ("r", "rew", "reward", "rewards", "rewardmatrix", "u", "utility", *COSTS)
 STATES, ACTIONS = ("states", "statenames", "statevariables"), ("actions", "actionnames")
+NOTES = ("notes", "readme", "about", "info", "metadata")  # sheets that are no action
+STORED = "stored"  # the horizon that the file has, if any
 
 
 def from_files(
@@ -37,49 +40,71 @@ def from_files(
     rewards: Files | None = None,
     *,
     discount: float,
-    horizon: int | None = None,
+    horizon: int | str | None = STORED,
     terminal_rewards: File | Sequence[float] | None = None,
     states: File | Sequence[Any] | None = None,
     actions: Sequence[str] | None = None,
     start: Start = None,
     layout: str | None = None,
+    idle_action: str | None = None,
+    action_amounts: Sequence[float] | None = None,
+    ignore: Sequence[str] | None = None,
     name: str | None = None,
 ) -> TabularProblem:
-    """The settings are those of `from_arrays`. A file with several variables or sheets may be `file:NAME`."""
-    objective, reader = Objective(discount, horizon), _Reader()
-    entries, stored, own_rewards = reader.transitions(transitions, layout, with_rewards=rewards is None)
-    paid = read_rewards(own_rewards or reader.rewards(rewards, entries), entries, stored)
-    actions = reader.stored_list(ACTIONS, entries.n_actions) if actions is None else actions
-    _check_action_order(transitions, entries, paid, actions)
-    if isinstance(terminal_rewards, str | Path):
-        terminal_rewards = reader.by_state(terminal_rewards, entries)
-    reader.notes[:0] = [f"layout {stored[1]}"] if stored else []
-    del stored, own_rewards
-    table = reader.states(states, entries.n_states)
-    reader.note_stored_objective(objective)
-    name, notes = name or reader.name, reader.notes
-    del reader  # and with it the file's arrays, before the model is built
-    problem = from_arrays(
-        entries,
-        paid,
-        discount,
-        horizon=horizon,
-        terminal_rewards=terminal_rewards,
-        states=table,
-        actions=actions,
-        start=start,
-        name=name,
+    """The settings are those of `from_arrays`. A file with several variables or sheets may be `file:NAME`.
+
+    A setting that is left out is taken from the transitions' file, where that stores it.
+
+    Args:
+        ignore: columns, sheets and variables that are no part of the model.
+    """
+    Objective(discount, None if horizon == STORED else horizon)  # type: ignore[arg-type]
+    settings = {"start": start, "terminal_rewards": terminal_rewards, "rewards": rewards}
+    given = {key for key, value in settings.items() if value is not None} | (
+        {"horizon"} if horizon != STORED else set()
     )
-    problem.notes = (*notes, *problem.notes, _naming(problem))
+    reader = _Reader(Account(ignore, "problem.ignore"))
+    entries, array, own_rewards = reader.transitions(transitions, layout, with_rewards=rewards is None)
+    paid = read_rewards(own_rewards or reader.rewards(rewards, entries), entries, array)
+    actions = reader.action_names(entries.n_actions) if actions is None else actions
+    _check_action_order(transitions, entries, paid, actions)
+    reader.account.notes[:0] = [f"layout {array[1]}"] if array else []
+    del array, own_rewards
+    arguments = {
+        "states": reader.states(states, entries),
+        "start": reader.start(start),
+        "terminal_rewards": reader.terminal_rewards(terminal_rewards),
+        "horizon": reader.horizon() if horizon == STORED else horizon,
+        "idle_action": stored.single(reader.stored("idle_action")) if idle_action is None else idle_action,
+        "action_amounts": reader.stored("action_amounts") if action_amounts is None else action_amounts,
+        "estimated": reader.estimated or bool(stored.single(reader.stored("estimated"))),
+        "name": name or reader.name,
+    }
+    reader.note_discount(discount)
+    notes = reader.close(entries, given)
+    del reader  # and with it the file's arrays, before the model is built
+    problem = from_arrays(entries, paid, discount, actions=actions, **arguments)
+    problem.notes = (*problem.notes, _naming(problem), *notes)
     return problem
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.opened: dict[Path, dict[str, Any]] = {}
-        self.notes: list[str] = []
+    """Finds each part of a model in the files that the settings name."""
+
+    def __init__(self, account: Account) -> None:
+        self.account = account
+        self.opened: dict[Path, Source] = {}
         self.first: Source | None = None  # the transitions' file, where there is just one
         self.name = "model"
+        self.estimated = False
+
+    def open(self, setting: File) -> Source:
+        return Source.open(setting, self.account, self.opened)
+
+    def close(self, entries: Entries, given: set[str]) -> tuple[str, ...]:
+        for source in self.opened.values():
+            stored.leave_unused(source, {entries.n_states, entries.n_states * entries.n_actions}, given)
+        return self.account.close()
 
     def transitions(
         self, setting: Files, layout: str | None, with_rewards: bool
@@ -90,15 +115,15 @@ class _Reader:
             self.name = split_setting(file)[0].stem.removesuffix(action).strip("_-. ") or self.name
             raw = self._each_action(files, "transitions", int.__eq__)
         else:
-            self.first = source = Source.open(str(setting), self.opened)
-            self.name, value = source.path.stem, _pick_transitions(source)
-            grid = _as_grid(value, source)
-            if grid and rows.has_transition_rows(grid):
-                entries, rewards = rows.read_transition_rows(grid, self.notes, with_rewards)
+            source = self.open(str(setting))
+            self.first, self.name = replace(source, chosen=None), source.path.stem
+            names = _pick_transitions(source)
+            sheets = {name: source.take(name) for name in names}
+            if len(names) == 1 and (grid := source.grid(names[0])) and rows.has_transition_rows(grid):
+                entries, rewards, self.estimated = rows.read_transition_rows(grid, with_rewards)
                 return entries, None, rewards
-            raw = _as_array(value, source, "transitions", _is_blocks)
-            saved = source.variables.get("layout")
-            layout = layout or (saved if isinstance(saved, str) else None)
+            raw = _as_array(sheets if len(names) > 1 else sheets[names[0]], source, "transitions", _is_blocks)
+            layout = layout or stored.single(self.stored("layout"))
         layout = choose_layout(raw, layout)
         return raw.read(layout), (raw, layout), None
 
@@ -106,10 +131,7 @@ class _Reader:
         states, actions = entries.n_states, entries.n_actions
         if setting is not None and (files := _per_action(setting, "rewards")):
             return self._each_action(files, "rewards", lambda *shape: sorted(shape) in ([1, states], [states, states]))
-        if setting is None:
-            source = self.first and replace(self.first, chosen=None)
-        else:
-            source = Source.open(str(setting), self.opened)
+        source = self.first if setting is None else self.open(str(setting))
         named = source.called(REWARDS, _is_array) if source else []
         if source is None or (setting is None and (not named or len(source.variables) == 1)):
             raise PolicySearchError(
@@ -119,56 +141,91 @@ class _Reader:
         arrays = [name for name, value in source.variables.items() if _is_array(value)]
         alone = self.first is None or source.path != self.first.path or len(arrays) == 1
         name = source.pick("rewards", named, arrays if alone else [])
-        if (grid := _as_grid(source.variables[name], source)) and rows.has_reward_rows(grid):
-            return rows.read_reward_rows(grid, entries, self.notes)
+        value = source.take(name)
+        if (grid := source.grid(name)) and rows.has_reward_rows(grid):
+            return rows.read_reward_rows(grid, entries)
         shapes = [sorted(shape) for shape in ((1, states), (actions, states), (states, states * actions))]
-        raw = _as_array(source.variables[name], source, "rewards", lambda *shape: sorted(shape) in shapes)
+        return self._signed(_as_array(value, source, "rewards", lambda *shape: sorted(shape) in shapes), source, name)
+
+    def _signed(self, raw: RawArray, source: Source, name: str) -> RawArray:
         if name not in source.called(COSTS):
             return raw
-        self.notes.append("costs taken as negative rewards")
+        self.account.notes.append("costs taken as negative rewards")
         return raw.negated()
 
     def _each_action(self, files: Mapping[str, File], what: str, fits: Callable[[int, int], bool]) -> RawArray:
         matrices = {}
         for action, file in files.items():
-            source = Source.open(file, self.opened)
+            source = self.open(file)
             arrays = [name for name, value in source.variables.items() if _is_array(value)]
             name = source.pick(what, source.called(REWARDS if what == "rewards" else TRANSITIONS, _is_array), arrays)
-            matrices[action] = _as_array(source.variables[name], source, what, fits)
+            matrices[action] = self._signed(_as_array(source.take(name), source, what, fits), source, name)
         return RawArray.of(matrices, what)
 
-    def by_state(self, setting: File, entries: Entries) -> Any:
-        source = Source.open(setting, self.opened)
-        name = source.pick("terminal_rewards", [n for n, value in source.variables.items() if _is_array(value)])
-        raw = _as_array(source.variables[name], source, "terminal rewards", lambda *shape: min(shape) == 1)
-        order = match(raw.labels[int(np.argmax(raw.shape))], entries.state_labels)
-        return raw.dense().ravel() if order is None else raw.dense().ravel()[order]
+    def _beside(self, aliases: Sequence[str], suits: Callable[[Any], bool] = lambda x: x is not None) -> list[str]:
+        """The unused variables with these names that lie beside the transitions, or in a struct around them."""
+        return [name for name in self.first.called(aliases, suits) if name in self.first.unused()] if self.first else []
 
-    def states(self, setting: File | Sequence[Any] | None, count: int) -> Any:
-        if isinstance(setting, str | Path):
-            source = Source.open(setting, self.opened)
-            outer = [name for name in source.variables if name.rpartition(".")[0] not in source.variables]
-            return _as_states(source.variables[source.pick("states", source.called(STATES), outer)], count)
-        if setting is not None or self.first is None or len(self.first.variables) == 1:
+    def stored(self, setting: str) -> Any:
+        """What the transitions' file has for a setting, or None."""
+        if not self.first or not (names := self._beside(stored.SETTINGS[setting])):
+            return None
+        if len(names) > 1:
+            raise PolicySearchError(
+                f"{self.first.path} has both {names[0]!r} and {names[1]!r}; add the one that is no part of the model "
+                "to problem.ignore."
+            )
+        if setting in stored.LOOKALIKES:
+            self.account.notes.append(f"{setting.replace('_', ' ')} as the file's {names[0]!r} has it")
+        return self.first.take(names[0])
+
+    def _named(self, setting: File, what: str) -> Any:
+        source = self.open(setting)
+        return source.take(source.pick(what, source.called(stored.SETTINGS[what]), source.unused()))
+
+    def start(self, setting: Start) -> Start:
+        if setting is not None or (value := self.stored("start")) is None:
             return setting
-        for name in self.first.called(STATES, lambda value: _is_array(value) or isinstance(value, list | dict)):
-            table = _as_states(self.first.variables[name], count)
-            if len(table) == count or isinstance(self.first.variables[name], Table):
+        return stored.as_start(value, f"The start in {self.first and self.first.path}")
+
+    def terminal_rewards(self, setting: File | Sequence[float] | None) -> ByState | Sequence[float] | None:
+        if isinstance(setting, str | Path):
+            return stored.by_state(self._named(setting, "terminal_rewards"), "terminal rewards")
+        if setting is not None or (value := self.stored("terminal_rewards")) is None:
+            return setting
+        return stored.by_state(value, "terminal rewards")
+
+    def horizon(self) -> Any:
+        if (value := self.stored("horizon")) is None or stored.single(value) == math.inf:
+            return None
+        return check_count(
+            f"The horizon in {self.first and self.first.path}, which problem.horizon replaces,", stored.single(value)
+        )
+
+    def note_discount(self, discount: float) -> None:
+        if (own := stored.single(self.stored("discount"))) not in (None, discount):
+            self.account.notes.append(f"the file's discount of {own} is not used, as problem.discount sets it")
+
+    def states(self, setting: File | Sequence[Any] | None, entries: Entries) -> Any:
+        if isinstance(setting, str | Path):
+            source = self.open(setting)
+            outer = [name for name in source.variables if not source.parent(name)]
+            return _as_states(source.take(source.pick("states", source.called(STATES), outer)), entries)
+        if setting is not None or self.first is None:
+            return setting
+        for name in self._beside(STATES, lambda value: _is_array(value) or isinstance(value, list | dict)):
+            table = _as_states(self.first.variables[name], entries)
+            if len(table) == entries.n_states or self.first.kind(name) == "sheet":
+                self.first.take(name)
                 return table
         return None
 
-    def stored_list(self, aliases: Sequence[str], count: int) -> list[str] | None:
-        lists = [self.first.variables[name] for name in self.first.called(aliases)] if self.first else []
-        texts = (x for x in lists if isinstance(x, list) and len(x) == count and all(isinstance(y, str) for y in x))
-        return next(texts, None)
+    def action_names(self, count: int) -> list[str] | None:
+        def names_each(value: Any) -> bool:
+            return isinstance(value, list) and len(value) == count and all(isinstance(name, str) for name in value)
 
-    def note_stored_objective(self, objective: Objective) -> None:
-        if self.first is None:
-            return
-        for key, used in vars(objective).items():
-            for name in self.first.called([key], lambda x: isinstance(x, np.ndarray) and x.size == 1):
-                if (stored := self.first.variables[name].item()) != used:
-                    self.notes.append(f"the file's {key} of {stored:g} is not used, as problem.{key} sets it")
+        names = self._beside(ACTIONS, names_each)
+        return self.first.take(names[0]) if self.first and names else None
 
 
 def _per_action(setting: Files, what: str) -> dict[str, File]:
@@ -197,17 +254,19 @@ def _check_action_order(setting: Files, entries: Entries, rewards: RewardTable |
         )
 
 
-def _pick_transitions(source: Source) -> Any:
+def _pick_transitions(source: Source) -> list[str]:
+    """The one variable that holds them, or a sheet for each action."""
     variables = source.variables
     shaped = [name for name, value in variables.items() if _has_three_axes(value)]
     shaped = [name for name in shaped if not any(r == name or r.startswith(f"{name}.") for r in source.called(REWARDS))]
-    tables = [n for n, v in variables.items() if (grid := _as_grid(v, source)) and rows.has_transition_rows(grid)]
+    tables = [name for name in variables if (grid := source.grid(name)) and rows.has_transition_rows(grid)]
     arrays = [name for name, value in variables.items() if _is_array(value)]
-    rest = [name for name in arrays if len(arrays) == 1 or name not in source.called((*REWARDS, *STATES))]
+    others = {*REWARDS, *STATES, *ACTIONS, *NOTES, *(name for names in stored.SETTINGS.values() for name in names)}
+    rest = [name for name in arrays if len(arrays) == 1 or column_key(source.own_name(name)) not in others]
     named = source.called(TRANSITIONS, lambda value: _has_three_axes(value) or _is_matrix(value))
     if not (source.chosen or named or tables) and len(rest) > 1 and all(isinstance(variables[n], Table) for n in rest):
-        return {name: variables[name] for name in rest}  # a sheet for each action
-    return variables[source.pick("transitions", named, shaped, tables, rest)]
+        return rest
+    return [source.pick("transitions", named, shaped, tables, rest)]
 
 
 def _is_array(value: Any) -> bool:
@@ -234,12 +293,6 @@ def _has_three_axes(value: Any) -> bool:
     return len(getattr(value, "shape", ())) == 3
 
 
-def _as_grid(value: Any, source: Source) -> Table | None:
-    if isinstance(value, pd.DataFrame):
-        return Table.of(value, source.path)
-    return value if isinstance(value, Table) else None
-
-
 def _as_array(value: Any, source: Source, what: str, fits: Callable[[int, int], bool]) -> RawArray:
     if isinstance(value, dict):
         value = {name: _as_array(part, source, what, int.__eq__) for name, part in value.items()}
@@ -252,9 +305,9 @@ def _as_array(value: Any, source: Source, what: str, fits: Callable[[int, int], 
     return replace(RawArray.of(value, what), three_axis_layouts=source.layouts)
 
 
-def _as_states(value: Any, count: int) -> Any:
+def _as_states(value: Any, entries: Entries) -> Any:
     if isinstance(value, Table):
-        return read_states(value, count)
+        return read_states(value, entries.n_states, entries.state_labels)
     if isinstance(value, dict):
         columns = {name: pd.Series(np.ravel(column)) for name, column in value.items()}
         names = value.get("variable_names")  # a MATLAB field cannot have every name

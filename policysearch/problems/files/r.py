@@ -1,7 +1,10 @@
 """R's .rds and .RData files. They are parsed by `rdata`, which runs no R code."""
 
+import bz2
+import gzip
+import lzma
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,8 +14,10 @@ import numpy as np
 from scipy import sparse
 
 from policysearch.core.spaces import as_labels
-from policysearch.problems.files.reading import parsing
+from policysearch.problems.files.reading import check_bytes, check_dense_size, parsing
 from policysearch.problems.layouts import RawArray
+
+OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
 def read_r(path: Path) -> dict[str, Any]:
@@ -27,10 +32,37 @@ def read_r(path: Path) -> dict[str, Any]:
 
     with parsing(path, "an R data file"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about each class that it has no constructor for
-        parsed = rdata.parser.parse_file(path)
+        _check_unpacked_size(path)
+        parsed = rdata.parser.parse_file(path, altrep_constructor_dict=_limited_sequences(path))
         content = _plain(DataOnly().convert(parsed))
     is_workspace = parsed.object.info.type is rdata.parser.RObjectType.LIST
     return content if is_workspace else {path.stem: content}
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """R compresses a file as one stream that does not state its size, so it is counted before it is kept."""
+    with path.open("rb") as file:
+        opener = OPENERS.get(file.read(2))
+    if opener:
+        size = 0
+        with opener(path) as stream:
+            while block := stream.read(1 << 22):
+                size += len(block)
+                check_bytes(path, size)
+
+
+def _limited_sequences(path: Path) -> dict[bytes, Any]:
+    """R stores a sequence such as 1:1e9 by its ends, and `rdata` writes it out."""
+    from rdata.parser import DEFAULT_ALTREP_MAP
+
+    def limited(expand: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def within_limit(state: Any) -> Any:
+            check_dense_size(path, state.value[:1])
+            return expand(state)
+
+        return within_limit
+
+    return {name: limited(expand) if b"seq" in name else expand for name, expand in DEFAULT_ALTREP_MAP.items()}
 
 
 def _plain(value: Any) -> Any:

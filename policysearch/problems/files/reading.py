@@ -15,24 +15,24 @@ def existing_file(path: str | Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
     file = Path(str(path)).expanduser()
     if not file.is_file():
         raise PolicySearchError(f"There is no file {file}; check the path, which is taken from {Path.cwd()}.")
-    _check_bytes(file, file.stat().st_size, most_bytes)
+    check_bytes(file, file.stat().st_size, most_bytes)
     return file
 
 
 def check_unpacked_size(archive: Path, most_bytes: int = MAX_FILE_BYTES) -> None:
     with zipfile.ZipFile(archive) as members:
-        _check_bytes(archive, sum(member.file_size for member in members.infolist()), most_bytes)
+        check_bytes(archive, sum(member.file_size for member in members.infolist()), most_bytes)
 
 
 def check_dense_size(file: Path, shape: Sequence[int]) -> None:
-    _check_bytes(file, 8 * math.prod(map(int, shape)), MAX_FILE_BYTES)
+    check_bytes(file, 8 * math.prod(map(int, shape)))
 
 
-def _check_bytes(file: Path, size: int, most: int) -> None:
+def check_bytes(file: Path, size: int, most: int = MAX_FILE_BYTES) -> None:
     if size > most:
         raise PolicySearchError(
-            f"{file} holds {size // 10**6:,} MB, and the limit for its format is {most // 10**6:,} MB; save the model "
-            "as sparse matrices, in .mat, .rds or .npz."
+            f"{file} holds at least {size // 10**6:,} MB, and the limit for its format is {most // 10**6:,} MB; save "
+            "the model as sparse matrices, in .mat, .rds or .npz."
         )
 
 

@@ -1,27 +1,31 @@
 """Tables with a row for each transition or reward, under any labels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, suggest
+from policysearch.problems.files.account import COMMENTARY
+from policysearch.problems.files.columns import (
+    COLUMNS,
+    ENDINGS,
+    MEANINGS,
+    PAID,
+    endings,
+    net_rewards,
+    refuse_unknown_flags,
+    some,
+)
 from policysearch.problems.files.tables import BLANKS, Table, columns_in, with_header
 from policysearch.problems.labels import Labels, as_numbers, match_key
 from policysearch.problems.layouts import ROUNDING, Entries
 from policysearch.problems.rewards import RewardTable, outcome_rewards
 
-NAMES = {  # matched without regard to case, spaces and punctuation
-    "from": "from from_state state_from idstatefrom current_state start_state state s origin source current",
-    "action": "action idaction action_id action_name a act decision management treatment",
-    "to": "to to_state state_to idstateto next_state state_next end_state new_state s' s’ state' s_next next_s s_prime "
-    "sp next destination target successor",
-    "probability": "probability prob p pr transition_probability transition_prob trans_prob probabilities freq",
-    "reward": "reward rewards r utility payoff benefit",
-    "cost": "cost costs",
-}
-COLUMNS = {column: names.split() for column, names in NAMES.items()}
 KEYS = ("from", "action", "to")
 TRANSITION = (*KEYS, "probability")
 
@@ -42,48 +46,70 @@ def has_reward_rows(grid: Table) -> bool:
     return "from" in found and bool(found & {"reward", "cost"}) and ("action" in found or grid.cells.shape[1] <= 3)
 
 
-def read_transition_rows(grid: Table, notes: list[str], with_rewards: bool) -> tuple[Entries, Entries | None]:
+class TransitionRows(NamedTuple):
+    transitions: Entries
+    rewards: Entries | None
+    estimated: bool  # whether the table is marked as an estimate
+
+
+def read_transition_rows(grid: Table, with_rewards: bool) -> TransitionRows:
     """The transitions, and the rewards if they are wanted and the table has them."""
-    found = columns_in(grid, COLUMNS)
-    paid = found & {"reward", "cost"} if with_rewards else set()
-    if _is_wide(grid, found):
-        table = _melt(with_header(grid, {c: COLUMNS[c] for c in ("from", "action", *found & {"reward", "cost"})}))
+    optional = some(*PAID, *ENDINGS, "estimated")
+    if _is_wide(grid, columns_in(grid, COLUMNS)):
+        whole = _melt(with_header(grid, some("from", "action"), optional))
     else:
-        table = with_header(grid, {column: COLUMNS[column] for column in (*TRANSITION, *paid)})
-    cells = table.cells["probability"]
-    missing = cells.str.casefold().isin(BLANKS).to_numpy()
-    chances = np.full(len(cells), np.nan)
-    chances[~missing] = Table(table.path, table.cells[~missing], table.separator).numbers("probability")
-    entries = _identify(table, np.nan_to_num(chances))
+        whole = with_header(grid, some(*TRANSITION), optional)
+    paid = [column for column in PAID if column in whole.cells and with_rewards]
+    if "reward" in whole.cells and not with_rewards:  # problem.rewards takes its place
+        whole.account.leave(whole.path, "column 'reward'")
+        whole = replace(whole, cells=whole.cells.drop(columns="reward"))
+    labels, numeric = [*KEYS, *ENDINGS, "estimated"], ["probability", *paid]
+    refuse_unknown_flags(whole, labels + numeric)
+    table = whole.reading(labels, numeric, meanings=MEANINGS)
+    missing = table.cells["probability"].str.casefold().isin(BLANKS).to_numpy()
+    chances = np.zeros(len(missing))
+    chances[~missing] = table.rows(~missing).numbers("probability")
+    entries = _identify(table, chances)
     if (partly := missing & np.isin(entries.pairs(), entries.pairs()[chances > 0])).any():
         row = table.cells.iloc[partly.argmax()]
-        raise table.error(
-            row.name, f"state {row['from']!r}, action {row['action']!r} has a missing probability; fill it in."
-        )
-    notes.append("one row per transition")
+        fault = f"state {row['from']!r}, action {row['action']!r} has a missing probability; fill it in."
+        raise table.error(row.name, fault, "probability")
+    if entries.row_sums().max() > 1 + ROUNDING:
+        _refuse_several_models(entries, table, whole)
+    table.account.notes.append("one row per transition")
+    if (ends := endings(table)).any():
+        entries = entries._replace(ends=ends)
+    estimated = "estimated" in table.cells and bool(table.flags("estimated").any())
     if not paid:
-        return entries, None
-    rewards, possible = np.zeros(len(cells)), entries.values != 0
-    rewards[possible] = net_rewards(Table(table.path, table.cells[possible], table.separator), notes)
-    return entries, outcome_rewards(entries, rewards)
+        return TransitionRows(entries, None, estimated)
+    rewards, possible = np.zeros(len(chances)), entries.values != 0
+    rewards[possible] = net_rewards(table.rows(possible))
+    return TransitionRows(entries, outcome_rewards(entries, rewards), estimated)
 
 
 def _melt(table: Table) -> Table:
-    kept = [column for column in table.cells if column in COLUMNS]
-    cells = table.cells.drop(columns="", errors="ignore").melt(
-        kept, var_name="to", value_name="probability", ignore_index=False
-    )
+    """A column for each next state, as a row for each."""
+    successors = [name for name in table.cells if name not in COLUMNS and name and not name.startswith("column ")]
+    successors = [name for name in successors if name.casefold() not in COMMENTARY or name in set(table.cells["from"])]
+    table.use(successors)
+    kept = [column for column in table.cells if column not in successors]
+    cells = table.cells.melt(kept, var_name="to", value_name="probability", ignore_index=False)
     cells["probability"] = cells["probability"].replace("", "0")
-    return Table(table.path, cells.sort_index(kind="stable"), table.separator)
+    return replace(table, cells=cells.sort_index(kind="stable"))
 
 
-def net_rewards(table: Table, notes: list[str]) -> Array:
-    if "cost" not in table.cells:
-        return table.numbers("reward")
-    if "reward" in table.cells:
-        raise PolicySearchError(f"{table.path} has both rewards and costs; keep one column, with what is to count.")
-    notes.append("costs taken as negative rewards")
-    return -table.numbers("cost")
+def _refuse_several_models(entries: Entries, table: Table, whole: Table) -> None:
+    """Chances that sum past 1 may be those of several models, which the unused columns tell apart."""
+    unused = [name for name in whole.cells if name and name not in table.cells]
+    others = whole.cells if len(whole.cells) == len(table.cells) else whole.cells.loc[table.cells.index]
+    for names in [*combinations(unused, 1), *combinations(unused, 2)]:
+        groups = [entries.pairs(), *(others[name].to_numpy() for name in names)]
+        sums = pd.Series(entries.values).groupby(groups).sum()
+        if ((sums == 0) | ((sums - 1).abs() <= ROUNDING)).all():
+            raise PolicySearchError(
+                f"{table.path} holds a separate model for each value of {' and '.join(map(repr, names))}; keep the "
+                "rows of one, and solve each on its own."
+            )
 
 
 def _identify(table: Table, chances: Array) -> Entries:
@@ -95,16 +121,16 @@ def _identify(table: Table, chances: Array) -> Entries:
         sizes = len(state_labels), len(action_labels)
         return Entries(codes[: len(taken)], taken, codes[len(taken) :], chances, *sizes, state_labels, action_labels)
 
-    merged = read(_spelling_key, _spelling_key)
+    merged = read(spelling_key, spelling_key)
     if (merged.n_states, merged.n_actions) == (states.nunique(), actions.nunique()):
         return merged
-    apart = read(str, _spelling_key)
+    apart = read(str, spelling_key)
     if merged.row_sums().max() > 1 + ROUNDING:
-        return next((e for e in (apart, read(_spelling_key, str), read(str, str)) if _is_complete(e)), merged)
+        return next((e for e in (apart, read(spelling_key, str), read(str, str)) if _is_complete(e)), merged)
     reached = np.array(apart.state_labels)[np.unique(apart.successors)]
-    if _is_complete(apart) and (twice := pd.Series(reached).map(_spelling_key).duplicated(keep=False)).any():
+    if _is_complete(apart) and (twice := pd.Series(reached).map(spelling_key).duplicated(keep=False)).any():
         first = str(reached[twice.argmax()])
-        other = next(str(x) for x in reached if x != first and _spelling_key(x) == _spelling_key(first))
+        other = next(str(x) for x in reached if x != first and spelling_key(x) == spelling_key(first))
         raise PolicySearchError(
             f"In {table.path}, {first!r} and {other!r} may be one state or two; spell them alike, or more differently."
         )
@@ -116,7 +142,7 @@ def _is_complete(entries: Entries) -> bool:
     return bool(((sums == 0) | (np.abs(sums - 1) <= ROUNDING)).all() and sums.any(axis=1).all())
 
 
-def _spelling_key(label: str) -> object:
+def spelling_key(label: str) -> object:
     number = as_numbers([label.replace(",", ".").replace("\u2212", "-")])
     return match_key(label).rstrip(".") if number is None else float(number[0])
 
@@ -127,18 +153,21 @@ def _number(cells: pd.Series, key: Callable[[str], object]) -> tuple[Array, Labe
     spellings = spellings.tolist()
     same, keys = pd.factorize(np.array([key(spelling) for spelling in spellings], dtype=object))
     commonest = pd.Series(np.bincount(codes)).groupby(same).idxmax().to_numpy()
-    sizes = [_spelling_key(spellings[i]) for i in commonest]
+    sizes = [spelling_key(spellings[i]) for i in commonest]
     order = (
         np.argsort(np.array(sizes), kind="stable") if all(isinstance(s, float) for s in sizes) else np.arange(len(keys))
     )
     return np.argsort(order).astype(np.int32)[same][codes], tuple(spellings[i] for i in commonest[order])
 
 
-def read_reward_rows(grid: Table, transitions: Entries | None, notes: list[str]) -> RewardTable | Entries:
+def read_reward_rows(grid: Table, transitions: Entries | None) -> RewardTable | Entries:
     """Rewards by state, by state and action, or by transition, where any that are left out are 0."""
-    found = columns_in(grid, COLUMNS) - {"probability"}
-    table = with_header(grid, {column: COLUMNS[column] for column in found | ({"action"} if "to" in found else set())})
-    values, keys = net_rewards(table, notes), [key for key in KEYS if key in found]
+    found = columns_in(grid, some(*KEYS, *PAID))
+    whole = with_header(grid, some(*sorted(found | ({"action"} if "to" in found else set()))))
+    keys, paid = [key for key in KEYS if key in found], [column for column in PAID if column in found]
+    refuse_unknown_flags(whole, keys + paid)
+    table = whole.reading(keys, paid, meanings=MEANINGS)
+    values = net_rewards(table)
     states = pd.concat([table.labels(key) for key in keys if key != "action"])
     codes, state_labels = look_up(table, states, transitions and transitions.state_labels, "state")
     actions, action_labels = np.zeros(len(values), np.int32), None
@@ -148,7 +177,9 @@ def read_reward_rows(grid: Table, transitions: Entries | None, notes: list[str])
     rows = pd.DataFrame({"from": codes[: len(values)], "action": actions, "to": codes[-len(values) :], "value": values})
     rows = rows.set_axis(table.cells.index).drop_duplicates()
     if (again := rows.duplicated(list(KEYS))).any():
-        raise table.error(again.idxmax(), "this has another reward in an earlier row; keep one of them.")
+        unused = ", ".join(repr(name) for name in whole.cells if name and name not in table.cells)
+        cause = f", and rewards cannot depend on {unused}" if unused else ""
+        raise table.error(again.idxmax(), f"this has another reward in an earlier row{cause}; keep one of them.")
     origins, taken, successors, values = (rows[column].to_numpy() for column in rows)
     sizes = len(state_labels), len(action_labels or [0])
     if "to" in found:
@@ -161,10 +192,10 @@ def read_reward_rows(grid: Table, transitions: Entries | None, notes: list[str])
 def look_up(table: Table, cells: pd.Series, known: Sequence[str] | None, what: str) -> tuple[Array, Labels]:
     """Each cell's index among the `known` labels, or where there are none, among the cells' own."""
     if not known:
-        return _number(cells, _spelling_key)
-    position = {_spelling_key(label): i for i, label in enumerate(known)} | {x: i for i, x in enumerate(known)}
+        return _number(cells, spelling_key)
+    position = {spelling_key(label): i for i, label in enumerate(known)} | {x: i for i, x in enumerate(known)}
     codes, spellings = pd.factorize(cells)
-    found = np.array([position.get(x, position.get(_spelling_key(x), -1)) for x in spellings], np.int32)[codes]
+    found = np.array([position.get(x, position.get(spelling_key(x), -1)) for x in spellings], np.int32)[codes]
     if (found < 0).any():
         line, label = cells.index[found.argmin()], cells.iloc[found.argmin()]
         raise table.error(line, f"the model has no {what} {label!r}. {suggest(label, known[:1000])}")

@@ -4,16 +4,20 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from policysearch.core.errors import PolicySearchError, suggest
+from policysearch.problems.files.account import Account
 from policysearch.problems.files.matlab import read_matlab
 from policysearch.problems.files.npz import read_numpy
 from policysearch.problems.files.r import read_r
 from policysearch.problems.files.reading import existing_file
-from policysearch.problems.files.tables import read_grids
+from policysearch.problems.files.sheets import read_grids
+from policysearch.problems.files.tables import Columns, Table, columns_in
 from policysearch.problems.labels import column_key
 from policysearch.problems.layouts import NUMPY_LAYOUTS, TOOLBOX_LAYOUTS
 
@@ -34,24 +38,57 @@ class Source:
 
     path: Path
     variables: dict[str, Any]
-    chosen: str | None  # the one that the user named
+    account: Account
+    chosen: str | None = None  # the one that the user named
+    used: set[str] = field(default_factory=set)
 
     @classmethod
-    def open(cls, setting: str | Path, opened: dict[Path, dict[str, Any]]) -> "Source":
+    def open(cls, setting: str | Path, account: Account, opened: dict[Path, "Source"]) -> "Source":
         """`opened` holds the files that have been read, so that none is read twice."""
         path, chosen = split_setting(setting)
         file = existing_file(path)
         if file.suffix.lower() in UNREAD:
             raise PolicySearchError(f"{file.suffix} files are not read; use CSV, .xlsx or {', '.join(READERS)}.")
         if file not in opened:
-            opened[file] = dict(_walk(READERS.get(file.suffix.lower(), read_grids)(file)))
-        source = cls(file, opened[file], None)
-        if chosen is not None:
-            names = [n for n in source.variables if chosen in (n, n.partition(".")[2])]
-            if not names:
-                raise PolicySearchError(f"{file} has nothing called {chosen!r}. {suggest(chosen, source.variables)}")
-            source.chosen = names[0]
-        return source
+            read = READERS.get(file.suffix.lower())
+            content = read(file) if read else read_grids(file, account)
+            opened[file] = cls(file, dict(_walk(content, file, account)), account)
+        source = opened[file]
+        if chosen is None:
+            return source
+        names = [name for name in source.variables if chosen in (name, name.partition(".")[2])]
+        if not names:
+            raise PolicySearchError(f"{file} has nothing called {chosen!r}. {suggest(chosen, source.variables)}")
+        return replace(source, chosen=names[0])
+
+    def take(self, name: str) -> Any:
+        """A variable, which then counts as used. A data frame comes as it is."""
+        self.used.add(name)
+        return self.variables[name]
+
+    def grid(self, name: str) -> Table | None:
+        """A sheet or a data frame, as cells."""
+        value = self.variables[name]
+        if isinstance(value, pd.DataFrame):
+            return Table.of(value, self.path, self.account)
+        return value if isinstance(value, Table) else None
+
+    def unused(self) -> list[str]:
+        """The variables that were not taken, nor any part of them. A struct stands for all that it holds."""
+        opened = {""} | {name[:i] for name in self.used for i, mark in enumerate(name) if mark == "."}
+        opened -= self.used
+        return [name for name in self.variables if name not in self.used | opened and self.parent(name) in opened]
+
+    def parent(self, name: str) -> str:
+        """The struct or list that holds a variable, or "" at the top."""
+        outer = (name[:i] for i in range(len(name) - 1, 0, -1) if name[i] == ".")
+        return next((part for part in outer if isinstance(self.variables.get(part), dict)), "")
+
+    def own_name(self, name: str) -> str:
+        return name.removeprefix(f"{self.parent(name)}.")
+
+    def kind(self, name: str) -> str:
+        return "sheet" if isinstance(self.variables[name], Table) else "variable"
 
     @property
     def layouts(self) -> tuple[str, ...]:
@@ -59,9 +96,7 @@ class Source:
 
     def called(self, aliases: Sequence[str], suits: Callable[[Any], bool] = lambda _: True) -> list[str]:
         """The variables that go by one of these names, and could be what is looked for."""
-        return [
-            n for n, value in self.variables.items() if column_key(n.rpartition(".")[2]) in aliases and suits(value)
-        ]
+        return [n for n, value in self.variables.items() if column_key(self.own_name(n)) in aliases and suits(value)]
 
     def pick(self, what: str, *candidates: list[str]) -> str:
         """The variable that the user named, or else the only one in the first list that has any."""
@@ -74,6 +109,26 @@ class Source:
             f"It is not clear which are the {what} in {self.path}, which holds {held}; name one with "
             f"problem.{what}={self.path.name}:NAME{listed}."
         )
+
+
+def read_grid(setting: str | Path, columns: Columns, account: Account) -> Table:
+    """The one sheet or data frame of a file that has the most of these columns, or the one that `FILE:NAME` names."""
+    source = Source.open(setting, account, {})
+    names = [source.chosen] if source.chosen else source.variables
+    grids = {name: grid for name in names if (grid := source.grid(name))}
+    if not grids:
+        raise PolicySearchError(f"{source.path} holds no table; save one as CSV or .xlsx.")
+    counts = {name: len(columns_in(grid, columns)) for name, grid in grids.items()}
+    best, *rivals = (name for name in grids if counts[name] == max(counts.values()))
+    if rivals and counts[best]:
+        raise PolicySearchError(
+            f"In {source.path}, both {best!r} and {rivals[0]!r} could be the table; join them, or name one, as in "
+            f"{source.path.name}:{best}."
+        )
+    source.take(best)
+    for name in source.unused():
+        account.leave(source.path, f"{source.kind(name)} {name!r}")
+    return grids[best]
 
 
 def split_setting(setting: str | Path) -> tuple[Path, str | None]:
@@ -100,8 +155,13 @@ def distinguishing_parts(settings: Sequence[str | Path]) -> list[str]:
     return ["".join(parts) for parts in words] if len(set(names)) == len(names) else list(map(str, range(len(names))))
 
 
-def _walk(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _walk(variables: Mapping[str, Any], file: Path, account: Account, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in variables.items():
-        yield prefix + name, value
-        if isinstance(value, dict):
-            yield from _walk(value, f"{prefix}{name}.")
+        if account.ignores(name) | account.ignores(prefix + name):
+            account.leave(file, repr(prefix + name))
+        elif isinstance(value, dict):
+            inner = dict(_walk(value, file, account, f"{prefix}{name}."))
+            yield prefix + name, {key: inner[path] for key in value if (path := f"{prefix}{name}.{key}") in inner}
+            yield from inner.items()
+        else:
+            yield prefix + name, value

@@ -78,3 +78,18 @@ def offers(states: Array, costs: Array, budget: float) -> tuple[Array, Array]:
             prices[1, i, e] = costs[STRONG] if free else np.inf
             left[e] -= costs[states[islands + i, e]]
     return prices, left
+
+
+@kernel
+def permits(states: Array, plan: Array, costs: Array, budget: float) -> Array:
+    """Whether each plan starts treatments only where they are offered, and fits the budget with those that run."""
+    islands, episodes = plan.shape
+    spent, light, strong = np.zeros(episodes), costs[LIGHT], costs[STRONG]
+    for i in range(islands):
+        infested, running, started = states[i], states[islands + i], plan[i]
+        for e in range(episodes):
+            offered = (infested[e] > 0) & (running[e] == NONE) & (np.uint32(started[e]) <= STRONG)
+            treatment = running[e] + started[e]
+            cost = strong if treatment == STRONG else (light if treatment == LIGHT else 0.0)
+            spent[e] += cost if offered | (started[e] == NONE) else np.inf
+    return spent <= budget

@@ -1,7 +1,7 @@
 """The island network as a problem."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from policysearch.core.compute import Array
 from policysearch.core.errors import check_choice, check_count, check_number
 from policysearch.core.mdp import TabularMDP
-from policysearch.core.menus import SiteMenu
+from policysearch.core.menus import SUMMING, SiteMenu
 from policysearch.core.objective import Objective
 from policysearch.core.problem import KnownProblem, NoSuchStateError, Rule, Step, require_listable
 from policysearch.core.random import Draws
@@ -21,6 +21,13 @@ from policysearch.problems.islands.sites import read_sites, torres_strait
 
 TRANSMISSION = {"low": (5e-8, 100), "high": (1e-7, 150)}  # contact_rate and mainland_population
 STATUSES = ("clear", "infested")
+STRONGEST = "give each infested island in turn the strongest treatment that the budget allows"
+RULE_WORDS = {
+    "most_populous": f"{STRONGEST}, the most populous first",
+    "closest": f"{STRONGEST}, the closest to the mainland first",
+    "easiest": f"{STRONGEST}, first those that a strong treatment clears soonest",
+    "do_nothing": "treat nothing",
+}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -62,7 +69,7 @@ class IslandNetwork(KnownProblem):
             Variable.categorical("season", SEASONS),
             Variable.categorical("mainland", STATUSES),
         )
-        self.reward_bound = self.step_years
+        self.reward_range, self.rule_words = (0.0, self.step_years), RULE_WORDS
         self.effort = max(1.0, len(names) * (len(names) + 100) / 1000)
 
     def _connect(self) -> kernels.Network:
@@ -116,6 +123,9 @@ class IslandNetwork(KnownProblem):
         most = min(self.count, self.spending_limit // max(min(self.light_cost, self.strong_cost), 1e-300))
         return SiteMenu(*kernels.offers(states, self.network.costs, self.spending_limit), int(most))
 
+    def permits(self, states: Array, actions: Array) -> Array:
+        return kernels.permits(states, actions, self.network.costs, self.spending_limit * SUMMING)
+
     def states_from(self, values: Array) -> Array:
         states = super().states_from(values).astype(np.int32, order="C")
         running, left = states[self.count : 3 * self.count].reshape(2, self.count, -1)
@@ -146,11 +156,13 @@ class IslandNetwork(KnownProblem):
         return lambda states: self.menu(states).best(scores.repeat(states.shape[1], axis=1))
 
     def definition(self) -> Sequence[object]:
-        return self.table.names, *self.network, float(self.budget), float(self.step_years), self.objective
+        constants = [getattr(self, f.name) for f in fields(self) if f.name not in ("name", "sites", "islands")]
+        return self.table._replace(notes=()), constants
 
     def summary(self) -> str:
         states = "too many states to list" if self._size > exact.MAX_SIZE else f"{self._space.count:,} states"
-        return f"{self.count} island{'s' * (self.count > 1)}, {states}; a budget of {self.budget:g} a step"
+        sizes = f"{self.count} island{'s' * (self.count > 1)}, {states}; a budget of {self.budget:g} a step"
+        return "; ".join([sizes, *self.table.notes])
 
     @cached_property
     def _size(self) -> float:

@@ -7,7 +7,9 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError
-from policysearch.problems.files.tables import Table, find_columns, is_blank, read_table
+from policysearch.problems.files.account import Account
+from policysearch.problems.files.sources import read_grid
+from policysearch.problems.files.tables import Table, find_columns, is_blank, with_header
 from policysearch.problems.labels import match_key
 
 MAX_ISLANDS = 300
@@ -17,6 +19,10 @@ COLUMNS = {
     "population": ("population", "human_population", "people"),
 } | {name: (name, name.replace("stay", "q")) for name in STAYS}
 KILOMETRES = {"km": 1.0, "m": 1e-3}
+MEANINGS = {
+    "a constant that differs between islands, while the model has one for all": "cost costs price budget steps "
+    "duration contact transmission stay discount horizon"
+}
 
 
 class Sites(NamedTuple):
@@ -28,10 +34,11 @@ class Sites(NamedTuple):
     to_source: Array  # Papua New Guinea, where the mosquito is at home
     stay: Array  # (`STAYS`, islands): the chance that an infested island stays so
     between: Array  # (islands, islands)
+    notes: tuple[str, ...] = ()  # how their table was read
 
     def first(self, count: int) -> "Sites":
         columns = self.population[:count], self.to_mainland[:count], self.to_source[:count]
-        return Sites(self.names[:count], *columns, self.stay[:, :count], self.between[:count, :count])
+        return Sites(self.names[:count], *columns, self.stay[:, :count], self.between[:count, :count], self.notes)
 
 
 def torres_strait() -> Sites:
@@ -55,12 +62,16 @@ def torres_strait() -> Sites:
 
 
 def read_sites(path: str | Path) -> Sites:
-    table = read_table(path, COLUMNS)
-    names = table.labels("island")
+    account = Account()
+    table = with_header(read_grid(path, COLUMNS, account), COLUMNS)
+    names = table.cells["island"][table.cells["island"] != ""]
     if len(names) > MAX_ISLANDS:
         raise PolicySearchError(f"{table.path} has {len(names):,} islands, and the limit is {MAX_ISLANDS}; group some.")
     if (again := names.map(match_key).duplicated()).any():
         raise table.error(again.idxmax(), f"{names[again.idxmax()]!r} is listed twice; give each island one row.")
+    distances = [_distance_column(table, place)[0] for place in ("mainland", "png", *names)]
+    table = table.reading(["island"], ["population", *STAYS, *distances], meanings=MEANINGS)
+    names = table.labels("island")
     between = np.array([_distances(table, name, blanks=True) for name in names])
     np.fill_diagonal(between, 0)
     between = np.where(np.isnan(between), between.T, between)  # half of the matrix will do
@@ -78,11 +89,12 @@ def read_sites(path: str | Path) -> Sites:
         _distances(table, "png"),
         np.array([_within(table, column, 1) for column in STAYS]),
         between,
+        account.close(),
     )
 
 
-def _distances(table: Table, place: str, blanks: bool = False) -> Array:
-    """The heading gives the unit, before or after the place."""
+def _distance_column(table: Table, place: str) -> tuple[str, str]:
+    """Its heading, and the unit that this gives before or after the place."""
     header = list(table.cells)
     names = {
         u: [f"{d} {x}" for d in ("dist", "distance") for x in (f"{u} {place}", f"{place} {u}")] for u in KILOMETRES
@@ -94,9 +106,14 @@ def _distances(table: Table, place: str, blanks: bool = False) -> Array:
             "they are in metres."
         )
     ((unit, position),) = found.items()
-    given = ~table.cells[header[position]].map(is_blank).to_numpy(bool) | (not blanks)
+    return header[position], unit
+
+
+def _distances(table: Table, place: str, blanks: bool = False) -> Array:
+    column, unit = _distance_column(table, place)
+    given = ~table.cells[column].map(is_blank).to_numpy(bool) | (not blanks)
     distances = np.full(len(given), np.nan)
-    distances[given] = _within(Table(table.path, table.cells[given], table.separator), header[position], np.inf)
+    distances[given] = _within(table.rows(given), column, np.inf)
     return distances * KILOMETRES[unit]
 
 

@@ -224,8 +224,34 @@ def treatment_costs(states: Array, slots: int, prices: Prices) -> Array:
 
 
 @kernel
-def restore_in_order(states: Array, order: Array, price: float, budget: float, max_treated: int) -> Array:
-    """Restore the invaded reaches in this order, skipping any that the limits do not allow."""
+def permits(states: Array, plan: Array, slots: int, prices: Prices, budget: float, max_treated: int) -> Array:
+    """What the menu would say, without listing every treatment's cost. Slots are counted, and priced at the end."""
+    wide_vectors()
+    reaches, episodes = plan.shape
+    permitted, counts = np.empty(episodes, np.bool_), np.empty((4, TILE), np.int32)
+    eradicated, planted, restored, crews = counts[0], counts[1], counts[2], counts[3]
+    for first in range(0, episodes, TILE):
+        count = min(TILE, episodes - first)
+        counts[:] = 0
+        for r in range(reaches):
+            invaded, native, treatments = states[r, first:], states[reaches + r, first:], plan[r, first:]
+            for i in range(count):
+                treatment, tamarisk, none = treatments[i], invaded[i], np.int32(0)
+                treated = np.int32(np.int32(slots) - tamarisk - native[i]) if treatment == PLANT else tamarisk
+                eradicated[i] += treated if treatment == ERADICATE else none
+                planted[i] += treated if treatment == PLANT else none
+                restored[i] += treated if treatment == RESTORE else none
+                needed = np.int32(1) if (treated > 0) & (np.uint32(treatment) <= RESTORE) else np.int32(reaches + 1)
+                crews[i] += needed if treatment != NOTHING else none  # a forbidden one needs more than there are
+        for i in range(count):
+            spent = prices.eradicate * eradicated[i] + prices.plant * planted[i] + prices.restore * restored[i]
+            permitted[np.uint64(first + i)] = (spent <= budget) & (crews[i] <= max_treated)
+    return permitted
+
+
+@kernel
+def clear_in_order(states: Array, order: Array, treatment: int, price: float, budget: float, max_treated: int) -> Array:
+    """Give the invaded reaches this treatment in this order, skipping any that the limits do not allow."""
     wide_vectors()
     episodes = states.shape[1]
     plan = np.empty((len(order), episodes), np.int32)
@@ -236,7 +262,7 @@ def restore_in_order(states: Array, order: Array, price: float, budget: float, m
             for i in range(min(TILE, episodes - first)):
                 tamarisk, left, free = states[reach, np.uint64(first + i)], money[i], crews[i]
                 treated = (tamarisk > 0) & (free > 0) & (price * tamarisk <= left)
-                plan[reach, np.uint64(first + i)] = np.int32(RESTORE) if treated else np.int32(NOTHING)
+                plan[reach, np.uint64(first + i)] = np.int32(treatment) if treated else np.int32(NOTHING)
                 crews[i], money[i] = (
                     np.int32(free - 1) if treated else free,
                     left - price * tamarisk if treated else left,

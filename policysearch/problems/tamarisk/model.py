@@ -8,7 +8,7 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_count, check_number
-from policysearch.core.menus import SiteMenu
+from policysearch.core.menus import SUMMING, SiteMenu
 from policysearch.core.objective import Objective
 from policysearch.core.problem import KnownProblem, NoSuchStateError, Problem, Rule, Step, require_listable
 from policysearch.core.random import Draws
@@ -18,6 +18,11 @@ from policysearch.problems.tamarisk.outlook import Outlook, outlook
 from policysearch.problems.tamarisk.river import River
 
 MAX_SLOTS = 1000
+RULE_WORDS = {
+    "upstream_first": "restore the invaded reaches, the farthest from the outlet first, as far as the limits allow",
+    "eradicate_upstream_first": "eradicate tamarisk, the farthest from the outlet first, as far as the limits allow",
+    "do_nothing": "treat nothing",
+}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -65,7 +70,8 @@ class Tamarisk(KnownProblem):
             for reach, name in enumerate(self.river.names)
         )
         damage = self.reaches * (self.invaded_reach_cost + self.slots * self.tamarisk_slot_cost)
-        self.reward_bound = damage + min(self.budget, self.max_treated * self.slots * max(self.prices[:3]))
+        self.reward_range = -damage - min(self.budget, self.max_treated * self.slots * max(self.prices[:3])), 0.0
+        self.rule_words = RULE_WORDS
         self.effort = max(1.0, self.reaches * (8 + self.slots + min(self.max_treated, 8)) / 100)
 
     def _check_constants(self) -> None:
@@ -111,6 +117,11 @@ class Tamarisk(KnownProblem):
         costs = kernels.treatment_costs(states, self.slots, self.prices)
         return SiteMenu(costs, np.full(states.shape[1], self.spending_limit), self.max_treated)
 
+    def permits(self, states: Array, actions: Array) -> Array:
+        return kernels.permits(
+            states, actions, self.slots, self.prices, self.spending_limit * SUMMING, self.max_treated
+        )
+
     def states_from(self, values: Array) -> Array:
         states = super().states_from(values).astype(np.int32, order="C")
         if (crowded := states[: self.reaches] + states[self.reaches :] > self.slots).any():
@@ -128,9 +139,14 @@ class Tamarisk(KnownProblem):
 
     def rules(self) -> Mapping[str, Rule]:
         farthest_first = np.argsort(self.river.depth, kind="stable")[::-1].copy()
-        limits = self.prices.restore, self.spending_limit, self.max_treated
+
+        def upstream_first(treatment: int, price: float) -> Rule:
+            limits = self.spending_limit, self.max_treated
+            return lambda states: kernels.clear_in_order(states, farthest_first, treatment, price, *limits)
+
         return {
-            "upstream_first": lambda states: kernels.restore_in_order(states, farthest_first, *limits),
+            "upstream_first": upstream_first(kernels.RESTORE, self.prices.restore),
+            "eradicate_upstream_first": upstream_first(kernels.ERADICATE, self.prices.eradicate),
             "do_nothing": lambda states: np.zeros((self.reaches, states.shape[1]), np.int32),
         }
 
@@ -139,10 +155,11 @@ class Tamarisk(KnownProblem):
         return self.river.names, self.river.flows_into, constants, self.objective
 
     def summary(self) -> str:
-        return (
+        sizes = (
             f"{self.reaches:,} reaches x {self.slots} slot{'s' * (self.slots > 1)}, {self._count_states()} states; "
             f"at most {self.max_treated} treated and {self.budget:g} spent a step"
         )
+        return "; ".join([sizes, *self.river.notes])
 
     def _count_states(self) -> str:
         contents = len(exact.reach_contents(self.slots)[0])

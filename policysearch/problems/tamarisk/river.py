@@ -1,6 +1,6 @@
 """The shape of a river: a tree of named reaches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from policysearch.core.compute import Array
 from policysearch.core.errors import PolicySearchError, check_count, suggest
-from policysearch.problems.files.tables import is_blank, read_table
+from policysearch.problems.files.account import Account
+from policysearch.problems.files.sources import read_grid
+from policysearch.problems.files.tables import is_blank, with_header
 from policysearch.problems.labels import match_key
 
 MAX_REACHES = 20_000
@@ -16,12 +18,17 @@ COLUMNS = {
     "reach": ("reach", "reach_name", "reach_id", "name", "id", "from"),
     "flows_into": ("flows_into", "flows_to", "downstream", "to"),
 }
+MEANINGS = {
+    "a constant that differs between reaches, while the model has one for all": "slot slots cost costs price budget "
+    "death eradication planting seeds exogenous competition upstreamrate downstreamrate maxtreated discount horizon"
+}
 
 
 @dataclass(frozen=True)
 class River:
     names: tuple[str, ...]
     flows_into: tuple[int, ...]  # the index of the reach below each; -1 for the outlet
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)  # how its table was read
 
     def __post_init__(self) -> None:
         check_count("The number of reaches", len(self.names), 1, MAX_REACHES)
@@ -51,7 +58,8 @@ class River:
     @classmethod
     def read(cls, path: str | Path) -> "River":
         """A river from a table with the columns `reach` and `flows_into`."""
-        table = read_table(path, COLUMNS)
+        account = Account()
+        table = with_header(read_grid(path, COLUMNS, account), COLUMNS).reading(COLUMNS, meanings=MEANINGS)
         names = table.labels("reach")
         positions: dict[str, int] = {}
         for line, name in names.items():
@@ -67,7 +75,7 @@ class River:
                     f"for the outlet. {suggest(below, names)}",
                 )
             flows_into.append(positions.get(match_key(below), -1))
-        return cls(tuple(names), tuple(flows_into))
+        return cls(tuple(names), tuple(flows_into), account.close())
 
     @cached_property
     def below(self) -> Array:

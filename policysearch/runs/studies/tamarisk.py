@@ -16,8 +16,9 @@ from policysearch.policies import load_policy
 from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE, TREATMENTS
 from policysearch.problems.tamarisk.model import Tamarisk, require_river
 from policysearch.reports.page import Page
-from policysearch.runs.config import build, read_config
+from policysearch.runs.config import build
 from policysearch.runs.optimum import optimal_solution
+from policysearch.runs.stored import read_config
 
 ZONES = ("headwaters", "midstream", "outlet")
 POLICIES = ("estimated policy", "exact optimum")
@@ -79,7 +80,7 @@ def tamarisk_study(folders: Sequence[Path]) -> Page:
         "solved. The talk does not give all of its constants, and ours are not tuned to its findings. Each finding "
         "is judged on the estimated policy, with the exact optimum beside it."
     )
-    columns = {"title": "problem", "simulator_steps": "samples", "estimated_optimum": "estimated optimum"}
+    columns = {"title": "problem", "simulator_steps": "samples", "model_optimum": "the model's own optimum"}
     columns |= {"optimum_low": "interval from", "optimum_high": "to", "optimum": "true optimum"}
     columns |= {"regret_percent": "regret (%)", "noise_states": "states whose advice is noise"}
     page.table(pd.DataFrame(runs.values())[list(columns)].rename(columns=columns))
