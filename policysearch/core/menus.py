@@ -101,8 +101,11 @@ def _within_limits(plan: Array, costs: Array, budget: Array, max_treated: int) -
     spent, treated = np.zeros(len(budget)), np.zeros(len(budget), np.int32)
     for site in range(len(plan)):
         for e in range(len(budget)):
-            if treatment := plan[site, e]:
-                spent[e] += costs[treatment - 1, site, e] if 0 < treatment <= len(costs) else np.inf
+            treatment = plan[site, e]
+            if treatment < 0 or treatment > len(costs):
+                spent[e] = np.inf
+            elif treatment > 0:
+                spent[e] += costs[treatment - 1, site, e]
                 treated[e] += 1
     return (spent <= budget * SUMMING) & (treated <= max_treated)
 

@@ -30,7 +30,7 @@ class Correction(NamedTuple):
 
     policy: Policy
     value: float
-    loss: float  # from taking the run's action now, and the best way on that is known after it
+    loss: float  # from taking the run's action now, and going on in the best way that was found
     margin: float  # of the loss, at 95 %; 0 where it is computed
 
 

@@ -56,7 +56,8 @@ def assess(doubt: Doubt, start: Array, resamples: int, seed: int, *, unbiased: b
     groups = np.argsort(advised_first) % GROUPS
     optima, own_values, held = map(np.array, zip(*parallel_map(resample, range(resamples)), strict=True))
     lows, highs, kept = map(np.array, zip(*parallel_map(with_unseen, np.unique(groups)), strict=True))
-    spread = np.abs(np.quantile(optima, [doubt.tail, 1 - doubt.tail]) - optima.mean()).max()
+    outer = np.quantile(optima, [doubt.tail, 1 - doubt.tail], method="weibull")  # which is not too narrow for few
+    spread = np.abs(outer - optima.mean()).max()
     luck = max(0, optima.mean() - value) / (np.sqrt(2) - 1)
     rounding = doubt.solution.error_bound
     return Trust(

@@ -151,7 +151,17 @@ def _notes(cells: pd.DataFrame) -> np.ndarray:
     usual = np.median(widths)
     comment = cells.iloc[:, 0].str.match(r"#\s|#$|sep=").to_numpy() & (widths < usual)
     title = np.logical_and.accumulate((widths == 1) | comment) & (usual > 1)
+    if title.any() and _heads_one_column(cells.iloc[title.sum() - 1 :]):
+        title[title.sum() - 1] = False
     apart = (widths == 1) & (filled[:, filled.sum(axis=0) == 1]).any(axis=1)
     if apart.any():
         apart[apart] = np.isnan(numbers.parse(cells[apart].sum(axis=1).astype(str))) & (len(cells) > 1)
     return comment | title | apart
+
+
+def _heads_one_column(cells: pd.DataFrame) -> bool:
+    """Whether the first line is no title, but a heading beside row names that have none, as pandas and R write it."""
+    if len(cells) < 2 or len(columns := cells.columns[cells.iloc[1] != ""]) != 2 or not cells[columns[1]].iloc[0]:
+        return False
+    is_text = np.isnan(numbers.parse(cells[columns[1]].iloc[1:TOP_ROWS]))
+    return not is_text[0] or bool(is_text.all())

@@ -1,0 +1,54 @@
+"""What the first release stored opens whole. The archive is a project folder as it left it, less the figures."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import policysearch as ps
+from policysearch.runs.config import build
+from policysearch.runs.stored import read_config
+from tests.runs import active_runs, mlflow_runs, results, shown_once, write
+
+
+@pytest.fixture
+def stored(cli, monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path, str(Path.cwd())])
+    shutil.unpack_archive(Path(__file__).with_name("format_1.tar.xz"), filter="data")
+    assert {result["format_version"] for result in results().values()} == {1}
+    return results()
+
+
+def test_the_store_opens_and_takes_new_runs(cli, stored):
+    assert ps.sync() == 0
+    assert shown_once()
+    client, _ = mlflow_runs()
+    assert all("policy.json" in {file.path for file in client.list_artifacts(run.info.run_id)} for run in active_runs())
+    assert cli("solve", "problem.reaches=2")[0] == cli("compare")[0] == 0
+    assert shown_once()
+    assert len(mlflow_runs()[1]["reports"]) == 1
+
+
+def test_every_run_is_compared_and_none_is_pooled_with_another(stored):
+    found = ps.compare()
+    assert sorted(found.runs["value"]) == sorted(result["value"] for result in stored.values())
+    assert found.table["runs"].max() == 1
+    assert found.missing.empty
+
+
+def test_its_policies_earn_what_they_did(stored):
+    for folder, result in stored.items():
+        if result["command"] in ("search", "solve", "reduce"):
+            problem = build("problem", read_config(folder))
+            found = ps.evaluate(problem, ps.load_policy(problem, folder), episodes=result.get("episodes"))
+            assert found.value == pytest.approx(result["value"], rel=1e-7)
+
+
+def test_its_runs_give_advice_and_repeat(stored):
+    surveys = {"forest": "state\nold\n", "plots": "state\ndense\n", "pond": "fish\n7\n"}
+    for folder, result in stored.items():
+        if survey := surveys.get(result["problem"]):
+            assert len(ps.advise(folder, write("survey.csv", survey)).plan) == 1
+        if result["command"] in ("solve", "reduce") or result["policy"] == "upstream_first":
+            assert ps.rerun(folder).differences == []
