@@ -3,6 +3,17 @@
 import subprocess
 import sys
 
-for name in ("rollout_speed", "river_size", "solver_speed", "exact_river", "learning_speed", "gp_speed", "start_up"):
+BENCHMARKS = (
+    "rollout_speed",
+    "action_check",
+    "river_size",
+    "solver_speed",
+    "exact_river",
+    "learning_speed",
+    "gp_speed",
+    "start_up",
+)
+
+for name in BENCHMARKS:
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"experiments.{name}"], check=True)

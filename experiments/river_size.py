@@ -30,12 +30,11 @@ def main() -> None:
             flush=True,
         )
     found = ps.search(river(1023))
-    rule, peak = (
-        found.summary()["rules"]["upstream_first"],
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
-    )
-    gain, margin = (100 * x / abs(rule["value"]) for x in (rule["gain"], 1.96 * rule["gain_se"]))
-    print(f"A search gains {gain:.1f} ± {margin:.1f} % on upstream_first, in {found.seconds:.0f} s and {peak:.2f} GB.")
+    summary = found.summary()
+    rule = summary["best_rule"]
+    gain, margin = (100 * x / abs(found.rules[rule].value) for x in (summary["gain"], 1.96 * summary["gain_se"]))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(f"A search gains {gain:.1f} ± {margin:.1f} % on {rule}, in {found.seconds:.0f} s and {peak:.2f} GB.")
 
 
 if __name__ == "__main__":

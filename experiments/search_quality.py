@@ -44,10 +44,8 @@ def main() -> None:
     options = parser.parse_args()
     for case in options.cases:
         results = [run(case, seed, options.threads) for seed in range(options.seeds)]
-        if results[0].optimum is None:
-            what, figures = "value", [result.value for result in results]
-        else:
-            what, figures = "regret (%)", [result.regret_percent for result in results]
+        what = "value" if results[0].optimum is None else "regret_percent"
+        figures = [result.summary()[f"searched_{what}"] for result in results]
         each = ", ".join(f"{figure:.2f}" for figure in figures)
         seconds = median(result.seconds for result in results)
         print(f"{case}: median {what} {median(figures):.2f} ({each}), {seconds:.0f} s", flush=True)

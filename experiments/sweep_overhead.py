@@ -27,7 +27,7 @@ def multiply(few: Path, many: Path) -> None:
             shutil.copytree(path.parent, folder, ignore=shutil.ignore_patterns("*.png"))
             result = json.loads(path.read_text())
             seed = result["seed"] + RUNS * copy
-            result |= {"seed": seed, "name": f"random_search priority seed {seed}"}
+            result |= {"seed": seed, "name": f"random_search priority seed {seed}", "run_id": f"copy{seed}"}
             (folder / "result.json").write_text(json.dumps(result))
 
 

@@ -223,10 +223,10 @@ def test_a_forbidden_action_is_refused_on_every_path(make, action):
             command()
 
 
-@given(seed=st.integers(0, 999), most=st.integers(0, 4), budget=st.floats(0, 6))
-def test_the_fast_checks_agree_with_the_menus(seed, most, budget):
+@given(seed=st.integers(0, 999), most=st.integers(0, 4), budget=st.floats(0, 6), slots=st.sampled_from([3, 500, 1000]))
+def test_the_fast_checks_agree_with_the_menus(seed, most, budget, slots):
     rng, draws = np.random.default_rng(seed), Draws.for_episodes(seed, Stream.SCORING, range(1500))
-    river = ps.Tamarisk(network=random_river(seed, 5), slots=3, max_treated=most, budget=budget)
+    river = ps.Tamarisk(network=random_river(seed, 5), slots=slots, max_treated=most, budget=budget * slots / 3)
     for problem in (river, ps.IslandNetwork(budget=budget)):
         states = problem.typical_states(draws)
         scores = rng.normal(size=(len(problem.actions.options), 1500))

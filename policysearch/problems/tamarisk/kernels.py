@@ -224,29 +224,36 @@ def treatment_costs(states: Array, slots: int, prices: Prices) -> Array:
 
 
 @kernel
-def permits(states: Array, plan: Array, slots: int, prices: Prices, budget: float, max_treated: int) -> Array:
-    """What the menu would say, without listing every treatment's cost. Slots are counted, and priced at the end."""
+def permits(states: Array, plan: Array, slots: int, prices: Array, budget: float, max_treated: int) -> Array:
+    """What the menu would say, without listing every treatment's cost. `prices` are those of the active treatments.
+
+    The slots under each treatment are counted in ten bits of one integer, and are priced before those can overflow.
+    """
     wide_vectors()
     reaches, episodes = plan.shape
-    permitted, counts = np.empty(episodes, np.bool_), np.empty((4, TILE), np.int32)
-    eradicated, planted, restored, crews = counts[0], counts[1], counts[2], counts[3]
-    for first in range(0, episodes, TILE):
-        count = min(TILE, episodes - first)
-        counts[:] = 0
-        for r in range(reaches):
-            invaded, native, treatments = states[r, first:], states[reaches + r, first:], plan[r, first:]
-            for i in range(count):
-                treatment, tamarisk, none = treatments[i], invaded[i], np.int32(0)
-                treated = np.int32(np.int32(slots) - tamarisk - native[i]) if treatment == PLANT else tamarisk
-                eradicated[i] += treated if treatment == ERADICATE else none
-                planted[i] += treated if treatment == PLANT else none
-                restored[i] += treated if treatment == RESTORE else none
-                needed = np.int32(1) if (treated > 0) & (np.uint32(treatment) <= RESTORE) else np.int32(reaches + 1)
-                crews[i] += needed if treatment != NOTHING else none  # a forbidden one needs more than there are
-        for i in range(count):
-            spent = prices.eradicate * eradicated[i] + prices.plant * planted[i] + prices.restore * restored[i]
-            permitted[np.uint64(first + i)] = (spent <= budget) & (crews[i] <= max_treated)
-    return permitted
+    eradicate_price, plant_price, restore_price = prices
+    may_overspend = max_treated * slots * prices.max() > budget
+    crews, counts = np.zeros(episodes, np.int32), np.zeros(episodes, np.int32)
+    spent = np.zeros(episodes if may_overspend else 0)
+    for r in range(reaches):
+        invaded, native, treatments = states[r], states[reaches + r], plan[r]
+        for e in range(episodes):
+            treatment, tamarisk = np.uint32(treatments[e]), invaded[e]
+            empty = np.int32(np.int32(slots) - tamarisk - native[e])
+            treated = empty if treatment == PLANT else tamarisk
+            needed = np.int32(1) if (treated > 0) & (treatment <= RESTORE) else np.int32(reaches + 1)
+            crews[e] += needed if treatment != NOTHING else np.int32(0)  # a forbidden one needs more than there are
+            if may_overspend:
+                counts[e] += np.int32(treated << np.int32(10 * (RESTORE - (treatment & 3))))
+        if (r + 1) % (1023 // slots) == 0 or r + 1 == reaches:
+            for e in range(len(spent)):
+                eradicated = np.int32(counts[e] >> 20 & 1023)
+                planted = np.int32(counts[e] >> 10 & 1023)
+                restored = np.int32(counts[e] & 1023)
+                spent[e] += eradicate_price * eradicated + plant_price * planted + restore_price * restored
+                counts[e] = 0
+    within_crews = crews <= np.int32(max_treated)
+    return within_crews & (spent <= budget) if may_overspend else within_crews
 
 
 @kernel

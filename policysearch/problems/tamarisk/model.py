@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -118,9 +119,13 @@ class Tamarisk(KnownProblem):
         return SiteMenu(costs, np.full(states.shape[1], self.spending_limit), self.max_treated)
 
     def permits(self, states: Array, actions: Array) -> Array:
-        return kernels.permits(
-            states, actions, self.slots, self.prices, self.spending_limit * SUMMING, self.max_treated
-        )
+        budget = self.spending_limit * SUMMING
+        return kernels.permits(states, actions, self.slots, self._treatment_prices, budget, self.max_treated)
+
+    @cached_property
+    def _treatment_prices(self) -> Array:
+        """As an array, which a kernel is handed faster than a named tuple."""
+        return np.array([self.prices.eradicate, self.prices.plant, self.prices.restore])
 
     def states_from(self, values: Array) -> Array:
         states = super().states_from(values).astype(np.int32, order="C")
