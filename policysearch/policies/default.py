@@ -17,6 +17,7 @@ from policysearch.problems.tabular import TabularProblem
 
 READABLE = 16  # the most thresholds that still make rules to explain
 SEARCHABLE = 100  # the most that every optimizer takes
+THINNED = 8  # thresholds that are kept of more than that, for evenly spaced actions
 
 
 def default_policy(problem: Problem, differentiable: bool = False) -> ParametricPolicy:
@@ -36,7 +37,7 @@ def default_policy(problem: Problem, differentiable: bool = False) -> Parametric
         return Linear(problem)
     if thresholds <= SEARCHABLE or not isinstance(space, NamedActions):
         return Threshold(problem)
-    kept = np.linspace(0, len(space.names) - 1, 1 + max(3, READABLE // len(problem.variables))).round().astype(int)
+    kept = np.linspace(0, len(space.names) - 1, 1 + max(3, THINNED // len(problem.variables))).round().astype(int)
     return Threshold(problem, actions=[space.names[action] for action in dict.fromkeys(kept.tolist())])
 
 

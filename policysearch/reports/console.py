@@ -122,8 +122,10 @@ def _certainty(score: Mapping[str, Any]) -> str:
 
 
 def _gain(score: Mapping[str, Any]) -> str:
-    interval = "" if score["gain_low"] is None else f" ({score['gain_low']:z.3g} to {score['gain_high']:z.3g})"
-    return f"{score['gain']:+z.4g}{interval}"
+    interval = (
+        "" if score["gain_low"] is None else f" ({cell_text(score['gain_low'])} to {cell_text(score['gain_high'])})"
+    )
+    return "+" * (score["gain"] >= 0) + cell_text(score["gain"]) + interval
 
 
 def _verdicts(summary: Mapping[str, Any]) -> Iterator[str]:
