@@ -247,12 +247,12 @@ def _rows(methods: dict[str, list[Run]]) -> Iterator[dict[str, Any]]:
 
     def row(method: str, kind: str, scores: list[Run]) -> dict[str, Any]:
         values = np.array([score["value"] for score in scores])
-        value, (low, high) = (
-            float(interquartile_mean(values)),
-            (scores[0].get("value_low"), scores[0].get("value_high")),
-        )
+        value = float(interquartile_mean(values))
+        low, high = scores[0].get("value_low"), scores[0].get("value_high")
         if len(values) > 1:
             low, high = seed_interval(values) or (None, None)
+        if high is not None and optimum is not None:
+            high = min(high, max(optimum, value))
         regret = regret_percent(value, optimum)
         return {
             "method": method,

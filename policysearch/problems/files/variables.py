@@ -38,6 +38,7 @@ def as_numeric(table: Table, cells: pd.Series, name: str) -> Array | None:
     if is_number.mean() > 0.5 or (is_number.any() and _is_slip(words).all()):
         _refuse_slips(table, words, name)
         _refuse_slips(table, distinct[measured & is_number.all()], name)
+    if is_number.any():
         table.account.notes.append(f"{name} read as categories, since it has {distinct[~is_number].iloc[0]!r}")
     return None
 
