@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.code import explain_exception, resolve, seeded
+from policysearch.core.code import explain_exception, resolve, seeded, turn
 from policysearch.core.compute import Array
 from policysearch.core.digest import digest
 from policysearch.core.errors import PolicySearchError, check_numbers
@@ -179,7 +179,7 @@ class Simulator(OwnCode, FiniteProblem):
             raise PolicySearchError(f"The start of {self.name} {self._misfit(states, outside)}.")
         return states
 
-    def _call(self, method: str, call: Callable[[], Any], seed: int = 0) -> Any:
+    def _call(self, method: str, call: Callable[[], Any], seed: int | None = None) -> Any:
         try:
             with _running(seed):
                 return call()
@@ -311,8 +311,9 @@ class Simulator(OwnCode, FiniteProblem):
 
 
 @contextmanager
-def _running(seed: int) -> Iterator[None]:
-    with seeded(seed), np.errstate(all="ignore"):
+def _running(seed: int | None) -> Iterator[None]:
+    """Seeding takes time, so code that should draw nothing gets no seed."""
+    with turn if seed is None else seeded(seed), np.errstate(all="ignore"):
         yield
 
 
