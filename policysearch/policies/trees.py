@@ -95,8 +95,9 @@ def condition(route: Route, variables: Sequence[Variable]) -> str:
         yes, no = ([q.level for q, answer in route if q.variable == row and answer == side] for side in (True, False))
         if categories:
             left = [categories[int(yes[0])]] if yes else [c for i, c in enumerate(categories) if i not in no]
-            ruled_out = " or ".join(categories[int(level)] for level in no)
-            parts.append(f"{name} is {left[0]}" if len(left) == 1 else f"{name} is not {ruled_out}")
+            ruled_out = " nor ".join(categories[int(level)] for level in no)
+            negation = "neither" if len(no) > 1 else "not"
+            parts.append(f"{name} is {left[0]}" if len(left) == 1 else f"{name} is {negation} {ruled_out}")
         elif yes and no:
             parts.append(f"{exact_number(max(no))} < {name} <= {exact_number(min(yes))}")
         elif yes:

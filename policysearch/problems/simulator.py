@@ -166,6 +166,11 @@ class Simulator(OwnCode, FiniteProblem):
         wrong = (states < self._low) | (states > self._high) | (states != np.round(states))
         return ~np.isfinite(states) | (self._counted & wrong)
 
+    def states_from(self, values: Array) -> Array:
+        """A continuous variable may pass its limits."""
+        super().states_from(np.where(self._counted, values, values.clip(self._low, self._high)))
+        return values
+
     def typical_states(self, draws: Draws) -> Array:
         states = self._low + draws.uniform(len(self.variables)) * (self._high - self._low + self._counted)
         return np.where(self._counted, np.floor(states), states)

@@ -58,6 +58,7 @@ class StateTable:
             measured = column_key(key) not in LABEL_COLUMNS and pd.api.types.is_numeric_dtype(table[key])
             if not measured and (len(_variable_names(table)) > 1 or not column_key(key)):
                 table = table.drop(columns=key)
+        table = table.drop(columns="", errors="ignore")  # row names that are not the labels
         if not _variable_names(table):
             numbers = np.arange(count) if labels is None else as_numbers(labels)
             table = table.assign(state=labels if numbers is None else numbers)

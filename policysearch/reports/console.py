@@ -152,7 +152,8 @@ def _sampling(summary: Mapping[str, Any]) -> Iterator[str]:
     )
     if summary["basis"] != "sampled":
         return
-    allowance = "the interval allows for one" if summary["bounded"] else "the value and interval cannot allow for one"
+    allowed_for = summary["bounded"] and summary["value_low"] is not None
+    allowance = "the interval allows for one" if allowed_for else "the figures above cannot allow for one"
     yield f"They could have missed an event with a chance under {summary['missed_chance']:.2g} an episode; {allowance}."
     if summary["bias_bound"] is None:
         yield f"Episodes stop after {summary['horizon']:,} steps, by which the discounted rewards had died away."

@@ -1,8 +1,10 @@
 """`advise`: this year's work plan for the states in a survey, from a run's policy and a check of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -70,7 +72,9 @@ def advise(run_dir: str | Path, survey: str | Path, *, year: int = 1, trust: boo
         states, lines = read_survey(problem, survey, account)
         _refuse_undecided(problem, states, lines, run, survey)
         corrections, check = _check(policy, states, step, run)
-        outcome, paths = _outcome(policy, corrections, states, lines, step)
+        episodes = int(np.clip(50_000 / problem.effort / len(lines), 200, 5000))
+        outcome, paths = _outcome(policy, corrections, states, lines, step, episodes)
+        doubts = [*_noisy_advice(problem, states, lines, run, folder), *_limits_of_values(problem, episodes)]
         plan = _plan(policy, corrections, states, lines, step)
         if len(lines) == 1:
             plan, outcome = plan.drop(columns="line"), outcome.drop(columns="line")
@@ -80,7 +84,7 @@ def advise(run_dir: str | Path, survey: str | Path, *, year: int = 1, trust: boo
             outcome=outcome,
             measures=[*measures(problem, states), "discounted reward so far"],
             paths=paths,
-            remarks=[*(f"{note[0].upper()}{note[1:]}." for note in account.close()), *check],
+            remarks=[*(f"{note[0].upper()}{note[1:]}." for note in account.close()), *check, *doubts],
         )
 
 
@@ -88,6 +92,29 @@ def _refuse_undecided(problem: Any, states: Array, lines: list[int], run: dict[s
     if (withheld := run.get("withheld_states")) and (among := np.isin(problem.index(states), withheld)).any():
         raise PolicySearchError(
             f"{survey}, line {lines[among.argmax()]}: there is no advice here. {run['withheld_why']}"
+        )
+
+
+def _noisy_advice(problem: Any, states: Array, lines: list[int], run: dict[str, Any], folder: Path) -> Iterator[str]:
+    """Which of the surveyed states an `estimate` marked, unless the true model has since checked the advice."""
+    if run["command"] != "estimate" or run["optimum"] is not None or not run["noise_states"]:
+        return
+    noisy = np.ones(len(lines), bool)
+    with suppress(OSError, ValueError, IndexError):  # without the table, any of them may be
+        noisy = pd.read_csv(folder / "policy.csv", usecols=["noise"])["noise"].to_numpy(bool)[problem.index(states)]
+    if noisy.any():
+        named = shorten(", ".join(map(str, np.array(lines)[noisy])), 80, placeholder=" ...")
+        where = "here" if len(lines) == 1 else f"on line{'s' * int(noisy.sum() > 1)} {named}"
+        yield f"The advice {where} may be only sampling noise in the estimate; policy.csv has its support."
+
+
+def _limits_of_values(problem: Problem, episodes: int) -> Iterator[str]:
+    if problem.estimated:
+        yield "The values hold in the estimated model. Its own error may be far larger than theirs, so they have no ±."
+    elif problem.return_range() is None:
+        yield (
+            f"Each value is the mean of {episodes:,} episodes. They could have missed an event with a chance under "
+            f"{3 / episodes:.2g} an episode, which the value and its ± cannot allow for."
         )
 
 
@@ -151,10 +178,9 @@ def _plan(
 
 
 def _outcome(
-    policy: Policy, corrections: Sequence[Correction | None], states: Array, lines: list[int], step: int
+    policy: Policy, corrections: Sequence[Correction | None], states: Array, lines: list[int], step: int, episodes: int
 ) -> tuple[pd.DataFrame, dict[str, Array]]:
     """The table of what to expect, and the first state's paths."""
-    episodes = int(np.clip(50_000 / policy.problem.effort / len(lines), 200, 5000))
     rival_name, rival = idle_rival(policy)
     rows, paths = [], {}
     for row, (line, correction) in enumerate(zip(lines, corrections, strict=True)):

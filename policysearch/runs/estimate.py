@@ -146,9 +146,7 @@ def estimate(
             scorer = Scorer(simulator, seed, None)
             policy = Table.from_pairs(simulator, advised[..., : simulator.pairs.n_states])
             score, best, rules = scorer.score(policy), scorer.optimum(cache_dir), scorer.rules()
-            details["estimated_optimum"] = score.value
-            details["optimum_low"] = min(details["optimum_low"], score.value)
-            details["optimum_high"] = max(details["optimum_high"], score.value)
+            details |= _around(score, details, simulator)
         else:
             policy, best, rules = Table.from_pairs(model, advised), None, {}
             interval = (details["optimum_low"], details["optimum_high"]) if confidence == 0.95 else None
@@ -170,6 +168,16 @@ def estimate(
         trust=trust,
         unknown=unknown,
     )
+
+
+def _around(score: Score, details: dict[str, Any], simulator: Problem) -> dict[str, float]:
+    """The policy's own score as the headline, in an interval that holds it, and no more than an episode can return."""
+    least, most = simulator.return_range() or (-np.inf, np.inf)
+    return {
+        "estimated_optimum": score.value,
+        "optimum_low": min(max(details["optimum_low"], least), score.value),
+        "optimum_high": max(min(details["optimum_high"], most), score.value),
+    }
 
 
 def _read(

@@ -26,7 +26,7 @@ from policysearch.runs.reduce import reduce
 from policysearch.runs.results import Result
 from policysearch.runs.search import search
 from policysearch.runs.solve import solve
-from policysearch.runs.stored import read_config, read_curve, read_provenance
+from policysearch.runs.stored import read_config, read_curve, read_policy_settings, read_provenance
 
 NO_INPUTS = ("output_dir", "report")
 ESTIMATE = (
@@ -149,7 +149,8 @@ def _finished(output_dir: Path, run_id: str) -> Path | None:
             read_provenance(folder)
             if result["command"] == "search":
                 read_curve(folder)
-            if read_config(folder) and (folder / "policy.json").is_file():
+            read_policy_settings(folder)
+            if read_config(folder):
                 return folder
     return None
 

@@ -49,12 +49,17 @@ def measures(problem: Problem, states: Array) -> dict[str, Array]:
 def prospect(policy: Policy, origin: Origin, episodes: int) -> tuple[dict[str, float], Array]:
     """The next step and the value, and the path to draw. There is no value where episodes do not end."""
     path = _path(policy, origin, episodes)
-    names = [*(f"{name}, next step" for name in measures(policy.problem, origin.state)), "reward now"]
+    problem = policy.problem
+    names = [f"{name}, next step" for name in measures(problem, origin.state)]
+    is_last = origin.step + 1 == problem.objective.horizon
+    names.append("reward now, with any terminal reward" if is_last else "reward now")
     value = margin = np.nan
     with suppress(EndlessError):
         if is_samplable(policy.problem):
             sample = sample_policy(policy, episodes, 0, origin=origin)
             value, margin = sample.mean, np.abs(np.subtract(sample.interval or np.nan, sample.mean)).max()
+    if problem.estimated:  # the episodes say nothing of the error in the model
+        margin = np.nan
     return dict(zip(names, path[1, 0], strict=True)) | {"value": value, "± (95 %)": margin}, path
 
 

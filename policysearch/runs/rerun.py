@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from policysearch.core.compute import Progress
 from policysearch.core.errors import PolicySearchError
-from policysearch.core.storage import read_json
 from policysearch.runs.config import build, flatten
 from policysearch.runs.identity import versions
 from policysearch.runs.inputs import as_it_ran
 from policysearch.runs.job import Job
-from policysearch.runs.stored import open_run, read_provenance
+from policysearch.runs.stored import open_run, read_policy_settings, read_provenance
 
 NOT_COMPARED = ("seconds", "repeatable", "format_version", "settings", "source")
 IDENTITIES = ("problem_fingerprint", "run_id", "variant", "policy_id")  # they follow the code, which `changes` lists
@@ -31,6 +30,7 @@ class Repeat(NamedTuple):
 def rerun(run_dir: str | Path, *, trust: bool = False, progress: Progress | None = None) -> Repeat:
     """Nothing is written. `trust` allows code that comes with the folder."""
     folder, stored = open_run(run_dir)
+    kept = read_policy_settings(folder)
     then, now = read_provenance(folder)["versions"], versions()
     with as_it_ran(folder, trust) as (config, changes):
         if not config:
@@ -42,7 +42,7 @@ def rerun(run_dir: str | Path, *, trust: bool = False, progress: Progress | None
     old, new = dict(flatten(stored)), dict(flatten(summary))
     compared = [key for key in new if key in old and key.partition(".")[0] not in (*NOT_COMPARED, *IDENTITIES)]
     differences = [f"{key} was {old[key]}, and is {new[key]}." for key in compared if not _close(old[key], new[key])]
-    kept, found = read_json(folder / "policy.json")["settings"], json.loads(json.dumps(result.policy.settings()))
+    found = json.loads(json.dumps(result.policy.settings()))
     if not _close(kept, {key: x for key, x in found.items() if key in kept}):
         differences.append("The policy differs.")
     return Repeat(differences, changes, stored["repeatable"])

@@ -60,7 +60,7 @@ def search(
         for policy in _recommendations(optimizer, start, evaluator):
             monitor.note(policy)
             if progress:
-                progress(evaluator.steps, budget, f"value {monitor.points[-1, 2]:.5g}" if len(monitor.points) else "")
+                progress(evaluator.steps, budget, monitor.remark())
         (found := copy.copy(policy)).source = None  # it is no longer the policy that was loaded
         searched = Searched(found, scorer.score(found))
     recommended, score = _or_better_rule(searched, rules)
@@ -125,6 +125,13 @@ class _Monitor:
                 evaluator.checkpoint.save()
                 self._save_at = now + max(SAVE_SECONDS, (time.perf_counter() - now) / SAVING_SHARE)
         self._resumed = time.perf_counter()
+
+    def remark(self) -> str:
+        """The latest point of the curve."""
+        if not len(self.points):
+            return ""
+        *_, value, error = self.points[-1]
+        return f"value {value:.5g}" + (f" (standard error {error:.2g})" if error else "")
 
     def _score(self, policy: Policy) -> None:
         """Where that is sampled and costly, there are fewer points."""

@@ -76,6 +76,10 @@ def read_provenance(folder: Path) -> dict[str, Any]:
     return _read(folder / "provenance.json", read)
 
 
+def read_policy_settings(folder: Path) -> dict[str, Any]:
+    return _read(folder / "policy.json", lambda path: read_json(path)["settings"])
+
+
 def read_curve(folder: Path) -> pd.DataFrame:
     def read(path: Path) -> pd.DataFrame:
         curve = pd.read_csv(path, dtype=float)[list(CurvePoint._fields)]

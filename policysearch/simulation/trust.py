@@ -33,7 +33,8 @@ def assess(doubt: Doubt, start: Array, resamples: int, seed: int, *, unbiased: b
     - The luck in choosing the best-looking actions, on the lower side. Where actions truly tie, resampling shows only
       √2 - 1 of it.
     - Unseen outcomes. It is improbable that many pairs each hide one, so as in Fay and Feuer's (1997) interval, it
-      allows for the one that would matter most.
+      allows for the one that would matter most. On the lower side the advice is held fixed, since a hazard such as
+      fire may strike under every action, and then no other would escape it.
     """
     value = float(start @ doubt.solution.values)
 
@@ -43,14 +44,15 @@ def assess(doubt: Doubt, start: Array, resamples: int, seed: int, *, unbiased: b
         other = replace(doubt.mdp, rewards=rewards, transitions=chances)
         found = doubt.solve(other)
         unseen = rng.beta(1, doubt.evidence.observations)
-        own_value = float(start @ _follow(doubt, found).values) if unbiased else np.nan
+        own_value = float(start @ _follow(doubt, doubt.mdp, found).values) if unbiased else np.nan
         return float(start @ found.values), own_value, holds(doubt, other, found, unseen)
 
     def with_unseen(group: int) -> tuple[float, float, Array]:
         models = [doubt.with_unseen(groups == group, outcome) for outcome in (doubt.worst, doubt.best)]
         gloomy, hopeful = map(doubt.solve, models)
         held = holds(doubt, models[0], gloomy) & holds(doubt, models[1], hopeful)
-        return float(start @ gloomy.values), float(start @ hopeful.values), held
+        lowest = _follow(doubt, models[0], doubt.solution)
+        return float(start @ lowest.values), float(start @ hopeful.values), held
 
     advised_first = np.argsort(~np.isin(np.arange(len(doubt.kept)), doubt.solution.pairs), kind="stable")
     groups = np.argsort(advised_first) % GROUPS
@@ -82,8 +84,8 @@ def holds(doubt: Doubt, model: TabularMDP, found: Solution, unseen: Array | floa
     return own >= model.state_maxima(rivals) - 2 * found.error_bound - 1e-12 * np.abs(q).max()
 
 
-def _follow(doubt: Doubt, other: Solution) -> Solution:
-    """The values of another solution's policy in the estimated model."""
-    if (yearly := other.yearly_pairs) is None:
-        return doubt.solve(doubt.mdp.follow(other.pairs))
-    return induct(lambda year: doubt.mdp.follow(yearly[year]), doubt.objective, doubt.terminal)
+def _follow(doubt: Doubt, model: TabularMDP, solution: Solution) -> Solution:
+    """The values of a solution's policy in this model."""
+    if (yearly := solution.yearly_pairs) is None:
+        return doubt.solve(model.follow(solution.pairs))
+    return induct(lambda year: model.follow(yearly[year]), doubt.objective, doubt.terminal)

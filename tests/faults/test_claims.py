@@ -274,6 +274,33 @@ def test_estimate_samples_on_where_an_unseen_collapse_would_change_the_advice(ch
         assert found.details["optimum_low"] <= protect / 0.04 <= found.details["optimum_high"]
 
 
+def test_an_unseen_disaster_may_strike_under_every_action():
+    def step(state, action, rng):
+        return state, 1 - 0.01 * (action == "b") - 1e7 * (rng.random() < 1e-7)
+
+    problem = ps.from_simulator(step, {"n": [0, 0]}, ["a", "b"], 0.5, reward_range=[-1e7, 1])
+    details = ps.estimate(problem, width=0.1, resamples=20, max_steps=2000).details
+    assert details["optimum_low"] < 0 < details["optimum_high"] <= 2
+
+
+def test_advice_from_records_carries_their_doubt(cli):
+    rows = ["few,rest,0,few", "few,rest,1,many", "few,cull,0,few", "many,rest,2,few", "many,cull,1,many"]
+    write("plots.csv", "\n".join(["state,action,reward,next_state", *rows]))
+    cli("estimate", "records=plots.csv", "discount=0.5")
+    advice = ps.advise(*results(), write("s.csv", "state\nfew\n"))
+    assert advice.outcome["± (95 %)"].isna().all()
+    assert "The advice here may be only sampling noise" in " ".join(advice.remarks)
+
+
+def test_advice_beyond_a_continuous_variables_scale(cli):
+    write("lake.py", "def step(state, action, rng):\n    return state, -state['p']\n")
+    lake = "problem=simulator", "problem.code=lake.step", "problem.variables={p:[0.0,1.0]}", "problem.actions=[a]"
+    cli("evaluate", *lake, "problem.discount=0.5", "policy=first_action", "episodes=2")
+    advice = ps.advise(*results(), write("s.csv", "p\n5\n"))
+    assert advice.outcome["value"][0] == pytest.approx(-10, abs=1e-3)
+    assert "could have missed an event" in advice.remarks[-1]
+
+
 def test_records_without_a_collapse_are_not_sure_of_that():
     rows = ["healthy,harvest,1,healthy", "healthy,protect,0.9,healthy", "collapsed,wait,-10,collapsed"] * 300
     found = ps.estimate(records=write("a.csv", "\n".join(["state,action,reward,next_state", *rows])), discount=0.96)

@@ -242,6 +242,23 @@ def test_a_unit_in_every_cell_leaves_a_variable_numeric(cells):
         value("model.csv", states=write("states.csv", "state;size\na;1 m\nb;30 cm\n"))
 
 
+def test_row_names_notes_and_rewards_are_no_state_variables():
+    model = cycle_with("cited", "", "")
+    problem = ps.from_files(model, discount=0.5, states=write("s.csv", ",state,size,Notes\n1,b,8,\n0,a,1,dry\n"))
+    assert problem.values.tolist() == [[1, 8]]
+    assert "with the variables size;" in problem.summary()
+    assert "not used in s.csv: column 'Notes'" in problem.summary()
+    with refused("'reward'.*problem.rewards"):
+        value(model, states=write("s.csv", "state,reward\na,1\nb,2\n"))
+
+
+def test_the_remedy_for_an_odd_heading_can_be_typed(cli):
+    settings = "problem=file", f"problem.transitions={cycle_with('Cost (k€)', '1', '2')}", "problem.discount=0.5"
+    errors = cli("solve", *settings)[2]
+    assert "called reward or cost" in errors
+    assert cli("solve", *settings, errors.split('"')[1])[0] == 0
+
+
 def test_constants_for_each_reach_are_refused_and_other_columns_named(given_files):
     given_files("reach-columns")
     with refused("'slots'.*differs between reaches"):

@@ -80,6 +80,15 @@ def test_a_damaged_file_is_named_and_left_out_or_made_again(cli, monkeypatch, na
     assert not any(name in why for why in ps.compare().missing["why"])
 
 
+def test_a_damaged_policy_is_named_and_made_again(cli):
+    cli("solve", "problem.reaches=2")
+    (folder,) = results()
+    write(folder / "policy.json", "")
+    assert "policy.json is damaged" in cli("rerun", folder)[2]
+    cli("solve", "problem.reaches=2")
+    assert ps.rerun(folder).matches
+
+
 def test_a_damaged_checkpoint_starts_the_search_again():
     search = {"problem": ps.Tamarisk(reaches=2), "optimizer": ps.RandomSearch(10), "max_steps": 5000}
     assert ps.search(**search, checkpoint=Path(write("c.npz", "PK"))).value == ps.search(**search).value

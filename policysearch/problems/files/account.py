@@ -11,6 +11,11 @@ Meanings = Mapping[str, str]  # what a part could be, and the words in a name th
 
 MOST_NAMED = 12
 COMMENTARY = {"note", "notes", "comment", "comments", "source", "se", "sd", "ci", "lower", "upper"}
+REMEDIES = {  # by what a part could be
+    "a reward or a cost": "make one column or variable called reward or cost of all that is to count",
+    "where episodes end": "flag the rows that end an episode in a column called done",
+    "how often each row was seen": "repeat each row that often in its place",
+}
 
 
 class Account:
@@ -39,7 +44,9 @@ class Account:
 
     def refusal(self, path: Path, kind: str, name: str, meaning: str, remedy: str = "") -> PolicySearchError:
         """For a part that would not be used, and could change the answer."""
-        way_out = f"add {self.setting}=[{name}]" if self.setting else "delete or rename it"
+        setting = f"{self.setting}=[{name}]" if re.fullmatch(r"[\w.-]+", name, re.A) else f'"{self.setting}=[{name!r}]"'
+        way_out = f"add {setting}" if self.setting else "delete or rename it"
+        remedy = remedy or REMEDIES.get(meaning, "")
         return PolicySearchError(
             f"The {kind} {name!r} of {path} may hold {meaning}, and would not be used; "
             f"{f'{remedy}, or ' if remedy else ''}if it is no part of the model, {way_out}."

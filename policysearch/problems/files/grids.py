@@ -16,6 +16,7 @@ from policysearch.problems.states import LABEL_COLUMNS, START, TERMINAL
 
 MOST_TITLES = 4
 NO_VARIABLES = ("start", "initial", "isstart", "terminal", "isterminal", "absorbing", "done")
+REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
 CORNERS = (*LABEL_COLUMNS, "from", "states", "fromto", "from/to", "from\\to")
 
 
@@ -88,7 +89,11 @@ def read_states(grid: Table, count: int, labels: Labels | None) -> pd.DataFrame:
         if column_key(name) in NO_VARIABLES:
             remedy = f"call it {START} or {TERMINAL} if it holds those"
             raise table.account.refusal(table.path, "column", name, "where the process starts or ends", remedy)
+        if column_key(name) in ("reward", "rewards"):
+            remedy = "give them with problem.rewards"
+            raise table.account.refusal(table.path, "column", name, "the states' rewards", remedy)
     named = [name for name in table.cells if not name.startswith("column ") or (table.cells[name] != "").all()]
+    named = [name for name in named if column_key(name) not in REMARKS]
     keys = [name for name in named if column_key(name) in LABEL_COLUMNS]
     keys += [name for name in named if not keys and _repeats_labels(table.cells[name], labels)][:1]
     table = table.reading(labels=keys, either=[name for name in named if name not in keys])

@@ -327,4 +327,6 @@ def _naming(problem: TabularProblem) -> str:
             return "numbered from 0"
         return ", ".join(labels[:6]) + ", ..." * (len(labels) > 6)
 
-    return f"states {listed(problem.labels)}; actions {listed(problem.actions.names)}"
+    names = [variable.name for variable in problem.variables]
+    variables = f", with the variables {listed(names)}" * (names != ["state"])
+    return f"states {listed(problem.labels)}{variables}; actions {listed(problem.actions.names)}"

@@ -1,0 +1,3 @@
+# On a simulator, the first action that is allowed.
+_target_: policysearch.policies.FixedRule
+rule: first_action

@@ -1,0 +1,3 @@
+# On a Gymnasium environment, any allowed action at random.
+_target_: policysearch.policies.FixedRule
+rule: random
