@@ -183,7 +183,7 @@ def code_files(target: Any) -> dict[str, Path]:
             for depth in range(1, len(name) + 1):
                 place = root.joinpath(*name[:depth])
                 found += [
-                    f for f in (place.with_suffix(".py"), place / "__init__.py") if f.is_file() and f not in found
+                    f for f in (place.with_suffix(".py"), place / "__init__.py") if is_input(f) and f not in found
                 ]
     return {path.relative_to(root).as_posix(): path for path in found}
 

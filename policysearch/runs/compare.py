@@ -160,7 +160,9 @@ def _compare(folders: Iterable[Path], unfinished: dict[tuple[str, ...], str], pl
         raise PolicySearchError(f"There are no runs in {place}; run `policysearch search` first, or name their folder.")
     _name_policies([run for runs in problems.values() for run in runs.values() if run["command"] == "evaluate"])
     titles = _numbered([min((run["title"] for run in runs.values()), key=len) for runs in problems.values()])
-    listed, rows, policies = [], list[dict[str, Any]](), {}
+    listed = []
+    rows = list[dict[str, Any]]()
+    policies = {}
     for title, runs in sorted(zip(titles, problems.values(), strict=True)):
         methods = _methods(list(runs.values()))
         own_rows = (row | dict[str, Any](problem=title) for row in _rows(methods))

@@ -145,10 +145,14 @@ def estimate(
         if simulator is not None and observed is None:
             scorer = Scorer(simulator, seed, None)
             policy = Table.from_pairs(simulator, advised[..., : simulator.pairs.n_states])
-            score, best, rules = scorer.score(policy), scorer.optimum(cache_dir), scorer.rules()
+            score = scorer.score(policy)
+            best = scorer.optimum(cache_dir)
+            rules = scorer.rules()
             details |= _around(score, details, simulator)
         else:
-            policy, best, rules = Table.from_pairs(model, advised), None, {}
+            policy = Table.from_pairs(model, advised)
+            best = None
+            rules = {}
             interval = (details["optimum_low"], details["optimum_high"]) if confidence == 0.95 else None
             score = Score(details["estimated_optimum"], details["optimum_se"], "estimated", interval, solution)
     unknown = _unknown_pairs(found) if simulator is None else None
@@ -248,7 +252,9 @@ def _assess(
     found: Estimate, solution: Solution, confidence: float, resamples: int, seed: int, *, from_records: bool
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The columns for policy.csv, and the entries for result.json."""
-    model, mdp, observations = found.model, found.model.model, found.evidence.observations
+    model = found.model
+    mdp = found.model.model
+    observations = found.evidence.observations
     value = exact_score(model, solution).value
     trust = assess(Doubt.of(found, solution, confidence), model.start_chances, resamples, seed, unbiased=from_records)
     observed, has_choice = ~found.stand_ins & ~found.certain, np.diff(mdp.first_pair) > 1

@@ -68,7 +68,9 @@ def _path(policy: Policy, origin: Origin, episodes: int) -> Array:
     problem = policy.problem
     schedule = Schedule.of(problem, 1e-4, origin=origin)
     schedule = replace(schedule, horizon=min(schedule.horizon, STEPS_DRAWN + 1))
-    draws, returns, path = Draws.for_episodes(0, Stream.SCORING, range(episodes)), np.zeros(episodes), []
+    draws = Draws.for_episodes(0, Stream.SCORING, range(episodes))
+    returns = np.zeros(episodes)
+    path = []
 
     def note(series: list[Array]) -> None:
         path.append(np.array([[x.mean(), *np.quantile(1.0 * x, [0.1, 0.9])] for x in (*series, returns)]).T)

@@ -94,7 +94,9 @@ class Reduced(Result):
             (folder / "rules.txt").write_text("\n".join([*self.describe(), "", *self.remarks(), ""]), "utf-8")
 
     def figures(self, folder: Path, title: str) -> dict[Path, Callable[[], Figure]]:
-        heading, actions, policy = f"{title}: {self.name}", self.abstract_actions, self.policy
+        heading = f"{title}: {self.name}"
+        actions = self.abstract_actions
+        policy = self.policy
 
         @cache
         def gap_curve() -> Figure:
@@ -124,7 +126,9 @@ def reduce(
     on_start: OnStart | None = None,
 ) -> Reduced:
     """The gap is the largest V*(s) - V(s) in the original, under the abstract model's optimal policy."""
-    problem, k, abstraction = _require_discounted(as_problem(problem)), check_count("k", k), abstraction or MinGap()
+    problem = _require_discounted(as_problem(problem))
+    k = check_count("k", k)
+    abstraction = abstraction or MinGap()
     scorer = Scorer(problem, seed, exact=True)
     identity = identify("reduce", problem, scorer.seed, k=k, abstraction=abstraction)
     if on_start:

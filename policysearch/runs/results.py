@@ -42,10 +42,8 @@ class Score(NamedTuple):
         """Episodes that both met make the gain more precise than the values."""
         error, interval = float(np.hypot(self.value_se, other.value_se)), None
         if self.basis == other.basis == "sampled" and self.sample and other.sample and self.value == self.sample.mean:
-            error, interval = (
-                standard_error(self.sample.returns - other.sample.returns),
-                self.sample.gain_interval(other.sample),
-            )
+            error = standard_error(self.sample.returns - other.sample.returns)
+            interval = self.sample.gain_interval(other.sample)
         elif self.interval and other.basis != "sampled":
             interval = self.interval[0] - other.value, self.interval[1] - other.value
         low, high = (0.0, 0.0) if self is other else interval or (None, None)
@@ -181,7 +179,9 @@ class Result:
 
     def _worst(self, score: Score) -> tuple[float | None, str | None]:
         """The largest V*(s) - V(s) and its state, where both values are computed and finite."""
-        problem, best, own = self.policy.problem, self.best and self.best.solution, score.solution
+        problem = self.policy.problem
+        best = self.best and self.best.solution
+        own = score.solution
         if (
             not (best and own and isinstance(problem, FiniteProblem))
             or not np.isfinite([own.error_bound, own.values.sum()]).all()

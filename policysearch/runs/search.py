@@ -56,7 +56,9 @@ def search(
     identity = identify("search", problem, scorer.seed, policy=start, repeatable=repeatable, **settings)  # type: ignore[arg-type]
     evaluator = Evaluator(problem, scorer.seed, budget, Checkpoint((on_start and on_start(identity)) or checkpoint))
     with use_threads(threads):
-        best, rules, monitor = scorer.optimum(cache_dir), scorer.rules(), _Monitor(scorer, evaluator)
+        best = scorer.optimum(cache_dir)
+        rules = scorer.rules()
+        monitor = _Monitor(scorer, evaluator)
         for policy in _recommendations(optimizer, start, evaluator):
             monitor.note(policy)
             if progress:

@@ -43,7 +43,9 @@ class Doubt:
 
     @classmethod
     def of(cls, found: Estimate, solution: Solution, confidence: float) -> "Doubt":
-        model, mdp, values = found.model, found.model.model, solution.values
+        model = found.model
+        mdp = found.model.model
+        values = solution.values
         discount, (low, high) = model.objective.discount, found.reward_range()
         if found.may_end:  # after which nothing is gained or lost, which may be worse or better than any state
             low, high = low - discount * max(values.min(), 0), high - discount * min(values.max(), 0)

@@ -112,7 +112,9 @@ def unroll(
 ) -> Iterator[Transition]:
     """The steps of one batch, in at most `allowance` steps an episode on average. Thinning keeps each
     run of `copies` episodes together."""
-    size, objective, origin = len(draws), problem.objective, schedule.origin
+    size = len(draws)
+    objective = problem.objective
+    origin = schedule.origin
     if origin:
         states, first = origin.state.take(np.arange(size), axis=-1, mode="wrap"), origin.step
     else:
