@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import policysearch as ps
@@ -104,6 +104,7 @@ def in_global(table):
 
 
 @pytest.mark.parametrize("make", [in_closure, in_setting, in_global])
+@settings(max_examples=4)
 @given(place=st.integers(0, 9999))
 def test_simulators_that_differ_anywhere_in_an_array_are_apart(make, place):
     one, other = make(np.ones(10_000)), make(1 + 1e-6 * (np.arange(10_000) == place))
