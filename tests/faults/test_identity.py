@@ -199,7 +199,7 @@ def test_a_run_that_differs_from_its_twin_is_saved_apart():
 def test_robustness_joins_policies_by_identity():
     rates, expected = (0, 0.1, 0.2, 0.3), {}
     for i, rate in enumerate(rates):
-        river = ps.Tamarisk(reaches=3, upstream_rate=rate, name=f"river {i}")
+        river = ps.Tamarisk(reaches=3, upstream_rate=rate, discount=0.4, name=f"river {i}")
         for base in (0.1, 1)[:: (-1) ** i]:  # whatever the order
             policy = ps.MLP(river, theta={"w0": base})
             policy = policy.with_theta(policy.theta * np.sign(base - 0.5))
