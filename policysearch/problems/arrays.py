@@ -58,6 +58,7 @@ def from_arrays(
 
     transitions, names = _name_actions(transitions, actions, rewards.action_labels)
     table = StateTable.of(states, transitions.n_states, _better(transitions.state_labels, rewards.state_labels, states))
+    notes += table.notes
     check_distinct(table.labels or (), "state")
     paid = _in_order(rewards, transitions, names, table.labels)
     usual_starts = None if transitions.ends is None else ~final_states(transitions)

@@ -43,6 +43,7 @@ class StateTable:
     labels: Labels | None
     columns: pd.DataFrame  # in the model's order
     stored: Labels | None = None  # the labels that the transitions have
+    notes: tuple[str, ...] = ()  # on what was not used
 
     @classmethod
     def of(cls, states: States, count: int, stored: Labels | None) -> "StateTable":
@@ -58,11 +59,14 @@ class StateTable:
             measured = column_key(key) not in LABEL_COLUMNS and pd.api.types.is_numeric_dtype(table[key])
             if not measured and (len(_variable_names(table)) > 1 or not column_key(key)):
                 table = table.drop(columns=key)
-        table = table.drop(columns="", errors="ignore")  # row names that are not the labels
+        notes: tuple[str, ...] = ()
+        if "" in table:  # row names that are not the labels
+            table = table.drop(columns="")
+            notes = ("not used in the table of states: the column with no heading",)
         if not _variable_names(table):
             numbers = np.arange(count) if labels is None else as_numbers(labels)
             table = table.assign(state=labels if numbers is None else numbers)
-        return cls(None if labels and labels[0] == "0" and is_count(labels, "") else labels, table, stored)
+        return cls(None if labels and labels[0] == "0" and is_count(labels, "") else labels, table, stored, notes)
 
     def variables(self) -> tuple[tuple[Variable, ...], Array]:
         """The variables, and their values as an array (variables, states)."""

@@ -248,6 +248,7 @@ def test_row_names_notes_and_rewards_are_no_state_variables():
     assert problem.values.tolist() == [[1, 8]]
     assert "with the variables size;" in problem.summary()
     assert "not used in s.csv: column 'Notes'" in problem.summary()
+    assert "not used in the table of states: the column with no heading" in problem.summary()
     with refused("'reward'.*problem.rewards"):
         value(model, states=write("s.csv", "state,reward\na,1\nb,2\n"))
 
