@@ -19,14 +19,14 @@ from policysearch.core.errors import PolicySearchError
 from policysearch.core.sources import at_import, is_input, noting_files
 
 _imported: set[str] = set()
-turn = RLock()  # the user's code runs on one thread at a time
+user_code_lock = RLock()  # the user's code runs on one thread at a time
 _shift = ContextVar("shift", default=0)
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Run the user's code, one thread at a time, with the global `np.random` and `random` seeded and then restored."""
-    with turn:
+    with user_code_lock:
         seed += _shift.get()
         generator, state = get_bit_generator(), random.getstate()
         set_bit_generator(np.random.SFC64(seed))

@@ -17,7 +17,7 @@ from policysearch.problems.tabular import TabularProblem
 
 READABLE = 16  # the most thresholds that still make rules to explain
 SEARCHABLE = 100  # the most that every optimizer takes
-THINNED = 8  # thresholds that are kept of more than that, for evenly spaced actions
+THINNED = 8  # the thresholds to keep, for evenly spaced actions, where there would be more than SEARCHABLE
 
 
 def default_policy(problem: Problem, differentiable: bool = False) -> ParametricPolicy:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.code import explain_exception, resolve, seeded, turn
+from policysearch.core.code import explain_exception, resolve, seeded, user_code_lock
 from policysearch.core.compute import Array
 from policysearch.core.digest import digest
 from policysearch.core.errors import PolicySearchError, check_numbers
@@ -318,7 +318,8 @@ class Simulator(OwnCode, FiniteProblem):
 @contextmanager
 def _running(seed: int | None) -> Iterator[None]:
     """Seeding takes time, so code that should draw nothing gets no seed."""
-    with turn if seed is None else seeded(seed), np.errstate(all="ignore"):
+    guard = user_code_lock if seed is None else seeded(seed)
+    with guard, np.errstate(all="ignore"):
         yield
 
 

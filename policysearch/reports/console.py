@@ -122,10 +122,11 @@ def _certainty(score: Mapping[str, Any]) -> str:
 
 
 def _gain(score: Mapping[str, Any]) -> str:
-    interval = (
-        "" if score["gain_low"] is None else f" ({cell_text(score['gain_low'])} to {cell_text(score['gain_high'])})"
-    )
-    return "+" * (score["gain"] >= 0) + cell_text(score["gain"]) + interval
+    sign = "+" if score["gain"] >= 0 else ""
+    gain = sign + cell_text(score["gain"])
+    if score["gain_low"] is None:
+        return gain
+    return f"{gain} ({cell_text(score['gain_low'])} to {cell_text(score['gain_high'])})"
 
 
 def _verdicts(summary: Mapping[str, Any]) -> Iterator[str]:

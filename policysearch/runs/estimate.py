@@ -148,7 +148,7 @@ def estimate(
             score = scorer.score(policy)
             best = scorer.optimum(cache_dir)
             rules = scorer.rules()
-            details |= _around(score, details, simulator)
+            details |= _headline(score, details, simulator)
         else:
             policy = Table.from_pairs(model, advised)
             best = None
@@ -174,8 +174,9 @@ def estimate(
     )
 
 
-def _around(score: Score, details: dict[str, Any], simulator: Problem) -> dict[str, float]:
-    """The policy's own score as the headline, in an interval that holds it, and no more than an episode can return."""
+def _headline(score: Score, details: dict[str, Any], simulator: Problem) -> dict[str, float]:
+    """The policy's own score is the estimated optimum. Its interval is cut to what an episode can return, and then
+    widened to hold that score."""
     least, most = simulator.return_range() or (-np.inf, np.inf)
     return {
         "estimated_optimum": score.value,

@@ -55,7 +55,7 @@ def prospect(policy: Policy, origin: Origin, episodes: int) -> tuple[dict[str, f
     names.append("reward now, with any terminal reward" if is_last else "reward now")
     value = margin = np.nan
     with suppress(EndlessError):
-        if is_samplable(policy.problem):
+        if is_samplable(problem):
             sample = sample_policy(policy, episodes, 0, origin=origin)
             value, margin = sample.mean, np.abs(np.subtract(sample.interval or np.nan, sample.mean)).max()
     if problem.estimated:  # the episodes say nothing of the error in the model

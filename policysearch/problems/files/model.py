@@ -328,5 +328,5 @@ def _naming(problem: TabularProblem) -> str:
         return ", ".join(labels[:6]) + ", ..." * (len(labels) > 6)
 
     names = [variable.name for variable in problem.variables]
-    variables = f", with the variables {listed(names)}" * (names != ["state"])
+    variables = "" if names == ["state"] else f", with the variables {listed(names)}"
     return f"states {listed(problem.labels)}{variables}; actions {listed(problem.actions.names)}"

@@ -161,7 +161,14 @@ def _notes(cells: pd.DataFrame) -> np.ndarray:
 
 def _heads_one_column(cells: pd.DataFrame) -> bool:
     """Whether the first line is no title, but a heading beside row names that have none, as pandas and R write it."""
-    if len(cells) < 2 or len(columns := cells.columns[cells.iloc[1] != ""]) != 2 or not cells[columns[1]].iloc[0]:
+    if len(cells) < 2:
         return False
-    is_text = np.isnan(numbers.parse(cells[columns[1]].iloc[1:TOP_ROWS]))
+    filled_below = cells.columns[cells.iloc[1] != ""]
+    if len(filled_below) != 2:
+        return False
+    column = cells[filled_below[1]]
+    if not column.iloc[0]:
+        return False
+    # Text that is followed by numbers would be the heading itself.
+    is_text = np.isnan(numbers.parse(column.iloc[1:TOP_ROWS]))
     return not is_text[0] or bool(is_text.all())
