@@ -5,7 +5,7 @@ import time
 
 import policysearch as ps
 from experiments.solver_speed import fastest, ours, quantecon
-from policysearch.core.compute import use_threads
+from policysearch.numerics.compute import use_threads
 
 
 def main() -> None:

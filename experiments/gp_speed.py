@@ -12,7 +12,7 @@ import skopt
 from skopt.utils import cook_estimator
 
 import policysearch as ps
-from policysearch.core.compute import use_threads
+from policysearch.numerics.compute import use_threads
 from policysearch.optimizers.blackbox import RACE_SHARE
 from policysearch.simulation.evaluator import Evaluator
 

@@ -18,8 +18,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import policysearch as ps
-from policysearch.core.compute import Array
 from policysearch.envs import ProblemEnv
+from policysearch.numerics.compute import Array
 from policysearch.problems.gym import Sight
 
 ENVS, ROLLOUT = 16, 256

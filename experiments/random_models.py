@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 import policysearch as ps
-from policysearch.problems.tabular import TabularProblem
+from policysearch.problems.tabular.model import TabularProblem
 
 
 def random_arrays(states: int, actions: int = 4, successors: int = 10) -> tuple[sparse.csr_array, np.ndarray]:

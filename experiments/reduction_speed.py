@@ -7,8 +7,8 @@ import policysearch as ps
 from experiments.random_models import random_model
 from experiments.timing import best_times
 from policysearch.abstraction.base import Abstraction
-from policysearch.abstraction.original import Original
-from policysearch.core.compute import use_threads
+from policysearch.abstraction.solved_model import SolvedModel
+from policysearch.numerics.compute import use_threads
 from policysearch.runs.optimum import optimal_solution
 
 STATES, SIZES = 100_000, (10, 100)
@@ -20,7 +20,7 @@ def main() -> None:
         optimum = optimal_solution(problem, None)
 
         def reduce(method: Abstraction, k: int) -> None:
-            method.reduce(Original(problem, optimum), k, 0)
+            method.reduce(SolvedModel(problem, optimum), k, 0)
 
         methods = ps.QD(), ps.AStarD(), ps.KMeans(), ps.MinGap()
         work = {f"{method.name}, k={k}": partial(reduce, method, k) for method in methods for k in SIZES}

@@ -5,9 +5,9 @@ from functools import partial
 import policysearch as ps
 from experiments.numpy_tamarisk import NumpyTamarisk
 from experiments.timing import best_times
-from policysearch.core.compute import use_threads
 from policysearch.core.policy import Policy
 from policysearch.core.random import Stream
+from policysearch.numerics.compute import use_threads
 from policysearch.simulation.rollouts import Schedule, sample_returns
 
 HORIZON, NUMPY_EPISODES, EPISODES = 100, 2000, 65_536

@@ -5,8 +5,8 @@ from functools import partial
 import policysearch as ps
 from experiments.random_models import random_model
 from experiments.timing import best_times
-from policysearch.core.compute import use_threads
 from policysearch.core.objective import Objective
+from policysearch.numerics.compute import use_threads
 
 SOLVERS = ps.ValueIteration(), ps.ModifiedPolicyIteration(), ps.PolicyIteration(), ps.AutoSolver()
 
@@ -15,7 +15,7 @@ def main() -> None:
     cases = [case().build() for case in (ps.SeaOtter, ps.Wolves, ps.Reserve, ps.Fishery)]
     for problem in (*cases, ps.Tamarisk(), random_model(100_000)):
         for discount in (0.9, 0.96, 0.99, 0.999):
-            objective = Objective(discount)
+            objective = Objective.of(discount)
             with use_threads(1):
                 seconds = best_times({s.name: partial(s.solve, problem.mdp, objective) for s in SOLVERS})
             fastest = min(time for name, time in seconds.items() if name != "auto")

@@ -20,9 +20,9 @@ from scipy.stats import gmean
 
 import policysearch as ps
 from experiments.random_models import random_model
-from policysearch.core.compute import use_threads
 from policysearch.core.mdp import TabularMDP
-from policysearch.problems.tabular import TabularProblem
+from policysearch.numerics.compute import use_threads
+from policysearch.problems.tabular.model import TabularProblem
 
 DISCOUNT, ACCURACY, LARGE = 0.96, 1e-6, 10_000
 PATIENCE = 12  # seconds for a setting

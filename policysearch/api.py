@@ -6,8 +6,26 @@ from policysearch.abstraction.epsilon import QEpsilonGreedy
 from policysearch.abstraction.kmeans import KMeans
 from policysearch.abstraction.min_gap import MinGap
 from policysearch.abstraction.rules import Rules
-from policysearch.core.errors import DivergedError, NoAnswerError, NotConvergedError, PolicySearchError
+from policysearch.commands.advise.advice import Advice, advise
+from policysearch.commands.compare import Comparison, compare
+from policysearch.commands.estimate import Estimated, estimate
+from policysearch.commands.evaluate import evaluate
+from policysearch.commands.reduce import Reduced, reduce
+from policysearch.commands.rerun import rerun
+from policysearch.commands.search import search
+from policysearch.commands.solve import solve
+from policysearch.commands.ui import sync
 from policysearch.core.policy import DifferentiablePolicy, Parameter, ParametricPolicy, Policy
+from policysearch.ecosystems.fire import Fire
+from policysearch.ecosystems.fishery import Fishery
+from policysearch.ecosystems.islands.model import IslandNetwork
+from policysearch.ecosystems.reserve import Reserve
+from policysearch.ecosystems.sea_otter import SeaOtter
+from policysearch.ecosystems.tamarisk.lookahead import Lookahead
+from policysearch.ecosystems.tamarisk.model import Tamarisk
+from policysearch.ecosystems.tamarisk.river import River
+from policysearch.ecosystems.wolves import Wolves
+from policysearch.errors import DivergedError, NoAnswerError, NotConvergedError, PolicySearchError
 from policysearch.optimizers.actor_critic import A3C, ActorCritic
 from policysearch.optimizers.cma_es import CMAES
 from policysearch.optimizers.gp_ei import GPEI
@@ -25,36 +43,18 @@ from policysearch.policies import (
     FixedRule,
     Greedy,
     Linear,
-    Lookahead,
     Priority,
     Table,
     Threshold,
     load_policy,
     save_policy,
 )
-from policysearch.problems.arrays import from_arrays
-from policysearch.problems.cases.fire import Fire
-from policysearch.problems.cases.fishery import Fishery
-from policysearch.problems.cases.reserve import Reserve
-from policysearch.problems.cases.sea_otter import SeaOtter
-from policysearch.problems.cases.wolves import Wolves
 from policysearch.problems.files.export import export
 from policysearch.problems.files.model import from_files
-from policysearch.problems.function import from_function
 from policysearch.problems.gym import Gymnasium
-from policysearch.problems.islands.model import IslandNetwork
-from policysearch.problems.simulator import from_simulator
-from policysearch.problems.tamarisk.model import Tamarisk
-from policysearch.problems.tamarisk.river import River
-from policysearch.runs.advise import Advice, advise
-from policysearch.runs.compare import Comparison, compare
-from policysearch.runs.estimate import Estimated, estimate
-from policysearch.runs.evaluate import evaluate
+from policysearch.problems.simulator.model import from_simulator
+from policysearch.problems.tabular.arrays import from_arrays
+from policysearch.problems.tabular.function import from_function
 from policysearch.runs.folder import save_run
-from policysearch.runs.reduce import Reduced, reduce
-from policysearch.runs.rerun import rerun
 from policysearch.runs.results import Result
-from policysearch.runs.search import search
-from policysearch.runs.solve import solve
-from policysearch.runs.ui import sync
 from policysearch.simulation.checks import check_problem

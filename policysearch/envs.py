@@ -11,11 +11,11 @@ import numpy as np
 from gymnasium import spaces
 
 import policysearch.api as ps
-from policysearch.core.compute import Array
-from policysearch.core.menus import SiteMenu
+from policysearch.core.menus import AllowedTreatments
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.random import Draws, Stream
 from policysearch.core.spaces import SiteActions
+from policysearch.numerics.compute import Array
 from policysearch.simulation.rollouts import Schedule
 
 MOST_PLANS = 2000
@@ -57,7 +57,7 @@ class ProblemEnv(gymnasium.Env):
 
     def action_masks(self) -> Array:
         """For treatments site by site, a row of flags for each site, end to end."""
-        if not isinstance(menu := self._menu, SiteMenu):
+        if not isinstance(menu := self._menu, AllowedTreatments):
             return menu.allowed[:, 0].copy()
         if self.plans is not None:
             return self.problem.permits(self._state.repeat(self.plans.shape[-1], axis=-1), self.plans)
@@ -88,7 +88,7 @@ class ProblemEnv(gymnasium.Env):
 def _plans(problem: Problem, most: int) -> Array | None:
     """Every action that treats no more sites than a step may, as a batch."""
     space, menu = problem.actions, problem.menu(problem.start(Draws.for_episodes(0, Stream.TRAINING, range(1))))
-    if not isinstance(space, SiteActions) or not isinstance(menu, SiteMenu):
+    if not isinstance(space, SiteActions) or not isinstance(menu, AllowedTreatments):
         return np.arange(len(space.options), dtype=np.int32)
     sites, active, sizes = range(len(space.sites)), range(1, len(space.treatments)), range(menu.max_treated + 1)
     if sum(math.comb(len(sites), size) * len(active) ** size for size in sizes) > most:

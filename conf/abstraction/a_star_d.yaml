@@ -1,2 +1,2 @@
 # States that share the optimal action and the bin of V*.
-_target_: policysearch.abstraction.bins.AStarD
+_target_: policysearch.AStarD

@@ -1,2 +1,2 @@
 # k-means++ on Q*.
-_target_: policysearch.abstraction.kmeans.KMeans
+_target_: policysearch.KMeans

@@ -1,2 +1,2 @@
 # Search the groups and their weights for the least gap.
-_target_: policysearch.abstraction.min_gap.MinGap
+_target_: policysearch.MinGap

@@ -1,2 +1,2 @@
 # States that share the bin of Q* for every action.
-_target_: policysearch.abstraction.bins.QD
+_target_: policysearch.QD

@@ -1,2 +1,2 @@
 # Each state joins the first group whose Q* are all within ε of its own.
-_target_: policysearch.abstraction.epsilon.QEpsilonGreedy
+_target_: policysearch.QEpsilonGreedy

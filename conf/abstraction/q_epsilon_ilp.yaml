@@ -1,3 +1,3 @@
 # The least ε that k groups can meet, by integer programming.
-_target_: policysearch.abstraction.cliques.QEpsilonILP
+_target_: policysearch.QEpsilonILP
 time_limit: 30  # seconds

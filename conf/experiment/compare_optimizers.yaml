@@ -11,4 +11,4 @@ hydra:
       seed: range(5)
 
 report:
-  _target_: policysearch.runs.compare.comparison
+  _target_: policysearch.commands.compare.comparison

@@ -11,5 +11,5 @@ hydra:
       k: 2,3,4,5,8,20,50,205,410,819
 
 report:
-  _target_: policysearch.runs.studies.kmdp.kmdp_study
+  _target_: policysearch.studies.kmdp.kmdp_study
   k: 5

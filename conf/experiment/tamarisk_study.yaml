@@ -7,4 +7,4 @@ hydra:
       problem: tamarisk,tamarisk_no_upstream,tamarisk_exogenous
 
 report:
-  _target_: policysearch.runs.studies.tamarisk.tamarisk_study
+  _target_: policysearch.studies.tamarisk.tamarisk_study

@@ -3,4 +3,4 @@ defaults:
   - actor_critic
   - _self_
 
-_target_: policysearch.optimizers.actor_critic.A3C
+_target_: policysearch.A3C

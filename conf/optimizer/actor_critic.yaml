@@ -1,5 +1,5 @@
 # Policy gradients with a learned baseline and n-step returns.
-_target_: policysearch.optimizers.actor_critic.ActorCritic
+_target_: policysearch.ActorCritic
 updates: 4000  # about; more episodes run side by side where max_steps allows
 steps: 5  # n
 learning_rate: 0.03

@@ -1,5 +1,5 @@
 # The covariance matrix adaptation evolution strategy.
-_target_: policysearch.optimizers.cma_es.CMAES
+_target_: policysearch.CMAES
 evaluations: 640  # candidates, each with an equal share of max_steps
 population: 16
 sigma: 0.2  # the first step size, as a share of each parameter's range

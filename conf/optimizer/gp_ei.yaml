@@ -1,4 +1,4 @@
 # Bayesian optimization: a Gaussian process with Expected Improvement.
-_target_: policysearch.optimizers.gp_ei.GPEI
+_target_: policysearch.GPEI
 evaluations: 200  # candidates, each with an equal share of max_steps
 initial_points: 60

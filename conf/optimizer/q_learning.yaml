@@ -1,5 +1,5 @@
 # Q-learning: in a table where the states can be listed, or with policy=linear or mlp.
-_target_: policysearch.optimizers.q_learning.QLearning
+_target_: policysearch.QLearning
 exploration: epsilon_greedy  # or boltzmann
 start: 1.0  # ε, or the temperature as a multiple of the usual temporal difference; it cools to end
 end: 0.1

@@ -1,3 +1,3 @@
 # Uniform random search, as a baseline.
-_target_: policysearch.optimizers.random_search.RandomSearch
+_target_: policysearch.RandomSearch
 evaluations: 300  # candidates, each with an equal share of max_steps

@@ -1,5 +1,5 @@
 # Policy gradients from whole episodes.
-_target_: policysearch.optimizers.reinforce.Reinforce
+_target_: policysearch.Reinforce
 updates: 300  # gradient steps, each with an equal share of max_steps
 learning_rate: 0.05
 temperature: 0.2  # of the softmax, falling to final_temperature

@@ -1,3 +1,3 @@
 # For island_network: treat the islands closest to the mainland first.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: closest

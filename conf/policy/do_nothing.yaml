@@ -1,3 +1,3 @@
 # Leave the system alone.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: do_nothing

@@ -1,3 +1,3 @@
 # For island_network: treat first the islands that strong treatment clears soonest.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: easiest

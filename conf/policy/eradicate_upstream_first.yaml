@@ -1,3 +1,3 @@
 # Eradicate in invaded reaches, the farthest from the outlet first.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: eradicate_upstream_first

@@ -1,3 +1,3 @@
 # On a simulator, the first action that is allowed.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: first_action

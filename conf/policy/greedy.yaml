@@ -1,3 +1,3 @@
 # The best immediate reward, with a bonus for each action.
-_target_: policysearch.policies.Greedy
+_target_: policysearch.Greedy
 theta: null  # starting values by name

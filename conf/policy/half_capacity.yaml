@@ -1,3 +1,3 @@
 # For fishery: harvest down to half of the capacity.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: half_capacity

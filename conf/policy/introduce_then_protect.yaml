@@ -1,3 +1,3 @@
 # For sea_otter: introduce where there are no otters, else anti-poaching.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: introduce_then_protect

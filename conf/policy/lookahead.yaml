@@ -1,3 +1,3 @@
 # For rivers. See docs/policies.md.
-_target_: policysearch.policies.Lookahead
+_target_: policysearch.Lookahead
 theta: null  # starting values by name, such as {tamarisk: -0.8}

@@ -1,4 +1,4 @@
 # A small neural network.
-_target_: policysearch.policies.MLP
+_target_: policysearch.MLP
 hidden: [32]  # the units in each layer
 variables: null  # the state variables to read; null: all

@@ -1,3 +1,3 @@
 # For island_network: treat the most populous islands first.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: most_populous

@@ -1,3 +1,3 @@
 # For reserve: the available site that adds the most species.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: most_species

@@ -1,3 +1,3 @@
 # For fire.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: never_burn

@@ -1,3 +1,3 @@
 # On a Gymnasium environment, any allowed action at random.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: random

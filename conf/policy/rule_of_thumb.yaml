@@ -1,3 +1,3 @@
 # The problem's own rule of thumb.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: null

@@ -1,4 +1,4 @@
 # The policy of an earlier run.
-_target_: policysearch.policies.load_policy
+_target_: policysearch.load_policy
 path: ???  # a run folder, or its policy.json
 code: null  # for a class of your own: MODULE.CLASS

@@ -1,3 +1,3 @@
 # For wolves: the smallest cull that keeps the expected population from passing the target.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: smallest_cull

@@ -1,2 +1,2 @@
 # An action for each state, for q_learning.
-_target_: policysearch.policies.Table
+_target_: policysearch.Table

@@ -1,3 +1,3 @@
 # Restore invaded reaches, the farthest from the outlet first.
-_target_: policysearch.policies.FixedRule
+_target_: policysearch.FixedRule
 rule: upstream_first

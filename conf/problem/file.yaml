@@ -1,5 +1,5 @@
 # Your own model. See docs/own-models.md.
-_target_: policysearch.problems.files.model.from_files
+_target_: policysearch.from_files
 name: null  # null: the name of the transitions file
 transitions: ???  # FILE, FILE:VARIABLE, or one for each action in [brackets]
 rewards: null  # null: they are in the transitions file

@@ -1,5 +1,5 @@
 # Burning for a threatened species (Possingham and Tuck 1997). See docs/case-studies.md.
-_target_: policysearch.problems.cases.fire.Fire
+_target_: policysearch.Fire
 name: fire
 discount: 0.96
 horizon: 50

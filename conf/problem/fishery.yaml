@@ -1,5 +1,5 @@
 # Constant escapement (Reed 1979). See docs/case-studies.md.
-_target_: policysearch.problems.cases.fishery.Fishery
+_target_: policysearch.Fishery
 name: fishery
 discount: 0.95
 horizon: null

@@ -1,5 +1,5 @@
 # A Gymnasium environment with discrete actions. See docs/own-simulators.md.
-_target_: policysearch.problems.gym.Gymnasium
+_target_: policysearch.Gymnasium
 id: ???  # such as CartPole-v1 or ALE/SpaceInvaders-v5
 settings: null  # for gymnasium.make, such as {is_slippery: false}
 discount: 1

@@ -1,5 +1,5 @@
 # The tiger mosquito in the Torres Strait (Péron et al. 2017). See docs/case-studies.md.
-_target_: policysearch.problems.islands.model.IslandNetwork
+_target_: policysearch.IslandNetwork
 name: island_network
 sites: null  # your own table of islands; null: four of the Torres Strait
 islands: null  # keep only the first so many

@@ -1,5 +1,5 @@
 # Dynamic reserve design (Costello and Polasky 2004; Sabbadin et al. 2007). See docs/case-studies.md.
-_target_: policysearch.problems.cases.reserve.Reserve
+_target_: policysearch.Reserve
 name: reserve
 discount: 0.96
 horizon: null

@@ -1,5 +1,5 @@
 # Sea otters and northern abalone (Chadès, Curtis and Martin 2012). See docs/case-studies.md.
-_target_: policysearch.problems.cases.sea_otter.SeaOtter
+_target_: policysearch.SeaOtter
 name: sea_otter
 discount: 0.96
 horizon: null

@@ -1,5 +1,5 @@
 # Your own simulator. See docs/own-simulators.md. Any further settings are passed to your code.
-_target_: policysearch.problems.simulator.from_simulator
+_target_: policysearch.from_simulator
 code: ???  # MODULE.NAME of a function for one step, or of a class that steps a batch
 variables: ???  # {name: [low, high], name: [category, ...]}; limits without a decimal point mean whole numbers
 actions: ???

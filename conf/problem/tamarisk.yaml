@@ -1,5 +1,5 @@
 # Tamarisk invading a river. See docs/tamarisk.md.
-_target_: policysearch.problems.tamarisk.model.Tamarisk
+_target_: policysearch.Tamarisk
 name: tamarisk
 reaches: 7  # reach i flows into (i - 1) // 2
 network: null  # your own river instead: a table with the columns reach and flows_into

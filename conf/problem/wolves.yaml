@@ -1,5 +1,5 @@
 # Culling wolves (Marescot et al. 2013). See docs/case-studies.md.
-_target_: policysearch.problems.cases.wolves.Wolves
+_target_: policysearch.Wolves
 name: wolves
 discount: 0.9
 horizon: null

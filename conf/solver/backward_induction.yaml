@@ -1,2 +1,2 @@
 # For a finite horizon: a policy for each year.
-_target_: policysearch.planning.backward.BackwardInduction
+_target_: policysearch.BackwardInduction

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from policysearch.abstraction.model import Partition
-from policysearch.abstraction.original import Original
-from policysearch.core.compute import Array
-from policysearch.core.errors import NoAnswerError
+from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.core.mdp import TabularMDP
+from policysearch.errors import NoAnswerError
+from policysearch.numerics.compute import Array
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import best_possible
 from policysearch.policies.rules import TreePolicy
@@ -36,7 +36,7 @@ class Abstraction(ABC):
     name: ClassVar[str]
 
     @abstractmethod
-    def reduce(self, original: Original, k: int, seed: int) -> Reduction:
+    def reduce(self, original: SolvedModel, k: int, seed: int) -> Reduction:
         """A reduction to at most `k` states, or `NoAnswerError`."""
 
 
@@ -44,10 +44,10 @@ class Grouping(Abstraction):
     """A method that only groups the states, and weights the members of a group equally."""
 
     @abstractmethod
-    def group(self, original: Original, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
+    def group(self, original: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
         """The group of each state, and the method's own figures."""
 
-    def reduce(self, original: Original, k: int, seed: int) -> Reduction:
+    def reduce(self, original: SolvedModel, k: int, seed: int) -> Reduction:
         groups, details = self.group(original, k, seed)
         partition = Partition(original.mdp, groups)
         if not partition.has_actions:
@@ -60,7 +60,7 @@ class Grouping(Abstraction):
         return reduction
 
 
-def lift(original: Original, partition: Partition, weights: Array) -> Reduction:
+def lift(original: SolvedModel, partition: Partition, weights: Array) -> Reduction:
     """Solve the abstract model, and use its policy in the original."""
     model = partition.model(weights)
     choices = best_possible(AutoSolver(tolerance=0), model, original.problem.objective).pairs
@@ -68,7 +68,7 @@ def lift(original: Original, partition: Partition, weights: Array) -> Reduction:
     return Reduction(partition.groups, weights, model, choices, *original.least_loss(pairs))
 
 
-def loss_bound(original: Original, width: float) -> dict[str, float]:
+def loss_bound(original: SolvedModel, width: float) -> dict[str, float]:
     """For groups whose Q* differ by at most `width` (Abel et al. 2016). Its proof needs every action everywhere."""
     return {"loss_bound": 2 * width / (1 - original.discount) ** 2} if original.allowed.all() else {}
 

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from policysearch.abstraction.base import Grouping, loss_bound, precision
-from policysearch.abstraction.original import Original
-from policysearch.core.compute import Array, kernel
-from policysearch.core.errors import NoAnswerError
+from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.core.random import scramble
+from policysearch.errors import NoAnswerError
+from policysearch.numerics.compute import Array, kernel
 
 
 class Binning(Grouping):
     """d is bisected on (0, max V*], and the last that gave at most k groups is kept."""
 
     @abstractmethod
-    def signs(self, original: Original) -> tuple[Array, Array]:
+    def signs(self, original: SolvedModel) -> tuple[Array, Array]:
         """The values (states, any) to bin, and a number for each state that a group must share."""
 
-    def group(self, original: Original, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
+    def group(self, original: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
         values, keys = self.signs(original)
         low, high, tried, found = 0.0, float(values.max()) or 1.0, [], None
         enough = precision(high)
@@ -39,7 +39,7 @@ class Binning(Grouping):
         return found, {"d": high}
 
     @abstractmethod
-    def obstacle(self, original: Original) -> str: ...
+    def obstacle(self, original: SolvedModel) -> str: ...
 
 
 @dataclass
@@ -48,14 +48,14 @@ class QD(Binning):
 
     name = "q_d"
 
-    def signs(self, original: Original) -> tuple[Array, Array]:
+    def signs(self, original: SolvedModel) -> tuple[Array, Array]:
         return original.q_table, np.zeros(original.mdp.n_states, np.int64)
 
-    def group(self, original: Original, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
+    def group(self, original: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
         groups, details = super().group(original, k, seed)
         return groups, details | loss_bound(original, details["d"])
 
-    def obstacle(self, original: Original) -> str:
+    def obstacle(self, original: SolvedModel) -> str:
         return "it parts states " + (
             "by every action's value" if original.allowed.all() else "that allow other actions"
         )
@@ -67,10 +67,10 @@ class AStarD(Binning):
 
     name = "a_star_d"
 
-    def signs(self, original: Original) -> tuple[Array, Array]:
+    def signs(self, original: SolvedModel) -> tuple[Array, Array]:
         return original.q_table.max(axis=1, keepdims=True), original.columns[original.best]
 
-    def obstacle(self, original: Original) -> str:
+    def obstacle(self, original: SolvedModel) -> str:
         return f"it parts the states of the {len(np.unique(original.columns[original.best])):,} optimal actions"
 
 

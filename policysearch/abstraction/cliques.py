@@ -10,9 +10,9 @@ from scipy import sparse
 
 from policysearch.abstraction.base import Grouping, precision
 from policysearch.abstraction.epsilon import describe, diameter, first_fit, greedy_groups
-from policysearch.abstraction.original import Original
-from policysearch.core.compute import Array
-from policysearch.core.errors import NoAnswerError, check_number
+from policysearch.abstraction.solved_model import SolvedModel
+from policysearch.errors import NoAnswerError, check_number
+from policysearch.numerics.compute import Array
 
 MOST_CORE, MOST_CONSTRAINTS = 3000, 500_000
 INFEASIBLE = 2
@@ -32,7 +32,7 @@ class QEpsilonILP(Grouping):
     def __post_init__(self) -> None:
         check_number("abstraction.time_limit", self.time_limit, 0, above=True)
 
-    def group(self, original: Original, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
+    def group(self, original: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
         end, span = time.monotonic() + self.time_limit, float(np.ptp(original.q_table)) or 1.0
         if (found := greedy_groups(original, k)) is None:
             try:
@@ -59,7 +59,7 @@ class QEpsilonILP(Grouping):
         return pd.factorize(found)[0], describe(original, found) | {"proved": proved, "repeatable": proved}
 
 
-def cover(original: Original, epsilon: float, k: int, end: float) -> Array | None:
+def cover(original: SolvedModel, epsilon: float, k: int, end: float) -> Array | None:
     """At most k groups within ε, or None if there are none.
 
     Only a core of the states goes into the program. The others are fitted around its answer, and those

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from policysearch.abstraction.base import Grouping, loss_bound, precision
-from policysearch.abstraction.original import Original
-from policysearch.core.compute import Array, kernel
-from policysearch.core.errors import NoAnswerError
+from policysearch.abstraction.solved_model import SolvedModel
+from policysearch.errors import NoAnswerError
+from policysearch.numerics.compute import Array, kernel
 
 
 @dataclass
@@ -18,7 +18,7 @@ class QEpsilonGreedy(Grouping):
 
     name = "q_epsilon_greedy"
 
-    def group(self, original: Original, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
+    def group(self, original: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
         if (groups := greedy_groups(original, k)) is None:
             least = first_fit(original, np.inf, original.mdp.n_states).max() + 1
             raise NoAnswerError(
@@ -28,7 +28,7 @@ class QEpsilonGreedy(Grouping):
         return groups, describe(original, groups)
 
 
-def greedy_groups(original: Original, k: int) -> Array | None:
+def greedy_groups(original: SolvedModel, k: int) -> Array | None:
     low, high = 0.0, float(np.ptp(original.q_table)) or 1.0
     found, enough = first_fit(original, high, k), precision(high)
     while high - low >= enough:
@@ -39,18 +39,18 @@ def greedy_groups(original: Original, k: int) -> Array | None:
     return found if found.min() >= 0 else None
 
 
-def describe(original: Original, groups: Array) -> dict[str, Any]:
+def describe(original: SolvedModel, groups: Array) -> dict[str, Any]:
     epsilon = diameter(original, groups)
     return {"epsilon": epsilon} | loss_bound(original, epsilon)
 
 
-def diameter(original: Original, groups: Array) -> float:
+def diameter(original: SolvedModel, groups: Array) -> float:
     """The least ε that these groups satisfy."""
     grouped = pd.DataFrame(original.q_table, copy=False).groupby(groups)
     return float((grouped.max() - grouped.min()).to_numpy().max())
 
 
-def first_fit(original: Original, epsilon: float, k: int, placed: Array | None = None) -> Array:
+def first_fit(original: SolvedModel, epsilon: float, k: int, placed: Array | None = None) -> Array:
     """The group of each state, or -1. Unless some are `placed` already, it gives up at the first that fits nowhere."""
     groups = np.full(original.mdp.n_states, -1) if placed is None else placed.copy()
     _first_fit(original.q_table, original.allowed, epsilon, min(k, len(groups)), groups, placed is None)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from policysearch.abstraction.tree_moves import Survey
-from policysearch.core.compute import Array
+from policysearch.numerics.compute import Array
 from policysearch.policies.trees import Branch, Node
 
 DEEPEST = 100

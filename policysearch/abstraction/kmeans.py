@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from policysearch.abstraction.base import Grouping, precision
 from policysearch.abstraction.bins import bin_groups
-from policysearch.abstraction.original import Original
-from policysearch.core.compute import Array
+from policysearch.abstraction.solved_model import SolvedModel
+from policysearch.numerics.compute import Array
 
 MOST_FITTED = 10_000  # states, or 20 for each group if that is more; the others join their nearest centre
 
@@ -20,7 +20,7 @@ MOST_FITTED = 10_000  # states, or 20 for each group if that is more; the others
 class KMeans(Grouping):
     name = "kmeans"
 
-    def group(self, original: Original, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
+    def group(self, original: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
         from sklearn import cluster
         from sklearn.exceptions import ConvergenceWarning
 

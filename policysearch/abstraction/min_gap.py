@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from policysearch.abstraction.action_subsets import ActionSubset, fewest_actions, growing, repertoire
 from policysearch.abstraction.base import Abstraction, Reduction, lift
 from policysearch.abstraction.bins import QD, AStarD
 from policysearch.abstraction.kmeans import KMeans
 from policysearch.abstraction.model import Partition
-from policysearch.abstraction.original import Original
-from policysearch.abstraction.repertoires import Repertoire, fewest_actions, growing, repertoire
+from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.abstraction.weights import Persuasion
-from policysearch.core.compute import Array
-from policysearch.core.errors import NoAnswerError
+from policysearch.errors import NoAnswerError
+from policysearch.numerics.compute import Array
 
 MOST_SPLITS = 32  # after which a policy is given up
 
@@ -28,7 +28,7 @@ class MinGap(Abstraction):
 
     name = "min_gap"
 
-    def reduce(self, original: Original, k: int, seed: int) -> Reduction:
+    def reduce(self, original: SolvedModel, k: int, seed: int) -> Reduction:
         if len(needed := fewest_actions(original.allowed)) > k:
             raise NoAnswerError(
                 f"No K-MDP exists at k={k}: each abstract state takes one action, and it takes {len(needed):,} for "
@@ -53,7 +53,7 @@ class MinGap(Abstraction):
         return best
 
 
-def pursue(original: Original, target: Repertoire) -> Iterator[Reduction]:
+def pursue(original: SolvedModel, target: ActionSubset) -> Iterator[Reduction]:
     """Abstract models that try to prefer this policy, with one more state each time, until one does."""
     groups = pd.factorize(original.mdp.actions[target.pairs])[0]
     aim, values = target.shortfall.max() * (1 + 1e-6), original.optimum.values - target.shortfall
@@ -87,7 +87,7 @@ def _better(best: Reduction | None, other: Reduction) -> Reduction:
     return other if best is None or other.gap < best.gap else best
 
 
-def _or_published(original: Original, size: int, seed: int, best: Reduction) -> Reduction:
+def _or_published(original: SolvedModel, size: int, seed: int, best: Reduction) -> Reduction:
     for method in (AStarD(), QD(), KMeans()) if best.gap else ():
         with suppress(NoAnswerError):
             partition = Partition(original.mdp, method.group(original, size, seed)[0])
@@ -96,7 +96,7 @@ def _or_published(original: Original, size: int, seed: int, best: Reduction) -> 
     return best
 
 
-def _least_possible_gap(original: Original, partition: Partition) -> float:
+def _least_possible_gap(original: SolvedModel, partition: Partition) -> float:
     """Whichever action a group takes, its worst-served member loses so much in the first step."""
     worst = np.zeros(len(partition.actions))
     np.maximum.at(worst, partition.rows, original.loss[partition.pairs])

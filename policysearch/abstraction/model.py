@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack
 
-from policysearch.core.compute import Array
 from policysearch.core.mdp import KnownMDP, TabularMDP, check_size, first_pairs
+from policysearch.numerics.compute import Array
 
 
 class Partition:

@@ -7,14 +7,14 @@ import numpy as np
 
 from policysearch.abstraction.base import Abstraction, Reduction
 from policysearch.abstraction.model import Partition
-from policysearch.abstraction.original import Original
+from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.abstraction.tree_search import TreeSearch
-from policysearch.core.errors import NoAnswerError, check_count
 from policysearch.core.mdp import TabularMDP
+from policysearch.ecosystems.tamarisk.model import Tamarisk
+from policysearch.errors import NoAnswerError, check_count
 from policysearch.planning.evaluation import policy_pairs
 from policysearch.policies.rules import ReachRules, StateRules, TreePolicy
 from policysearch.policies.trees import count_leaves, leaves
-from policysearch.problems.tamarisk.model import Tamarisk
 
 SEARCHED_UP_TO = 32  # leaves; nobody reads more, and a larger tree only imitates the optimal policy
 
@@ -28,7 +28,7 @@ class Rules(Abstraction):
         if self.trials is not None:
             self.trials = check_count("abstraction.trials", self.trials)
 
-    def reduce(self, original: Original, k: int, seed: int) -> Reduction:
+    def reduce(self, original: SolvedModel, k: int, seed: int) -> Reduction:
         problem = original.problem
         whole = TreeSearch(original, StateRules(problem))
         search = TreeSearch(original, ReachRules(problem)) if isinstance(problem, Tamarisk) else whole
@@ -54,13 +54,13 @@ class Rules(Abstraction):
         return reduction
 
 
-def _usual_trials(original: Original) -> int:
+def _usual_trials(original: SolvedModel) -> int:
     mdp = original.mdp
     work = mdp.matrix_size() if isinstance(mdp, TabularMDP) else 10 * len(mdp.actions)
     return int(np.clip(2e8 / work, 10, 400))
 
 
-def _as_reduction(original: Original, policy: TreePolicy) -> Reduction:
+def _as_reduction(original: SolvedModel, policy: TreePolicy) -> Reduction:
     """The abstract model is the chain of the rules between their leaves. Its action codes are their options."""
     pairs, shortfall = original.least_loss(policy_pairs(original.problem, policy))
     reached, groups = np.unique(policy.deciding_leaves(original.states), return_inverse=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
 from policysearch.core.spaces import Variable
+from policysearch.numerics.compute import Array, kernel
 from policysearch.policies.trees import Branch, Node, Question, Route, classify, visit
 
 MOST_LEVELS = 4096  # of a numeric variable; beyond, its quantiles

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from policysearch.abstraction.imitation import imitate
-from policysearch.abstraction.original import Original
+from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.abstraction.tree_moves import Move, Survey, moves, nudges, skeleton, tidy
-from policysearch.core.compute import Array
-from policysearch.core.digest import digest
+from policysearch.digest import digest
+from policysearch.numerics.compute import Array
 from policysearch.policies.rules import ReachRules, TreePolicy
 from policysearch.policies.trees import Node, classify, count_leaves
 
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 class TreeSearch:
     """Moves are ranked by a linear estimate of their gain, and the most promising are scored exactly."""
 
-    def __init__(self, original: Original, policy: TreePolicy) -> None:
+    def __init__(self, original: SolvedModel, policy: TreePolicy) -> None:
         self.original, self.policy = original, policy
         self.survey = Survey(policy.variables, policy.read(original.states))
         self.units = np.arange(self.survey.values.shape[1])

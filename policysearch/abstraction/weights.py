@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from policysearch.abstraction.model import Partition
-from policysearch.core.compute import Array
+from policysearch.numerics.compute import Array
 
 MARGIN = 0.02  # by which a rival action must lose, as a share of its mean difference from the wanted one
 PRESSURES = (1e1, 1e2, 1e3, 1e4, 1e6)

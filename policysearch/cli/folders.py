@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from policysearch.cli.main import FOLDER_COMMANDS
-from policysearch.core.errors import PolicySearchError
+from policysearch.errors import PolicySearchError
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,8 +38,8 @@ def _compare(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--to", type=_folder, help="the folder to write; default: OUTPUT_DIR/reports")
     options = parser.parse_args(arguments)
     from policysearch.cli.jobs import show_in_mlflow
+    from policysearch.commands.compare import HEADINGS, compare
     from policysearch.reports.console import print_frame, say
-    from policysearch.runs.compare import HEADINGS, compare
 
     found = compare(options.output_dir)
     for problem, rows in found.table.groupby("problem", sort=False):
@@ -58,8 +58,8 @@ def _advise(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--year", type=int, default=1, help="of a finite horizon; default: 1")
     parser.add_argument("--to", type=_folder, help="the folder to write; default: RUN_DIR/advice/STATES")
     options = parser.parse_args(arguments)
+    from policysearch.commands.advise.advice import advise
     from policysearch.reports.console import print_frame, say
-    from policysearch.runs.advise import advise
     from policysearch.runs.stored import open_run
 
     advice = advise(options.run_dir, options.states, year=options.year, trust=options.trust)
@@ -76,8 +76,8 @@ def _advise(parser: Parser, arguments: list[str]) -> None:
 def _rerun(parser: Parser, arguments: list[str]) -> None:
     parser.add_run_dir()
     options = parser.parse_args(arguments)
+    from policysearch.commands.rerun import rerun
     from policysearch.reports.console import progress_bar, say
-    from policysearch.runs.rerun import rerun
 
     with progress_bar("rerun") as progress:
         repeat = rerun(options.run_dir, trust=options.trust, progress=progress)
@@ -94,7 +94,7 @@ def _rerun(parser: Parser, arguments: list[str]) -> None:
 def _sync(parser: Parser, arguments: list[str]) -> None:
     parser.add_output_dir()
     output_dir = parser.parse_args(arguments).output_dir
-    from policysearch.runs.ui import sync
+    from policysearch.commands.ui import sync
 
     print(f"MLflow now shows every run; {sync(output_dir):,} were added.")
 
@@ -103,7 +103,7 @@ def _ui(parser: Parser, arguments: list[str]) -> None:
     parser.add_output_dir()
     parser.add_argument("--port", type=int, help="default: 5000, or a free one")
     options = parser.parse_args(arguments)
-    from policysearch.runs.ui import serve_ui
+    from policysearch.commands.ui import serve_ui
 
     with serve_ui(options.output_dir, options.port) as (links, server), suppress(KeyboardInterrupt):
         print(*(f"{name}: {link}" for name, link in links.items()), "Press Ctrl-C to stop.", sep="\n", flush=True)

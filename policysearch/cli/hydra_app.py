@@ -21,7 +21,7 @@ from policysearch import CONF
 from policysearch.cli.main import explain, forgive_encoding
 from policysearch.cli.paths import quote_paths
 from policysearch.cli.sweeps import Sweep
-from policysearch.core.errors import NoAnswerError, PolicySearchError, suggest
+from policysearch.errors import NoAnswerError, PolicySearchError, suggest
 from policysearch.runs.sweeps import Outcome, record_outcome
 
 FOLDER_FLAGS = ("--config-dir", "-cd")
@@ -95,7 +95,7 @@ def _run_job(command: str, config: DictConfig, overrides: list[str]) -> Path | N
     ]
     sys.path += [place for place in (*folders, str(Path.cwd())) if place not in sys.path]  # for the user's own code
     from policysearch.cli.jobs import run_job
-    from policysearch.core.compute import available_cores
+    from policysearch.numerics.compute import available_cores
 
     workers = state.launcher.get("n_jobs", 1) if state.mode is RunMode.MULTIRUN else 1  # joblib's; below 0, about all
     return run_job(command, settings, overrides, max(1, available_cores() // workers))

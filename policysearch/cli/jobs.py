@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from policysearch.core.errors import PolicySearchError, warn
+from policysearch.commands.job import Job
 from policysearch.core.problem import Problem
+from policysearch.errors import PolicySearchError, warn
 from policysearch.problems.files.export import export
 from policysearch.reports.console import print_result, progress_bar, say
 from policysearch.runs.config import Config, build
 from policysearch.runs.folder import check_output_dir, slug
-from policysearch.runs.job import Job
 from policysearch.runs.stored import open_run
 from policysearch.simulation.checks import check_problem
 

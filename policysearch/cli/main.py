@@ -8,7 +8,7 @@ import traceback
 from importlib import import_module
 
 from policysearch import __version__
-from policysearch.core.errors import PolicySearchError, check_choice
+from policysearch.errors import PolicySearchError, check_choice
 
 HYDRA_COMMANDS = {
     "search": "find a good policy by simulation",
@@ -74,6 +74,6 @@ def explain(error: BaseException) -> str:
         return f"{error.strerror or error}{place}; check the path, its permissions and the free space."
     if isinstance(error, PolicySearchError):
         return " ".join(str(error).splitlines())
-    from policysearch.core.code import explain_exception
+    from policysearch.usercode.loading import explain_exception
 
     return f"{explain_exception(error)}; set POLICYSEARCH_TRACEBACK=1 to see where."

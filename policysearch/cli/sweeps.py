@@ -12,7 +12,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from policysearch.cli.main import explain
-from policysearch.core.errors import PolicySearchError
+from policysearch.errors import PolicySearchError
 from policysearch.runs.sweeps import Outcome, job_key, read_outcomes, record_plan
 
 

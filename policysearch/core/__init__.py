@@ -1,1 +1,1 @@
-"""The interfaces and small tools that every other layer builds on."""
+"""The contract between problems, policies and methods."""

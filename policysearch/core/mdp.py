@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from policysearch.core.compute import Array, kernel
-from policysearch.core.errors import PolicySearchError
-from policysearch.core.sparse import product, take_rows
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array, kernel
+from policysearch.numerics.sparse import product, take_rows
 
 MAX_PAIRS = 10**8  # states x actions
 MAX_TRANSITIONS = 2 * 10**8  # non-zero probabilities

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import ONE, TILE, ZERO, Array, kernel, one_minus_exp, wide_vectors
 from policysearch.core.random import Draws
+from policysearch.numerics.compute import ONE, TILE, ZERO, Array, kernel, one_minus_exp, wide_vectors
 
 SUMMING = 1 + 1e-11  # costs may add up differently in another order
 FEW_PICKS = 6  # each takes a pass over the sites; more are found together
 
 
 @dataclass
-class ActionMenu:
+class ActionMask:
     """Exactly one of the allowed actions is taken."""
 
     allowed: Array  # (actions, episodes)
@@ -44,7 +44,7 @@ class ActionMenu:
 
 
 @dataclass
-class SiteMenu:
+class AllowedTreatments:
     """Treatments are added one site at a time, while the limits allow. Stopping always scores 0."""
 
     costs: Array  # (active treatments, sites, episodes); infinite where forbidden
@@ -83,7 +83,7 @@ class SiteMenu:
         return plan, gradient.reshape(scores.shape)
 
 
-Menu = ActionMenu | SiteMenu
+AllowedActions = ActionMask | AllowedTreatments
 
 
 @kernel

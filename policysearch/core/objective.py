@@ -1,44 +1,118 @@
-"""What is maximised."""
+"""What is maximised: the expected sum of γ^t r_t, for ever, over a fixed number of decisions, or until the end.
+
+Each objective says how long its episodes run and how its rewards are weighted. `planning.equations_for` gives its
+Bellman equations.
+"""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from policysearch.core.errors import PolicySearchError, check_count, check_number
+from policysearch.errors import PolicySearchError, check_count, check_number
 
 MAX_HORIZON = 100_000
 MAX_STATE_YEARS = 10**7  # for a policy per year
 
 
-@dataclass(frozen=True)
-class Objective:
-    """The expected Σ γ^t r_t: for `horizon` decisions, for ever, or, with γ = 1, until the episode ends."""
+class Objective(ABC):
+    """The base of `Discounted`, `FiniteHorizon` and `TotalReward`.
+
+    Attributes:
+        discount: γ, the weight of next step's reward against this step's.
+        horizon: the number of decisions, or None where there is no last one.
+        until_absorption: whether only the problem itself can end an episode.
+    """
 
     discount: float
-    horizon: int | None = None
+    horizon: int | None
+    until_absorption: ClassVar[bool] = False
 
-    def __post_init__(self) -> None:
-        if isinstance(self.discount, int | float) and 1 < self.discount <= 100:
-            raise PolicySearchError(
-                f"problem.discount is {self.discount:g}, but it is a factor from 0 to 1 and not a rate: for a rate of "
-                f"{self.discount:g} % a step, set it to 1 / (1 + {self.discount / 100:g}) = "
-                f"{1 / (1 + self.discount / 100):.4f}."
-            )
-        check_number("problem.discount", self.discount, 0, 1)
-        object.__setattr__(self, "discount", float(self.discount))
-        if self.horizon is not None:
-            object.__setattr__(self, "horizon", check_count("problem.horizon", self.horizon, 1, MAX_HORIZON))
+    @staticmethod
+    def of(discount: float, horizon: int | None = None) -> "Objective":
+        """The objective that the settings `discount` and `horizon` stand for.
+
+        >>> Objective.of(0.9), Objective.of(1, horizon=20), Objective.of(1)
+        (Discounted(discount=0.9), FiniteHorizon(horizon=20, discount=1.0), TotalReward())
+        """
+        if horizon is not None:
+            return FiniteHorizon(horizon, discount)
+        return TotalReward() if _checked_discount(discount) == 1 else Discounted(discount)
+
+    @abstractmethod
+    def episode_length(self, truncation: float, step: int = 0) -> int:
+        """The most steps to simulate from this step on. An endless episode stops once γ^t is at most `truncation`."""
+
+    @abstractmethod
+    def total_weight(self, step: int = 0) -> float:
+        """Σ γ^t over the decisions that are left at this step, which is what a reward of 1 a step is worth."""
 
     @property
-    def until_absorption(self) -> bool:
-        return self.horizon is None and self.discount == 1
+    def half_life(self) -> float:
+        """The steps in which discounting halves a reward."""
+        if self.discount == 1:
+            return math.inf
+        return math.log(0.5) / math.log(max(self.discount, 1e-300))
+
+    def too_long_for(self, states: int) -> str | None:
+        """Why a model with so many states cannot be solved exactly under this objective, if it cannot."""
+        return None
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments of `Objective.of`."""
+        return {"discount": self.discount, "horizon": self.horizon}
+
+
+@dataclass(frozen=True)
+class Discounted(Objective):
+    """E[Σ γ^t r_t] over t = 0, 1, ..., with γ below 1.
+
+    >>> round(Discounted(0.9).total_weight(), 6)
+    10.0
+    """
+
+    discount: float
+    horizon = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "discount", _checked_discount(self.discount))
+        if self.discount == 1:
+            raise PolicySearchError("A discounted objective needs a discount below 1; lower it, or use TotalReward().")
+
+    def episode_length(self, truncation: float, step: int = 0) -> int:
+        return max(1, math.ceil(-self.half_life * math.log2(truncation)))
 
     def total_weight(self, step: int = 0) -> float:
-        """Σ γ^t over the decisions that are left at this step."""
-        left = self.horizon - step if self.horizon else math.inf
+        return 1 / (1 - self.discount)
+
+    def __str__(self) -> str:
+        return f"discount {self.discount:g}"
+
+
+@dataclass(frozen=True)
+class FiniteHorizon(Objective):
+    """E[Σ γ^t r_t + γ^H terminal reward] over t = 0, ..., H - 1, where H is the `horizon`.
+
+    >>> FiniteHorizon(20).total_weight(step=5)
+    15
+    """
+
+    horizon: int
+    discount: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "discount", _checked_discount(self.discount))
+        object.__setattr__(self, "horizon", check_count("problem.horizon", self.horizon, 1, MAX_HORIZON))
+
+    def episode_length(self, truncation: float, step: int = 0) -> int:
+        return self.horizon - step
+
+    def total_weight(self, step: int = 0) -> float:
+        left = self.horizon - step
         return left if self.discount == 1 else (1 - self.discount**left) / (1 - self.discount)
 
     def too_long_for(self, states: int) -> str | None:
-        if states * (self.horizon or 0) <= MAX_STATE_YEARS:
+        if states * self.horizon <= MAX_STATE_YEARS:
             return None
         return (
             f"{self.horizon:,} years of {states:,} states are too many to solve exactly (the limit is "
@@ -46,7 +120,38 @@ class Objective:
         )
 
     def __str__(self) -> str:
-        if self.until_absorption:
-            return "total reward until absorption"
         weighting = "undiscounted" if self.discount == 1 else f"discount {self.discount:g}"
-        return weighting if self.horizon is None else f"{self.horizon:,} decisions, {weighting}"
+        return f"{self.horizon:,} decisions, {weighting}"
+
+
+@dataclass(frozen=True)
+class TotalReward(Objective):
+    """E[Σ r_t] until the problem ends the episode, as when a species is lost.
+
+    >>> str(TotalReward())
+    'total reward until absorption'
+    """
+
+    discount = 1.0
+    horizon = None
+    until_absorption = True
+
+    def episode_length(self, truncation: float, step: int = 0) -> int:
+        return MAX_HORIZON
+
+    def total_weight(self, step: int = 0) -> float:
+        return math.inf
+
+    def __str__(self) -> str:
+        return "total reward until absorption"
+
+
+def _checked_discount(discount: float) -> float:
+    if isinstance(discount, int | float) and 1 < discount <= 100:
+        rate = discount / 100
+        raise PolicySearchError(
+            f"problem.discount is {discount:g}, but it is a factor from 0 to 1 and not a rate: for a rate of "
+            f"{discount:g} % a step, set it to 1 / (1 + {rate:g}) = {1 / (1 + rate):.4f}."
+        )
+    check_number("problem.discount", discount, 0, 1)
+    return float(discount)

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError, check_choice, check_number
 from policysearch.core.problem import KnownProblem, Problem, as_problem
 from policysearch.core.random import Draws, Stream
+from policysearch.errors import PolicySearchError, check_choice, check_number
+from policysearch.numerics.compute import Array
 
 Pullback = Callable[[Array], Array]
 SHOWN_STATES = 20_000

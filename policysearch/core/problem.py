@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.digest import captured_digest, digest, product_digest
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import KnownMDP, Pairs
-from policysearch.core.menus import Menu
+from policysearch.core.menus import AllowedActions
 from policysearch.core.objective import Objective
 from policysearch.core.random import Draws, Stream
 from policysearch.core.spaces import ActionSpace, NamedActions, Variable, as_labels, describe_state
+from policysearch.digest import captured_digest, digest, product_digest
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array
 
 Rule = Callable[[Array], Array]  # from states to actions
 SAMPLED_STARTS = 100_000
@@ -72,7 +72,7 @@ class Problem(ABC):
     def step(self, states: Array, actions: Array, draws: Draws) -> Step: ...
 
     @abstractmethod
-    def menu(self, states: Array) -> Menu:
+    def menu(self, states: Array) -> AllowedActions:
         """What may be done in these states."""
 
     def permits(self, states: Array, actions: Array) -> Array:
@@ -213,15 +213,15 @@ class KnownProblem(FiniteProblem):
         return self.mdp
 
 
-class Blueprint(ABC):
+class ProblemSpec(ABC):
     """A model's constants, which can stand wherever a problem is asked for."""
 
     @abstractmethod
     def build(self) -> Problem: ...
 
 
-def as_problem(problem: Problem | Blueprint) -> Problem:
-    built = problem.build() if isinstance(problem, Blueprint) else problem
+def as_problem(problem: Problem | ProblemSpec) -> Problem:
+    built = problem.build() if isinstance(problem, ProblemSpec) else problem
     if not isinstance(built, Problem):
         raise PolicySearchError(f"{problem!r} is not a problem; give one, such as ps.Wolves() or ps.from_files(...).")
     return built
@@ -236,7 +236,7 @@ def is_listable(problem: Problem) -> bool:
     return isinstance(problem, FiniteProblem) and not problem.too_large()
 
 
-def require_listable(problem: Problem | Blueprint) -> FiniteProblem:
+def require_listable(problem: Problem | ProblemSpec) -> FiniteProblem:
     problem = as_problem(problem)
     if not isinstance(problem, FiniteProblem):
         raise PolicySearchError(f"{problem.name} is a simulator whose states cannot be listed; use search or evaluate.")
@@ -245,7 +245,7 @@ def require_listable(problem: Problem | Blueprint) -> FiniteProblem:
     return problem
 
 
-def require_known(problem: Problem | Blueprint) -> KnownProblem:
+def require_known(problem: Problem | ProblemSpec) -> KnownProblem:
     if not isinstance(listable := require_listable(problem), KnownProblem):
         raise PolicySearchError(
             f"{listable.name} is a simulator, whose chances are not known; `policysearch estimate` makes a model of it."

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
+from policysearch.numerics.compute import Array, kernel
 
 
 class Stream(IntEnum):

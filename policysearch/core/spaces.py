@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_choice, check_numbers
+from policysearch.errors import check_choice, check_numbers
+from policysearch.numerics.compute import Array
 
 
 @dataclass(frozen=True)

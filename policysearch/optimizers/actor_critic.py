@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import parallel_map, split, thread_count
-from policysearch.core.errors import check_count, check_number
 from policysearch.core.policy import DifferentiablePolicy, Policy
+from policysearch.errors import check_count, check_number
+from policysearch.numerics.compute import parallel_map, split, thread_count
 from policysearch.optimizers.base import Optimizer
-from policysearch.optimizers.critic import Critic, Learner, Lesson
+from policysearch.optimizers.critic import Critic, Gradients, Learner
 from policysearch.simulation.evaluator import Evaluator
 from policysearch.simulation.rollouts import batch_size
-from policysearch.simulation.walkers import Walkers
+from policysearch.simulation.vector_env import VectorEnv
 
 CRITIC_BATCH = 2048  # states, whose hidden units stay in the cache
 ROUNDS = 100  # between which the threads of a3c pause, for the policy to be recommended
@@ -45,18 +45,18 @@ class ActorCritic(Optimizer):
             one, other = parallel_map(lambda team: self._walk(learner, team, evaluator), teams)
             gradients = (one.actor + other.actor) / 2, (one.critic + other.critic) / 2
             largest = max(one.largest_reward, other.largest_reward)
-            self._learn(learner, Lesson(*gradients, np.append(one.returns, other.returns), largest), evaluator)
+            self._learn(learner, Gradients(*gradients, np.append(one.returns, other.returns), largest), evaluator)
             yield learner.policy
 
     def _team_size(self, evaluator: Evaluator, teams: int) -> int:
         walkers = evaluator.max_steps // (self.updates * self.steps * teams)
         return int(np.clip(walkers, 1, batch_size(evaluator.problem)))
 
-    def _walk(self, learner: Learner, team: Walkers, evaluator: Evaluator) -> Lesson:
+    def _walk(self, learner: Learner, team: VectorEnv, evaluator: Evaluator) -> Gradients:
         cooling = (self.final_temperature / self.temperature) ** (evaluator.steps / evaluator.max_steps)
         return n_step_lesson(learner.policy, learner.critic, team, self.steps, self.temperature * cooling)
 
-    def _learn(self, learner: Learner, lesson: Lesson, evaluator: Evaluator) -> None:
+    def _learn(self, learner: Learner, lesson: Gradients, evaluator: Evaluator) -> None:
         left = evaluator.steps_left / evaluator.max_steps
         learner.learn(lesson, self.learning_rate * left, self.critic_rate * left)
 
@@ -74,7 +74,7 @@ class A3C(ActorCritic):
         teams = [evaluator.walkers(size) for _ in range(thread_count())]
         for pause in np.linspace(0, evaluator.max_steps, ROUNDS + 1)[1:].tolist():
 
-            def work(team: Walkers, pause: float = pause) -> None:
+            def work(team: VectorEnv, pause: float = pause) -> None:
                 while evaluator.steps < pause and evaluator.claim(size * self.steps):
                     self._learn(learner, self._walk(learner, team, evaluator), evaluator)
 
@@ -83,8 +83,8 @@ class A3C(ActorCritic):
 
 
 def n_step_lesson(
-    policy: DifferentiablePolicy, critic: Critic, team: Walkers, steps: int, temperature: float
-) -> Lesson:
+    policy: DifferentiablePolicy, critic: Critic, team: VectorEnv, steps: int, temperature: float
+) -> Gradients:
     """A return ends on V wherever a walker leaves a state that has a future: at a restart, a time limit or step n."""
     moves, pullbacks = [], []
     for _ in range(steps):
@@ -108,4 +108,4 @@ def n_step_lesson(
         critic_gradient = critic_gradient + pullback(advantages[part])
     advantages = advantages.reshape(steps, -1)
     actor = np.sum([pullback(weights) for pullback, weights in zip(pullbacks, advantages, strict=True)], axis=0)
-    return Lesson(actor, critic_gradient, returns.ravel(), float(np.abs(rewards).max()))
+    return Gradients(actor, critic_gradient, returns.ravel(), float(np.abs(rewards).max()))

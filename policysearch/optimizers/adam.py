@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from policysearch.core.compute import Array
+from policysearch.numerics.compute import Array
 
 
 class Adam:

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy
 from policysearch.core.problem import Problem
+from policysearch.errors import PolicySearchError
 from policysearch.policies import Table, default_policy
 from policysearch.simulation.evaluator import Evaluator
 

@@ -12,10 +12,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.digest import digest
-from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.policy import ParametricPolicy, Policy
+from policysearch.digest import digest
+from policysearch.errors import PolicySearchError, check_count
+from policysearch.numerics.compute import Array
 from policysearch.optimizers.base import Optimizer
 from policysearch.simulation.evaluator import Evaluator
 
@@ -24,7 +24,7 @@ FINALISTS = 8
 FEWEST_EVALUATIONS = 10
 
 
-class Landscape:
+class SearchSpace:
     """A policy class as the unit cube, with the random numbers to search it."""
 
     def __init__(self, policy: ParametricPolicy, evaluator: Evaluator) -> None:
@@ -62,7 +62,7 @@ class Landscape:
 class Sampler(ABC):
     """One library's state during a search. It maximises."""
 
-    def __init__(self, landscape: Landscape) -> None:
+    def __init__(self, landscape: SearchSpace) -> None:
         self.landscape, self.start, self.generator = landscape, landscape.start, landscape.generator
         self.points: list[Array] = []
         self.values: list[float] = []
@@ -91,7 +91,7 @@ class BlackBox(Optimizer):
         self.evaluations = check_count("optimizer.evaluations", self.evaluations, FEWEST_EVALUATIONS, 100_000)
 
     @abstractmethod
-    def sampler(self, landscape: Landscape) -> Sampler: ...
+    def sampler(self, landscape: SearchSpace) -> Sampler: ...
 
     def fewest_episodes(self) -> int:
         return 2 * FEWEST_EVALUATIONS
@@ -111,7 +111,7 @@ class BlackBox(Optimizer):
         if not np.less(*policy.bounds).any():
             return
         evaluator.calibrate(policy)
-        sampler = self.sampler(landscape := Landscape(policy, evaluator))
+        sampler = self.sampler(landscape := SearchSpace(policy, evaluator))
         policy_at = landscape.policy_at
         budget = int(evaluator.steps_left * (1 - RACE_SHARE))
         left, end = max(1, min(self.evaluations, budget // evaluator.cost(1))), evaluator.steps + budget

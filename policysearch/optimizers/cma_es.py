@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_count, check_number
-from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Landscape, Sampler
+from policysearch.errors import check_count, check_number
+from policysearch.numerics.compute import Array
+from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Sampler, SearchSpace
 
 FULL_COVARIANCE_UP_TO = 200  # parameters; beyond, only variances are adapted
 
@@ -28,12 +28,12 @@ class CMAES(BlackBox):
     def fewest_episodes(self) -> int:
         return math.ceil(2 * self.population / (1 - RACE_SHARE))
 
-    def sampler(self, landscape: Landscape) -> Sampler:
+    def sampler(self, landscape: SearchSpace) -> Sampler:
         return _Strategy(landscape, self)
 
 
 class _Strategy(Sampler):
-    def __init__(self, landscape: Landscape, settings: CMAES) -> None:
+    def __init__(self, landscape: SearchSpace, settings: CMAES) -> None:
         import cma
 
         super().__init__(landscape)

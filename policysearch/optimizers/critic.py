@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import DivergedError
 from policysearch.core.policy import DifferentiablePolicy, Pullback
 from policysearch.core.problem import Problem
+from policysearch.errors import DivergedError
+from policysearch.numerics.compute import Array
 from policysearch.optimizers.adam import Adam
 from policysearch.policies.network import Inputs, Network
 from policysearch.simulation.checkpoint import Checkpoint
@@ -52,7 +52,7 @@ class Critic:
         return other
 
 
-class Lesson(NamedTuple):
+class Gradients(NamedTuple):
     """What some steps taught: mean gradients for θ and ω in the rewards' unit, and the targets of V."""
 
     actor: Array
@@ -77,7 +77,7 @@ class Learner:
         for adam in self._adams:
             checkpoint.keep(adam, "mean", "square", "count")
 
-    def learn(self, lesson: Lesson, actor_rate: float, critic_rate: float) -> None:
+    def learn(self, lesson: Gradients, actor_rate: float, critic_rate: float) -> None:
         with self._lock:
             self._check(lesson)
             critic, policy = self.critic.following(lesson.returns), self.policy
@@ -85,7 +85,7 @@ class Learner:
             step = actor_rate * policy.pace * self._adams[0].direction(lesson.actor / critic.scale)
             self.policy, self.critic = policy.with_theta(policy.theta + step), critic
 
-    def _check(self, lesson: Lesson) -> None:
+    def _check(self, lesson: Gradients) -> None:
         self._largest_reward = max(self._largest_reward, lesson.largest_reward)
         possible = self._largest_reward * (self.critic.horizon or 1 / (1 - self.critic.discount))
         if not (reached := float(np.abs(lesson.returns).max())) <= 100 * possible:

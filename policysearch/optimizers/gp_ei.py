@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_count
-from policysearch.optimizers.blackbox import FINALISTS, BlackBox, Landscape, Sampler
+from policysearch.errors import check_count
+from policysearch.numerics.compute import Array
+from policysearch.optimizers.blackbox import FINALISTS, BlackBox, Sampler, SearchSpace
 
 REFIT_EVERY = 8  # tells between fits of the kernel's hyperparameters, which are most of the cost
 PICTURED = (0, 3, 12)  # tells after the first design
@@ -26,7 +26,7 @@ class GPEI(BlackBox):
         check_count("optimizer.evaluations", self.evaluations, high=2000)
         self.initial_points = check_count("optimizer.initial_points", self.initial_points, 2, 2000)
 
-    def sampler(self, landscape: Landscape) -> Sampler:
+    def sampler(self, landscape: SearchSpace) -> Sampler:
         return _Surrogate(landscape, min(self.initial_points, self.evaluations // 2, 6 * len(landscape.start) ** 2))
 
 
@@ -57,7 +57,7 @@ def _unit(values: Array) -> float:
 
 
 class _Surrogate(Sampler):
-    def __init__(self, landscape: Landscape, initial_points: int) -> None:
+    def __init__(self, landscape: SearchSpace, initial_points: int) -> None:
         from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
         super().__init__(landscape)

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
-from policysearch.core.errors import check_choice, check_count, check_number
 from policysearch.core.mdp import check_size
 from policysearch.core.policy import DifferentiablePolicy, Policy
 from policysearch.core.problem import Problem, is_listable
+from policysearch.errors import check_choice, check_count, check_number
+from policysearch.numerics.compute import Array, kernel
 from policysearch.optimizers.base import Optimizer
-from policysearch.optimizers.critic import Learner, Lesson
+from policysearch.optimizers.critic import Gradients, Learner
 from policysearch.policies import Table
 from policysearch.simulation.evaluator import Evaluator
 from policysearch.simulation.rollouts import batch_size
-from policysearch.simulation.temporal import ValueTable, usual_horizon
-from policysearch.simulation.walkers import Walkers
+from policysearch.simulation.temporal_difference import ValueTable, usual_horizon
+from policysearch.simulation.vector_env import VectorEnv
 
 EVIDENCE = 30  # visits, of both actions, before a saved table's action is given up for another
 RECOMMENDATIONS = 100
@@ -65,11 +65,11 @@ class QLearning(Optimizer):
         team = evaluator.walkers(int(np.clip(evaluator.max_steps // self.updates, 1, batch_size(policy.problem))))
         return (self._in_table if isinstance(policy, Table) else self._approximately)(policy, team, evaluator)  # type: ignore[arg-type]
 
-    def _cooling(self, team: Walkers, evaluator: Evaluator) -> Iterator[float]:
+    def _cooling(self, team: VectorEnv, evaluator: Evaluator) -> Iterator[float]:
         while evaluator.claim(len(team)):
             yield self.start * (self.end / self.start) ** (evaluator.steps / evaluator.max_steps)
 
-    def _in_table(self, policy: Table, team: Walkers, evaluator: Evaluator) -> Iterator[Policy]:
+    def _in_table(self, policy: Table, team: VectorEnv, evaluator: Evaluator) -> Iterator[Policy]:
         """With a finite horizon, each year has states of its own."""
         problem, objective = policy.problem, policy.problem.objective
         pairs, years = problem.pairs, np.arange(objective.horizon or 1)[:, None]
@@ -103,7 +103,7 @@ class QLearning(Optimizer):
                 chosen = greedy(slice(None)) % size
                 yield Table.from_pairs(problem, chosen.reshape(-1, count) if per_year else chosen)
 
-    def _approximately(self, policy: DifferentiablePolicy, team: Walkers, evaluator: Evaluator) -> Iterator[Policy]:
+    def _approximately(self, policy: DifferentiablePolicy, team: VectorEnv, evaluator: Evaluator) -> Iterator[Policy]:
         """Q(s, a) = V(s; ω) + the scores of the options that a takes, by semi-gradient steps."""
         problem, learner = policy.problem, Learner(policy, self.name, evaluator.checkpoint)
         for heat in self._cooling(team, evaluator):
@@ -127,7 +127,7 @@ class QLearning(Optimizer):
             errors = targets - values - unit * (scores * marks).sum(axis=0, dtype=float)
             gradients = pullback(marks * errors / len(team)), critic_pullback(errors / len(team))
             left = evaluator.steps_left / evaluator.max_steps
-            lesson = Lesson(*gradients, targets, float(np.abs(move.rewards).max()))
+            lesson = Gradients(*gradients, targets, float(np.abs(move.rewards).max()))
             learner.learn(lesson, self.learning_rate * left, self.critic_rate * left)
             learner.noise += 0.05 * (
                 float(np.sqrt(np.mean(errors**2))) / (SCORE_UNIT * learner.critic.scale) - learner.noise

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from policysearch.core.compute import Array
-from policysearch.optimizers.blackbox import BlackBox, Landscape, Sampler
+from policysearch.numerics.compute import Array
+from policysearch.optimizers.blackbox import BlackBox, Sampler, SearchSpace
 
 
 @dataclass
@@ -11,7 +11,7 @@ class RandomSearch(BlackBox):
     name = "random_search"
     evaluations: int = 300
 
-    def sampler(self, landscape: Landscape) -> Sampler:
+    def sampler(self, landscape: SearchSpace) -> Sampler:
         return _Uniform(landscape)
 
 

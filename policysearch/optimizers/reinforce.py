@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_count, check_number
 from policysearch.core.policy import DifferentiablePolicy, Policy
+from policysearch.errors import check_count, check_number
+from policysearch.numerics.compute import Array
 from policysearch.optimizers.adam import Adam
 from policysearch.optimizers.base import Optimizer
 from policysearch.simulation.evaluator import Evaluator, Trajectories

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_count
-from policysearch.optimizers.blackbox import BlackBox, Landscape, Sampler
+from policysearch.errors import check_count
+from policysearch.numerics.compute import Array
+from policysearch.optimizers.blackbox import BlackBox, Sampler, SearchSpace
 
 
 @dataclass
@@ -24,12 +24,12 @@ class SMAC(BlackBox):
         super().__post_init__()
         self.initial_points = check_count("optimizer.initial_points", self.initial_points, 2, 2000)
 
-    def sampler(self, landscape: Landscape) -> Sampler:
+    def sampler(self, landscape: SearchSpace) -> Sampler:
         return _Forest(landscape, self)
 
 
 class _Forest(Sampler):
-    def __init__(self, landscape: Landscape, settings: SMAC) -> None:
+    def __init__(self, landscape: SearchSpace, settings: SMAC) -> None:
         from ConfigSpace import Configuration, ConfigurationSpace, Float
         from smac import HyperparameterOptimizationFacade as Facade
         from smac import Scenario

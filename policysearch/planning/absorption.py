@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from policysearch.core.compute import Array
-from policysearch.core.endings import Endings, EndlessError
+from policysearch.core.end_components import EndComponents, EndlessError
 from policysearch.core.mdp import TabularMDP, first_pairs
+from policysearch.numerics.compute import Array
 from policysearch.planning.equations import Backup, Enclosure, Equations
 from policysearch.planning.linear_systems import solve_linear
 
@@ -16,7 +16,7 @@ MOST_DETOURS = 100
 LONGEST = 1e12  # expected steps; beyond that, rounding leaves nothing of the values
 
 
-class Absorbing(Equations):
+class AbsorbingEquations(Equations):
     """Undiscounted, V = TV has many solutions wherever the process can stand still for free.
 
     So each rest is merged into its first state, which gets all the ways out and a pair that stops: an empty
@@ -27,7 +27,7 @@ class Absorbing(Equations):
     discount = 1.0
     mdp: TabularMDP
 
-    def __init__(self, endings: Endings) -> None:
+    def __init__(self, endings: EndComponents) -> None:
         if endings.endless.any():
             raise EndlessError.of(f"from state {endings.endless.argmax()} (counting from 0)")
         model, (idle, rest) = endings.mdp, endings.rests
@@ -42,7 +42,7 @@ class Absorbing(Equations):
         rewards = np.where(self.origins < 0, 0, model.rewards[self.origins])
         matrix = vstack([model.transitions[kept], added], format="csr")[order]
         self.mdp = TabularMDP(first_pairs(owners, model.n_states), self.origins, rewards, matrix)
-        self.original, self.merged = endings, Endings(self.mdp)
+        self.original, self.merged = endings, EndComponents(self.mdp)
         self.stops = np.diff(matrix.indptr) == 0
         self.steps = 1.0  # the longest expected time to stop that has been seen
 

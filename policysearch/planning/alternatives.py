@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from policysearch.core.compute import Array
 from policysearch.core.problem import KnownProblem
 from policysearch.core.spaces import action_labels
+from policysearch.numerics.compute import Array
 from policysearch.planning.equations import Backup
 
 MOST_NAMED = 5  # of a state's tied actions

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from policysearch.core.compute import Array
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.objective import Objective
+from policysearch.numerics.compute import Array
 from policysearch.planning.backward import BackwardInduction
 from policysearch.planning.equations import Backup, Equations
 from policysearch.planning.iteration import SETTLED, PolicyIteration, policy_sweeps

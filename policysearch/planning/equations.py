@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel
 from policysearch.core.mdp import KnownMDP
+from policysearch.numerics.compute import Array, kernel
 from policysearch.planning.linear_systems import solve_linear
 
 EPSILON = float(np.finfo(float).eps)
@@ -84,7 +84,7 @@ class Equations(ABC):
         return pairs
 
 
-class Discounted(Equations):
+class DiscountedEquations(Equations):
     """A constant added to V changes neither the policy nor the bounds. So V is kept centred on 0, where
     rounding is least, and corrections are found only up to a constant."""
 

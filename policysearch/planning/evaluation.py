@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import diags_array
 
-from policysearch.core.actions import checked
-from policysearch.core.compute import Array, parallel_map, split
-from policysearch.core.endings import Endings, EndlessError
-from policysearch.core.errors import PolicySearchError
+from policysearch.core.action_check import checked
+from policysearch.core.end_components import EndComponents, EndlessError
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array, parallel_map, split
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.backward import induct
 from policysearch.planning.solver import Solution, Solver, best_possible
@@ -50,7 +50,7 @@ def evaluate_exactly(problem: KnownProblem, policy: Policy, solver: Solver | Non
         )
         return Solution(found.values, pairs, found.error_bound, found.iterations)
     if objective.until_absorption:
-        endings = Endings(chain.tabular())
+        endings = EndComponents(chain.tabular())
         endless = endings.approach(endings.endless)[0]
         if (started := endless & (problem.start_distribution() > 0)).any():
             raise EndlessError.of(f"under {policy.name}, from {problem.name_state(int(started.argmax()))},")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_count
 from policysearch.core.mdp import KnownMDP
 from policysearch.core.objective import Objective
+from policysearch.errors import check_count
+from policysearch.numerics.compute import Array
 from policysearch.planning.backward import BackwardInduction
 from policysearch.planning.equations import Backup, Equations
 from policysearch.planning.solver import Iterative, Solver

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from policysearch.core.compute import Array
-from policysearch.core.endings import EndlessError
-from policysearch.core.errors import NotConvergedError, PolicySearchError, check_number
+from policysearch.core.end_components import EndlessError
+from policysearch.errors import NotConvergedError, PolicySearchError, check_number
+from policysearch.numerics.compute import Array
 from policysearch.planning.equations import Equations
 from policysearch.planning.iteration import PolicyIteration
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import eye_array
 
-from policysearch.core.compute import Array, kernel
 from policysearch.core.mdp import KnownMDP, TabularMDP
 from policysearch.core.random import scramble
-from policysearch.core.sparse import dot, sweep
+from policysearch.numerics.compute import Array, kernel
+from policysearch.numerics.sparse import dot, sweep
 
 KRYLOV_STEPS = 500
 

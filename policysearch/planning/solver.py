@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.endings import Endings
-from policysearch.core.errors import NotConvergedError, PolicySearchError, check_count, check_number
+from policysearch.core.end_components import EndComponents
 from policysearch.core.mdp import KnownMDP
 from policysearch.core.objective import Objective
-from policysearch.planning.absorption import Absorbing
-from policysearch.planning.equations import Backup, Discounted, Equations
+from policysearch.errors import NotConvergedError, PolicySearchError, check_count, check_number
+from policysearch.numerics.compute import Array
+from policysearch.planning.absorption import AbsorbingEquations
+from policysearch.planning.equations import Backup, DiscountedEquations, Equations
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,9 @@ class Iterative(Solver):
         if (other := self.choose(objective)) is not self:
             return other.solve(mdp, objective, terminal_rewards)
         discount = objective.discount
-        equations = Discounted(mdp, discount) if discount < 1 else Absorbing(Endings(mdp.tabular()))
+        equations = (
+            DiscountedEquations(mdp, discount) if discount < 1 else AbsorbingEquations(EndComponents(mdp.tabular()))
+        )
         backup = equations.backup(self.first_values(equations))
         for iteration in range(1, self.max_iterations + 1):
             found = equations.enclose(backup, self.tolerance)

@@ -5,7 +5,6 @@ from policysearch.policies.escapement import Escapement
 from policysearch.policies.fixed import FixedRule
 from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
-from policysearch.policies.lookahead import Lookahead
 from policysearch.policies.mlp import MLP
 from policysearch.policies.priority import Priority
 from policysearch.policies.rules import ReachRules, StateRules
@@ -19,7 +18,6 @@ __all__ = [
     "FixedRule",
     "Greedy",
     "Linear",
-    "Lookahead",
     "Priority",
     "ReachRules",
     "StateRules",

@@ -13,7 +13,7 @@ from policysearch.policies.priority import Priority
 from policysearch.policies.site_features import SITE_FEATURES
 from policysearch.policies.threshold import Threshold
 from policysearch.problems.gym import Gymnasium
-from policysearch.problems.tabular import TabularProblem
+from policysearch.problems.tabular.model import TabularProblem
 
 READABLE = 16  # the most thresholds that still make rules to explain
 SEARCHABLE = 100  # the most that every optimizer takes

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
 from policysearch.core.spaces import NamedActions, exact_number, round_number
-from policysearch.policies.variables import Readings
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array
+from policysearch.policies.variables import SelectedVariables
 
 
 class Escapement(ParametricPolicy):
@@ -31,7 +31,7 @@ class Escapement(ParametricPolicy):
         rounded: bool = True,
     ) -> None:
         """With `rounded`, the level has four digits."""
-        self.readings, self.rounded = Readings(problem, None if variable is None else [variable]), rounded
+        self.readings, self.rounded = SelectedVariables(problem, None if variable is None else [variable]), rounded
         problem = self.readings.problem
         space = problem.actions
         self.declared = isinstance(space, NamedActions) and space.amounts is not None

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array
 
 
 class FixedRule(Policy):

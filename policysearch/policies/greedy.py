@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.spaces import exact_number
-from policysearch.problems.tabular import TabularProblem
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array
+from policysearch.problems.tabular.model import TabularProblem
 
 
 class Greedy(DifferentiablePolicy):

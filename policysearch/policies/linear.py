@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.compute import Array
 from policysearch.core.policy import Parameter
 from policysearch.core.problem import Problem
 from policysearch.core.spaces import NamedActions, exact_number
-from policysearch.policies.variables import Readings, Selection
+from policysearch.numerics.compute import Array
+from policysearch.policies.variables import SelectedVariables, Selection
 from policysearch.policies.weighted import WeightedFeatures
 
 
@@ -17,7 +17,7 @@ class Linear(WeightedFeatures):
     kind = "linear"
 
     def __init__(self, problem: Problem, variables: Selection = None, theta: Mapping[str, float] | None = None) -> None:
-        self.readings = Readings(problem, variables)
+        self.readings = SelectedVariables(problem, variables)
         problem = self.readings.problem
         names, columns = ["base"], []
         for variable in self.readings.variables:

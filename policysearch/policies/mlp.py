@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError, check_count, check_numbers
 from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.spaces import SiteActions
+from policysearch.errors import PolicySearchError, check_count, check_numbers
+from policysearch.numerics.compute import Array
 from policysearch.policies.network import Inputs, Network
 from policysearch.policies.variables import Selection
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from policysearch.core.compute import Array, kernel, wide_vectors
 from policysearch.core.policy import Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.spaces import SiteActions
+from policysearch.numerics.compute import Array, kernel, wide_vectors
 from policysearch.policies.site_features import site_features
-from policysearch.policies.variables import Readings, Selection
+from policysearch.policies.variables import SelectedVariables, Selection
 
 
 class Inputs:
@@ -18,7 +18,7 @@ class Inputs:
     means over all sites, so that one network serves any number of them."""
 
     def __init__(self, problem: Problem, variables: Selection = None) -> None:
-        self.problem, self.readings = problem, Readings(problem, variables)
+        self.problem, self.readings = problem, SelectedVariables(problem, variables)
         self.view = site_features(problem) if isinstance(problem.actions, SiteActions) else None
         columns = sum(len(variable.categories) or 1 for variable in self.readings.variables)
         self.size = 2 * len(self.view.names) - 1 if self.view else 1 + columns

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from policysearch.core.compute import Array
 from policysearch.core.policy import Parameter
 from policysearch.core.problem import Problem, as_problem
+from policysearch.numerics.compute import Array
 from policysearch.policies.site_features import site_features
 from policysearch.policies.weighted import WeightedFeatures
 

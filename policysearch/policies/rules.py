@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.compute import Array
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, require_listable
 from policysearch.core.spaces import NamedActions, Variable, action_labels
+from policysearch.ecosystems.tamarisk.kernels import TREATMENTS
+from policysearch.ecosystems.tamarisk.model import Tamarisk, require_river
+from policysearch.numerics.compute import Array
 from policysearch.policies import trees
-from policysearch.problems.tamarisk.kernels import TREATMENTS
-from policysearch.problems.tamarisk.model import Tamarisk, require_river
 
 PRIORITIES = 5
 

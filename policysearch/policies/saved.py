@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from policysearch.core.code import resolve
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.policy import ParametricPolicy, Policy
 from policysearch.core.problem import Problem, as_problem
-from policysearch.core.storage import read_json
+from policysearch.errors import PolicySearchError
+from policysearch.formats.reading import existing_file, parsing
+from policysearch.formats.storage import read_json
 from policysearch.policies.fixed import FixedRule
-from policysearch.problems.files.reading import existing_file, parsing
 from policysearch.problems.gym import Gymnasium
+from policysearch.usercode.loading import resolve
 
 FORMAT_VERSION = 2
 FILE_NAME = "policy.json"

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import ONE, TILE, Array, kernel, wide_vectors
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.problem import Problem
-from policysearch.problems.islands.kernels import LIGHT, STRONG
-from policysearch.problems.islands.model import IslandNetwork
-from policysearch.problems.tamarisk.kernels import ERADICATE, PLANT, RESTORE, Rates
-from policysearch.problems.tamarisk.model import Tamarisk
-from policysearch.problems.tamarisk.outlook import outlook
+from policysearch.ecosystems.islands.kernels import LIGHT, STRONG
+from policysearch.ecosystems.islands.model import IslandNetwork
+from policysearch.ecosystems.tamarisk.forecast import outlook
+from policysearch.ecosystems.tamarisk.kernels import ERADICATE, PLANT, RESTORE, Rates
+from policysearch.ecosystems.tamarisk.model import Tamarisk
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import ONE, TILE, Array, kernel, wide_vectors
 
 REACH_FEATURES = ("base", "tamarisk", "native", "height", "exposure", "need", "spread", "risk")
 ISLAND_FEATURES = ("base", "threat", "population", "ease", "exposure", "spread", "infested_share")

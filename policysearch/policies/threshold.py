@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
 from policysearch.core.spaces import NamedActions, Variable, exact_number, round_number
-from policysearch.policies.variables import Readings, Selection
-from policysearch.problems.tabular import TabularProblem
+from policysearch.errors import PolicySearchError, check_choice
+from policysearch.numerics.compute import Array
+from policysearch.policies.variables import SelectedVariables, Selection
+from policysearch.problems.tabular.model import TabularProblem
 
 FREE = 0.1  # a parameter within ± this sets no condition
 OFF = 0.9  # a rule whose parameters all lie beyond ± this never applies
@@ -73,7 +73,7 @@ class Threshold(ParametricPolicy):
             actions: those that get a rule; by default all.
             rounded: whether a limit on a continuous variable has four digits.
         """
-        self.readings, self.rounded = Readings(problem, variables), rounded
+        self.readings, self.rounded = SelectedVariables(problem, variables), rounded
         problem = self.readings.problem
         self.options, self.actions = problem.actions.options, actions and [str(action) for action in actions]
         for action in self.actions or ():

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_choice
 from policysearch.core.spaces import Variable, exact_number
+from policysearch.errors import check_choice
+from policysearch.numerics.compute import Array
 
 
 class Question(NamedTuple):

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError, check_choice
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.spaces import Variable
+from policysearch.errors import PolicySearchError, check_choice
+from policysearch.numerics.compute import Array
 
 Selection = Sequence[str] | Mapping[str, Sequence[float]] | None
 
 
-class Readings:
+class SelectedVariables:
     """The variables that a policy reads: all, those named, or those named with the range to scale each by.
 
     A saved policy keeps its ranges, so that it means the same on a problem whose ranges differ.

@@ -4,8 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 
-from policysearch.core.compute import TILE, Array, kernel, wide_vectors
 from policysearch.core.policy import DifferentiablePolicy, Pullback
+from policysearch.numerics.compute import TILE, Array, kernel, wide_vectors
 
 
 class WeightedFeatures(DifferentiablePolicy):

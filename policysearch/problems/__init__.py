@@ -1,1 +1,1 @@
-"""Models of ecosystems, and readers for the files that hold them."""
+"""The kinds of model that users bring: tables, simulators, networks of sites and Gymnasium environments."""

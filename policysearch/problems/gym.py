@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.code import explain_exception, importing, resolve, seeded
-from policysearch.core.compute import Array
-from policysearch.core.digest import digest
-from policysearch.core.errors import PolicySearchError, check_count
-from policysearch.core.menus import ActionMenu
+from policysearch.core.menus import ActionMask
 from policysearch.core.objective import MAX_HORIZON, Objective
 from policysearch.core.problem import Rule, Step
 from policysearch.core.random import Draws
-from policysearch.core.sources import Sources
 from policysearch.core.spaces import NamedActions, Variable, as_labels, describe_state
-from policysearch.problems.probe import OwnCode
+from policysearch.digest import digest
+from policysearch.errors import PolicySearchError, check_count
+from policysearch.numerics.compute import Array
+from policysearch.problems.own_code import OwnCode
+from policysearch.usercode.loading import explain_exception, importing, resolve, seeded
+from policysearch.usercode.sources import Sources
 
 MOST_OBSERVED = 2000
 LONG_EPISODE = 5000  # steps to expect where there is no time limit
@@ -59,7 +59,7 @@ class Gymnasium(OwnCode):
     ) -> None:
         from gymnasium import spaces
 
-        self.id, self.name, self.objective = str(id), name or str(id), Objective(discount)
+        self.id, self.name, self.objective = str(id), name or str(id), Objective.of(discount)
         self.settings, self.effort = dict(settings or {}), 100.0
         self.rule_words = {"random": "act at random"}
         if self.id.startswith("ALE/"):
@@ -148,9 +148,9 @@ class Gymnasium(OwnCode):
     def states_from(self, values: Array) -> Array:
         raise PolicySearchError(f"{self.name} cannot be put into a given state; use a model or your own simulator.")
 
-    def menu(self, states: Array) -> ActionMenu:
+    def menu(self, states: Array) -> ActionMask:
         every = np.ones(len(self.actions.options), bool)
-        return ActionMenu(np.array([every if s.mask is None else s.mask for s in states], bool).T.copy())
+        return ActionMask(np.array([every if s.mask is None else s.mask for s in states], bool).T.copy())
 
     def permits(self, states: Array, actions: Array) -> Array:
         exists = actions.view(np.uint32) < len(self.actions.options)

@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 
-from policysearch.core.compute import Array
+from policysearch.numerics.compute import Array
 from policysearch.reports.style import COLOURS, new_figure, styled
 
 KINDS = {"optimum": "black", "rule": COLOURS[7], "search": COLOURS[0], "reduce": COLOURS[2]}

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from policysearch.reports.style import COLOURS, new_figure, styled
-from policysearch.simulation.estimates import Sample
+from policysearch.simulation.monte_carlo import Sample
 
 
 @styled

@@ -8,7 +8,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from policysearch.core.storage import atomically
+from policysearch.formats.storage import atomically
 from policysearch.reports.console import cell_text
 
 FRAME = Markup("""<!doctype html>

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from policysearch.core.actions import checked
+from policysearch.core.action_check import checked
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem
 from policysearch.core.spaces import NamedActions, action_labels
-from policysearch.problems.tamarisk.model import Tamarisk
-from policysearch.reports.river import draw_river_policy
+from policysearch.ecosystems.tamarisk.figure import draw_river_policy
+from policysearch.ecosystems.tamarisk.model import Tamarisk
 from policysearch.reports.sites import draw_site_policy
 from policysearch.reports.states import LEGEND_UP_TO, draw_amounts, draw_states
 from policysearch.reports.style import new_figure, palette, styled

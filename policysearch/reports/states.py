@@ -10,8 +10,8 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from policysearch.core.compute import Array
 from policysearch.core.spaces import Variable
+from policysearch.numerics.compute import Array
 from policysearch.reports.style import COLOURS, palette
 
 MOST_POINTS = 20_000

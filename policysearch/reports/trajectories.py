@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from policysearch.core.compute import Array
+from policysearch.numerics.compute import Array
 from policysearch.reports.style import COLOURS, new_figure, styled
 
 

@@ -1,1 +1,1 @@
-"""What each command does from start to end, and the record that it leaves."""
+"""The record that a command leaves: its result, identity and folder, and the view of them in MLflow."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from policysearch.core.code import resolve
-from policysearch.core.errors import PolicySearchError, check_choice
-from policysearch.core.problem import Blueprint
+from policysearch.core.problem import ProblemSpec
+from policysearch.errors import PolicySearchError, check_choice
+from policysearch.usercode.loading import resolve
 
 Config = Mapping[str, Any]
 CODE_KEYS = ("_target_", "code", "allowed")  # settings that name Python code
@@ -27,7 +27,7 @@ def build(group: str, config: Config, *arguments: Any) -> Any:
         for key in settings:
             check_choice(f"{group} setting", key, list(parameters)[len(arguments) :])
     built = target(*arguments, **settings)
-    return built.build() if isinstance(built, Blueprint) else built
+    return built.build() if isinstance(built, ProblemSpec) else built
 
 
 def flatten(tree: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:

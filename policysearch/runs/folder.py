@@ -14,10 +14,9 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
-from policysearch.core.code import explain_exception
-from policysearch.core.compute import use_threads
-from policysearch.core.errors import PolicySearchError, warn
-from policysearch.core.storage import atomically, flush, write_csv, write_json
+from policysearch.errors import PolicySearchError, warn
+from policysearch.formats.storage import atomically, flush, write_csv, write_json
+from policysearch.numerics.compute import use_threads
 from policysearch.policies.saved import FILE_NAME, SEARCHED, policy_text, save_policy
 from policysearch.reports.curve import draw_curve
 from policysearch.reports.outcomes import draw_outcomes
@@ -26,6 +25,7 @@ from policysearch.reports.surrogate import draw_beliefs
 from policysearch.runs.identity import versions
 from policysearch.runs.results import Result
 from policysearch.runs.stored import StoredRun, open_run
+from policysearch.usercode.loading import explain_exception
 
 MOST_LINES = 100  # of a policy's words, in result.json
 UNDRAWN = ".figures-to-draw"  # is in a run folder until they are

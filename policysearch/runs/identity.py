@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from policysearch import __version__
-from policysearch.core.digest import captured_digest, digest, product_digest
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
-from policysearch.core.sources import Sources
+from policysearch.digest import captured_digest, digest, product_digest
+from policysearch.usercode.sources import Sources
 
 LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-optimize", "cma", "smac", "gymnasium")
 ID_LENGTH = 10

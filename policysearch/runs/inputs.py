@@ -14,13 +14,13 @@ from typing import Any
 import yaml
 
 from policysearch import CONF
-from policysearch.core.code import forget_users_modules
-from policysearch.core.digest import file_digest
-from policysearch.core.errors import PolicySearchError
+from policysearch.digest import file_digest
+from policysearch.errors import PolicySearchError
+from policysearch.formats.sources import matching_files, split_setting
 from policysearch.policies.saved import FILE_NAME, SEARCHED
-from policysearch.problems.files.sources import matching_files, split_setting
 from policysearch.runs.config import Config, named_code
 from policysearch.runs.stored import read_config, read_provenance
+from policysearch.usercode.loading import forget_users_modules
 
 KEPT, MOST_KEPT = "inputs", 5_000_000  # bytes of one file
 DATA = (

@@ -7,7 +7,7 @@ import numpy as np
 from filelock import FileLock
 
 from policysearch.core.problem import KnownProblem
-from policysearch.core.storage import atomically, read_arrays
+from policysearch.formats.storage import atomically, read_arrays
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import Solution, best_possible
 

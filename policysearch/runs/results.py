@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import check_count
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem
 from policysearch.core.spaces import action_labels
+from policysearch.errors import check_count
+from policysearch.numerics.compute import Array
 from policysearch.optimizers.gp_ei import Belief
 from policysearch.planning.alternatives import alternatives
 from policysearch.planning.evaluation import policy_pairs
 from policysearch.planning.solver import Solution
 from policysearch.runs.identity import Identity
-from policysearch.simulation.estimates import Interval, Sample, standard_error
+from policysearch.simulation.monte_carlo import Interval, Sample, standard_error
 
 FORMAT_VERSION = 2
 
@@ -156,7 +156,7 @@ class Result:
             "worst_state": self._worst(self.score)[1],
             "simulator_steps": self.simulator_steps,
             "seconds": self.seconds,
-            "objective": vars(problem.objective),
+            "objective": problem.objective.settings(),
             **(self.score.sample.summary() if self.score.sample else {}),
             **self._search_figures(),
             **self.details,

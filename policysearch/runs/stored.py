@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 import yaml
 
-from policysearch.core.digest import digest
-from policysearch.core.errors import PolicySearchError
-from policysearch.core.storage import read_json
+from policysearch.digest import digest
+from policysearch.errors import PolicySearchError
+from policysearch.formats.storage import read_json
+from policysearch.runs.migrations import upgrade_config
 from policysearch.runs.results import FORMAT_VERSION, CurvePoint
 
 TEXTS = ("name", "title", "command", "method", "policy", "run_id", "problem_fingerprint")
@@ -65,7 +66,8 @@ def open_runs(folders: Iterable[Path]) -> tuple[list[StoredRun], dict[Path, str]
 
 def read_config(folder: Path) -> dict[str, Any]:
     """Empty for a run that was saved from Python."""
-    return _read(folder / "config.yaml", lambda path: dict(yaml.load(path.read_bytes(), yaml.CSafeLoader)))
+    config = _read(folder / "config.yaml", lambda path: dict(yaml.load(path.read_bytes(), yaml.CSafeLoader)))
+    return upgrade_config(config)
 
 
 def read_provenance(folder: Path) -> dict[str, Any]:

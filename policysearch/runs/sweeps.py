@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from policysearch.core.storage import read_json, write_json
+from policysearch.formats.storage import read_json, write_json
 
 NOT_FINISHED = "It did not finish; repeat the sweep."
 DAMAGE = (OSError, ValueError, KeyError, TypeError)

@@ -17,7 +17,7 @@ from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock, Timeout
 
-from policysearch.core.errors import PolicySearchError, warn
+from policysearch.errors import PolicySearchError, warn
 from policysearch.runs.config import flatten
 from policysearch.runs.results import regret_percent
 from policysearch.runs.stored import StoredRun, open_run, read_config, read_curve, read_provenance

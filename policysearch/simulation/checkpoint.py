@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.storage import atomically, read_arrays
+from policysearch.formats.storage import atomically, read_arrays
+from policysearch.numerics.compute import Array
 
 
 class Checkpoint:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from policysearch.core.code import explain_exception, other_global_seeds
-from policysearch.core.errors import PolicySearchError
-from policysearch.core.problem import Blueprint, Problem, Step, as_problem, is_listable, require_listable
+from policysearch.core.problem import Problem, ProblemSpec, Step, as_problem, is_listable, require_listable
 from policysearch.core.random import Draws, Stream
-from policysearch.simulation.walkers import Walkers
+from policysearch.errors import PolicySearchError
+from policysearch.simulation.vector_env import VectorEnv
+from policysearch.usercode.loading import explain_exception, other_global_seeds
 
 STATES, WALKERS, STEPS = 500, 32, 200
 
 
-def check_problem(problem: Problem | Blueprint) -> list[str]:
+def check_problem(problem: Problem | ProblemSpec) -> list[str]:
     """Each fault with its remedy; none if all is well. Every action is tried across the variables' ranges, and random
     ones along episodes."""
     problem, faults = as_problem(problem), list[str]()
@@ -50,7 +50,7 @@ def _every_action(problem: Problem) -> Iterator[str]:
 
 
 def _episodes(problem: Problem) -> Iterator[str]:
-    walkers, ended, paid = Walkers(problem, 0, range(WALKERS)), False, False
+    walkers, ended, paid = VectorEnv(problem, 0, range(WALKERS)), False, False
     for _ in range(STEPS):
         scores = np.zeros((len(problem.actions.options), WALKERS), np.float32)
         move = walkers.step(problem.menu(walkers.states).sample(scores, walkers.choices())[0])

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from policysearch.core.compute import Array, parallel_map
-from policysearch.core.errors import check_count
 from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy, Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
+from policysearch.errors import check_count
+from policysearch.numerics.compute import Array, parallel_map
 from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.rollouts import Schedule, Transition, batches, sample_returns, unroll
-from policysearch.simulation.walkers import Walkers
+from policysearch.simulation.vector_env import VectorEnv
 
 Trajectories = list[tuple[Transition, Pullback]]
 
@@ -87,9 +87,9 @@ class Evaluator:
         self._episodes_issued += count
         return range(self._episodes_issued - count, self._episodes_issued)
 
-    def walkers(self, count: int) -> Walkers:
+    def walkers(self, count: int) -> VectorEnv:
         """Their steps are paid for ahead, through `claim`."""
-        walkers = Walkers(self.problem, self.seed, self.new_episodes(count))
+        walkers = VectorEnv(self.problem, self.seed, self.new_episodes(count))
         self.checkpoint.keep(self, "steps")
         self.checkpoint.keep(walkers, "states", "ages", "tick")
         return walkers

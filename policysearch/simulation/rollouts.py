@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.actions import checked
-from policysearch.core.compute import Array, parallel_map, split
-from policysearch.core.errors import PolicySearchError
+from policysearch.core.action_check import checked
 from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
-from policysearch.problems.tabular import TabularProblem
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array, parallel_map, split
+from policysearch.problems.tabular.model import TabularProblem
 
 BATCH = 8192  # episodes stepped together: enough to hide Python's overhead, few enough to stay in cache
 MOST_HALVINGS = 4

@@ -66,8 +66,8 @@ def test_eight_processes_start_on_an_empty_folder(tmp_path):
 
 @pytest.mark.parametrize("name", [*OPTIMIZERS, "q_learning mlp"])
 def test_a_search_goes_on_from_its_checkpoint(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("policysearch.runs.search.SAVE_SECONDS", 0)
-    monkeypatch.setattr("policysearch.runs.search.SAVING_SHARE", 1e9)
+    monkeypatch.setattr("policysearch.commands.search.SAVE_SECONDS", 0)
+    monkeypatch.setattr("policysearch.commands.search.SAVING_SHARE", 1e9)
     river, stepped = ps.Tamarisk(reaches=3), []
 
     def search(**settings):

@@ -12,8 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from scipy.stats import mannwhitneyu, trim_mean
 
 import policysearch as ps
-from policysearch.runs.statistics import chance_of_beating, interquartile_mean
-from policysearch.runs.ui import serve_ui
+from policysearch.commands.statistics import chance_of_beating, interquartile_mean
+from policysearch.commands.ui import serve_ui
 from tests.runs import SMALL, mlflow_runs, results
 
 ODD_RIVER = "reach,flows_into\n=1+1,\n<b>x</b>,=1+1\nSouth,=1+1\n"

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy import stats
 
-from policysearch.core.compute import one_minus_exp, split
 from policysearch.core.random import Draws, Stream
+from policysearch.numerics.compute import one_minus_exp, split
 
 
 def uniforms(seed=0, stream=Stream.TRAINING, episodes=range(20_000), step=0, count=6):

@@ -5,7 +5,7 @@ from pathlib import Path
 import gymnasium
 import pytest
 
-from policysearch.core.code import forget_users_modules
+from policysearch.usercode.loading import forget_users_modules
 
 INPUTS = Path(__file__).parent / "inputs"
 

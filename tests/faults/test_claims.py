@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import policysearch as ps
+from policysearch.commands.statistics import interquartile_mean, seed_interval
 from policysearch.core.random import Draws, Stream
-from policysearch.runs.statistics import interquartile_mean, seed_interval
 from tests.models import forest, random_arrays, random_river
 from tests.runs import SMALL, results, write
 

@@ -215,7 +215,7 @@ def test_identity_and_kernels_follow_the_products_code():
     script = """
 import policysearch as ps
 from policysearch.core.random import Draws, Stream
-from policysearch.problems.tamarisk import kernels
+from policysearch.ecosystems.tamarisk import kernels
 draws = Draws.for_episodes(0, Stream.SCORING, range(999))
 print(kernels.start(draws.keys, 0, 7, 1).sum(), ps.Tamarisk().fingerprint)
 """
@@ -230,7 +230,7 @@ def test_other_code_is_not_skipped_and_has_its_own_optimum(cli, monkeypatch):
     cli("solve", "problem.reaches=2")
     for module in ("core.problem", "runs.identity"):
         monkeypatch.setattr(f"policysearch.{module}.product_digest", lambda: "edited")
-    monkeypatch.setattr("policysearch.runs.job._shared_problem", lambda *_: ps.Tamarisk(reaches=2))
+    monkeypatch.setattr("policysearch.commands.job._shared_problem", lambda *_: ps.Tamarisk(reaches=2))
     assert "finished before" not in cli("solve", "problem.reaches=2")[1]
     assert (ps.compare().table["kind"] == "optimum").sum() == 2
 

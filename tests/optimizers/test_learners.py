@@ -5,7 +5,7 @@ from scipy.optimize import approx_fprime
 import policysearch as ps
 from policysearch.optimizers.actor_critic import n_step_lesson
 from policysearch.optimizers.critic import Critic
-from policysearch.simulation.walkers import Walkers
+from policysearch.simulation.vector_env import VectorEnv
 from tests.models import forest, random_arrays
 from tests.optimizers.test_gradients import TEMPERATURE, finite_differences, pair_chances
 
@@ -74,7 +74,7 @@ def test_with_a_true_critic_the_n_step_gradient_is_that_of_the_objective(policy)
         def values(self, states, ages):
             return values[problem.index(states)], np.sum
 
-    team = Walkers(problem, 0, range(4000))
+    team = VectorEnv(problem, 0, range(4000))
     estimates = [n_step_lesson(policy, TrueCritic(), team, 3, TEMPERATURE).actor / 0.3 for _ in range(110)][10:]
     exact, error = finite_differences(policy), np.std(estimates, axis=0, ddof=1) / 10
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(exact)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import policysearch as ps
 from policysearch.core.objective import Objective
-from policysearch.planning.equations import Discounted
+from policysearch.planning.equations import DiscountedEquations
 from tests.models import FOREST_P, FOREST_VALUES, SOLVERS, brute_force, forest, policy_values, random_arrays
 
 each_solver = pytest.mark.parametrize("solver", SOLVERS)
@@ -38,7 +38,7 @@ def test_value_iteration_equals_policy_iteration_near_one(discount):
 
 
 def test_the_linear_program_finds_the_values_itself():
-    values = ps.LinearProgram().first_values(Discounted(forest().mdp, 0.96))
+    values = ps.LinearProgram().first_values(DiscountedEquations(forest().mdp, 0.96))
     assert values.tolist() == pytest.approx(FOREST_VALUES, abs=1e-5)
 
 
@@ -115,4 +115,6 @@ def test_policy_evaluation(method):
 
 @each_solver
 def test_a_river_by_every_solver(solver):
-    assert solver().solve(ps.Tamarisk(reaches=3).mdp, Objective(0.9)).values.mean() == pytest.approx(-14.4973, abs=1e-4)
+    assert solver().solve(ps.Tamarisk(reaches=3).mdp, Objective.of(0.9)).values.mean() == pytest.approx(
+        -14.4973, abs=1e-4
+    )

@@ -106,6 +106,6 @@ def test_a_function_whose_states_are_found_from_the_start():
 def test_a_function_that_leaves_its_states(monkeypatch):
     with pytest.raises(ps.PolicySearchError, match=r"State 2, action 'grow' has the outcome \(1, 3, 0\)"):
         ps.from_function(lambda n, _: [(1, n + 1, 0)], ["grow"], 0.9, states=range(3))
-    monkeypatch.setattr("policysearch.problems.function.MAX_STATES", 1000)
+    monkeypatch.setattr("policysearch.problems.tabular.function.MAX_STATES", 1000)
     with pytest.raises(ps.PolicySearchError, match="over 1,000 states"):
         ps.from_function(lambda n, _: [(1, n + 1, 0)], ["grow"], 0.9, start=0)

@@ -5,7 +5,7 @@ from gymnasium.utils.env_checker import check_env
 
 import policysearch as ps
 from policysearch.envs import PROBLEMS
-from policysearch.simulation.walkers import Walkers
+from policysearch.simulation.vector_env import VectorEnv
 
 
 @pytest.mark.parametrize(("name", "settings"), [*((name, {}) for name in PROBLEMS), ("tamarisk", {"reaches": 63})])
@@ -33,7 +33,7 @@ def test_an_environment_has_the_values_of_its_problem():
 
 
 def test_a_time_limit_is_not_a_terminal_state():
-    walkers = Walkers(ps.Gymnasium("CartPole-v1", time_limit=2), 0, range(4))
+    walkers = VectorEnv(ps.Gymnasium("CartPole-v1", time_limit=2), 0, range(4))
     moves = [walkers.step(np.zeros(4, int)) for _ in range(2)]
     assert moves[1].restarted.all()
     assert not moves[1].ended.any()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import policysearch as ps
 from experiments.numpy_tamarisk import NumpyTamarisk, dispersal_matrix
 from policysearch.core.random import Draws, Stream
-from policysearch.problems.tamarisk.kernels import TREATMENTS, disperse
+from policysearch.ecosystems.tamarisk.kernels import TREATMENTS, disperse
 from tests.models import random_river
 
 # Settings, states, and the costs of: the optimum, the optimum when fully invaded, upstream_first, do_nothing.

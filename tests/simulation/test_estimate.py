@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 import policysearch as ps
-from policysearch.simulation.sampling import PairSampler, clopper_pearson
+from policysearch.estimation.sampling import PairSampler, clopper_pearson
 from tests.models import FOREST_P, FOREST_R, forest, random_arrays
 
 RECORDS = """state,action,reward,next_state

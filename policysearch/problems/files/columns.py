@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError
-from policysearch.problems.files.tables import NO, YES, Table
+from policysearch.errors import PolicySearchError
+from policysearch.formats.tables import NO, YES, Table
+from policysearch.numerics.compute import Array
 
 NAMES = {  # matched without regard to case, spaces and punctuation
     "from": "from from_state state_from idstatefrom current_state start_state state s origin source current",

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError
 from policysearch.core.mdp import check_size
 from policysearch.core.problem import KnownProblem, Problem, require_known
 from policysearch.core.spaces import NamedActions, action_labels
-from policysearch.core.storage import atomically, write_csv
-from policysearch.problems.files.npz import OUTCOME_REWARDS
-from policysearch.problems.states import START, TERMINAL
-from policysearch.problems.tabular import TabularProblem
+from policysearch.errors import PolicySearchError
+from policysearch.formats.npz import OUTCOME_REWARDS
+from policysearch.formats.storage import atomically, write_csv
+from policysearch.numerics.compute import Array
+from policysearch.problems.tabular.model import TabularProblem
+from policysearch.problems.tabular.states import START, TERMINAL
 
 MAX_ROWS = 5_000_000  # of a long table, which keeps it within the size that is read
 
@@ -48,7 +48,7 @@ def export(problem: Problem, path: str | Path, *, overwrite: bool = False) -> di
     if not overwrite and (taken := [f for f in files.values() if f.exists()]):
         raise PolicySearchError(f"{taken[0]} exists; choose another name, or set overwrite to true.")
     flat = _flatten(problem)
-    objective = {key: value for key, value in vars(problem.objective).items() if value is not None}
+    objective = {key: value for key, value in problem.objective.settings().items() if value is not None}
     meaning = _meaning(problem)
     file.parent.mkdir(parents=True, exist_ok=True)
     if suffix == ".csv":

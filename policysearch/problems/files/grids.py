@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from policysearch.core.compute import Array
-from policysearch.problems.files import numbers
-from policysearch.problems.files.tables import BLANKS, Table, with_header
+from policysearch.formats import numbers
+from policysearch.formats.labels import Labels, column_key, is_count, match, match_key
+from policysearch.formats.layouts import RawArray
+from policysearch.formats.tables import BLANKS, Table, with_header
+from policysearch.numerics.compute import Array
 from policysearch.problems.files.variables import as_numeric
-from policysearch.problems.labels import Labels, column_key, is_count, match, match_key
-from policysearch.problems.layouts import RawArray
-from policysearch.problems.states import LABEL_COLUMNS, START, TERMINAL
+from policysearch.problems.tabular.states import LABEL_COLUMNS, START, TERMINAL
 
 MOST_TITLES = 4
 NO_VARIABLES = ("start", "initial", "isstart", "terminal", "isterminal", "absorbing", "done")

@@ -9,19 +9,19 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from policysearch.core.errors import PolicySearchError, check_count
 from policysearch.core.objective import Objective
-from policysearch.problems.arrays import from_arrays
+from policysearch.errors import PolicySearchError, check_count
+from policysearch.formats.account import Account
+from policysearch.formats.labels import column_key, is_count, match
+from policysearch.formats.layouts import Entries, RawArray, choose_layout, is_matrix_list
+from policysearch.formats.sources import Source, distinguishing_parts, matching_files, split_setting
+from policysearch.formats.tables import Table
 from policysearch.problems.files import rows, stored
-from policysearch.problems.files.account import Account
 from policysearch.problems.files.grids import read_matrix, read_states
-from policysearch.problems.files.sources import Source, distinguishing_parts, matching_files, split_setting
-from policysearch.problems.files.tables import Table
-from policysearch.problems.labels import column_key, is_count, match
-from policysearch.problems.layouts import Entries, RawArray, choose_layout, is_matrix_list
-from policysearch.problems.rewards import RewardTable, read_rewards
-from policysearch.problems.states import ByState, Start
-from policysearch.problems.tabular import TabularProblem
+from policysearch.problems.tabular.arrays import from_arrays
+from policysearch.problems.tabular.model import TabularProblem
+from policysearch.problems.tabular.rewards import RewardTable, read_rewards
+from policysearch.problems.tabular.states import ByState, Start
 
 File: TypeAlias = str | Path
 Files: TypeAlias = File | Sequence[File] | Mapping[str, File]  # several: one for each action
@@ -58,7 +58,7 @@ def from_files(
     Args:
         ignore: columns, sheets and variables that are no part of the model.
     """
-    Objective(discount, None if horizon == STORED else horizon)  # type: ignore[arg-type]
+    Objective.of(discount, None if horizon == STORED else horizon)  # type: ignore[arg-type]
     settings = {"start": start, "terminal_rewards": terminal_rewards, "rewards": rewards}
     given = {key for key, value in settings.items() if value is not None} | (
         {"horizon"} if horizon != STORED else set()

@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError, suggest
 from policysearch.core.problem import FiniteProblem
 from policysearch.core.spaces import action_labels, as_labels
-from policysearch.problems.files.account import Account
+from policysearch.errors import PolicySearchError, suggest
+from policysearch.formats.account import Account
+from policysearch.formats.labels import Labels, column_key
+from policysearch.formats.sources import read_grid
+from policysearch.formats.tables import Table, columns_in, find_columns, with_header
+from policysearch.numerics.compute import Array
 from policysearch.problems.files.columns import (
     COLUMNS,
     ENDINGS,
@@ -24,11 +27,8 @@ from policysearch.problems.files.columns import (
     some,
 )
 from policysearch.problems.files.rows import look_up, spelling_key
-from policysearch.problems.files.sources import read_grid
-from policysearch.problems.files.surveys import locate_states
-from policysearch.problems.files.tables import Table, columns_in, find_columns, with_header
 from policysearch.problems.files.variables import as_numeric
-from policysearch.problems.labels import Labels, column_key
+from policysearch.problems.surveys import locate_states
 
 NOT_RECORDED = ("", "na", "n/a", "nan", "null", "-", "–", "—")
 NEXT = ("next {}", "{} next", "{} after", "new {}", "{}'")

@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from policysearch.core.compute import Array
-from policysearch.core.errors import PolicySearchError, suggest
-from policysearch.problems.files.account import COMMENTARY
+from policysearch.errors import PolicySearchError, suggest
+from policysearch.formats.account import COMMENTARY
+from policysearch.formats.labels import Labels, as_numbers, match_key
+from policysearch.formats.layouts import ROUNDING, Entries
+from policysearch.formats.tables import BLANKS, Table, columns_in, with_header
+from policysearch.numerics.compute import Array
 from policysearch.problems.files.columns import (
     COLUMNS,
     ENDINGS,
@@ -21,10 +24,7 @@ from policysearch.problems.files.columns import (
     refuse_unknown_flags,
     some,
 )
-from policysearch.problems.files.tables import BLANKS, Table, columns_in, with_header
-from policysearch.problems.labels import Labels, as_numbers, match_key
-from policysearch.problems.layouts import ROUNDING, Entries
-from policysearch.problems.rewards import RewardTable, outcome_rewards
+from policysearch.problems.tabular.rewards import RewardTable, outcome_rewards
 
 KEYS = ("from", "action", "to")
 TRANSITION = (*KEYS, "probability")

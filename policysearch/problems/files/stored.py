@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from policysearch.core.spaces import as_labels
-from policysearch.problems.files.account import possible_meaning
+from policysearch.formats.account import possible_meaning
+from policysearch.formats.labels import column_key
+from policysearch.formats.layouts import RawArray
+from policysearch.formats.sources import Source
+from policysearch.formats.tables import Table
 from policysearch.problems.files.grids import read_matrix
-from policysearch.problems.files.sources import Source
-from policysearch.problems.files.tables import Table
-from policysearch.problems.labels import column_key
-from policysearch.problems.layouts import RawArray
-from policysearch.problems.states import ByState, NamedStates
+from policysearch.problems.tabular.states import ByState, NamedStates
 
 NAMES = {
     "start": "start starts startstate startprob startprobability startprobabilities startdistribution initial "

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from policysearch.core.compute import Array
-from policysearch.problems.files import numbers
-from policysearch.problems.files.tables import BLANKS, Table
-from policysearch.problems.labels import column_key
-from policysearch.problems.states import LABEL_COLUMNS
+from policysearch.formats import numbers
+from policysearch.formats.labels import column_key
+from policysearch.formats.tables import BLANKS, Table
+from policysearch.numerics.compute import Array
+from policysearch.problems.tabular.states import LABEL_COLUMNS
 
 CLASS = r"\d+\+|[<>≤≥]=? ?\d[\d.,]*|\d[\d.,]* ?[-–] ?\d[\d.,]*"  # such as 3+, <5 and 10-20
 MEASURES = "mm cm m km ft in mg g kg t lb ha ac m2 km2 m² km² l ml h d day week month yr year $ € £".split()  # noqa: SIM905

@@ -7,7 +7,7 @@ import pytest
 from scipy import io, sparse
 
 import policysearch as ps
-from policysearch.problems.files.r import read_r
+from policysearch.formats.r import read_r
 from tests.models import FOREST_P, FOREST_R, FOREST_VALUES, random_arrays
 
 SAMPLES = Path(__file__).parent / "samples"

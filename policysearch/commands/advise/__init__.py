@@ -1,0 +1,1 @@
+"""`advise`: this year's work plan for a surveyed state."""

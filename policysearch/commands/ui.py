@@ -1,0 +1,87 @@
+"""`sync` and `ui`: MLflow's view of an output folder, served on loopback only."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+
+from policysearch.errors import PolicySearchError, warn
+from policysearch.runs.stored import open_runs, run_folders
+
+HOST, USUAL_PORT = "127.0.0.1", 5000
+START_SECONDS = 180
+
+
+def sync(output_dir: str | Path = "outputs") -> int:
+    """Bring MLflow in line with the run folders, and return how many it lacked. A deleted store is so rebuilt."""
+    if not (folders := run_folders(place := Path(output_dir).expanduser().absolute())):
+        raise PolicySearchError(f"There are no runs in {place}; run `policysearch search` first, or name their folder.")
+    from policysearch.runs.tracking import Tracker, TrackingError
+
+    tracker, (runs, damaged), added = Tracker(place), open_runs(folders), 0
+    for run in tracker.lacking(runs):
+        try:
+            tracker.publish(run.folder)
+            added += 1
+        except TrackingError:
+            raise
+        except PolicySearchError as error:
+            damaged[run.folder] = str(error)
+    for why in damaged.values():
+        warn(f"A run is left out: {why}")
+    tracker.withdraw_all_but(runs, damaged)
+    return added
+
+
+@contextmanager
+def serve_ui(output_dir: Path, port: int | None = None) -> Iterator[tuple[dict[str, str], "subprocess.Popen[bytes]"]]:
+    """Start the server, and give the link to each problem's table once it answers."""
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        raise PolicySearchError("Runs go to the server in MLFLOW_TRACKING_URI; open that in a browser, or unset it.")
+    port = _free_port(port)
+    sync(output_dir)
+    from policysearch.runs.tracking import Tracker
+
+    tracker, log = Tracker(output_dir), output_dir / "cache" / "ui.log"
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracker.uri, "--no-serve-artifacts"]
+    command += ["--default-artifact-root", tracker.artifacts]
+    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # its workers take 3 GB
+    with log.open("wb") as output:
+        server = subprocess.Popen(command, env=environment, cwd=log.parent, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        while not _answers(port):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise PolicySearchError(f"MLflow's server did not start; its reason is in {log}.")
+            time.sleep(0.2)
+        yield {name: f"http://{HOST}:{port}{path}" for name, path in tracker.tables().items()}, server
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in (USUAL_PORT, 0) if wanted is None else (wanted,):
+        try:
+            with socket.create_server((HOST, port)) as probe:
+                return probe.getsockname()[1]
+        except (OSError, OverflowError):
+            continue
+    raise PolicySearchError(f"Port {wanted} is not free; choose another with --port, or leave it out.")
+
+
+def _answers(port: int) -> bool:
+    connection = HTTPConnection(HOST, port, timeout=5)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+    finally:
+        connection.close()

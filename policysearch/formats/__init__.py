@@ -1,0 +1,1 @@
+"""Files: from bytes to tables and arrays, and back."""

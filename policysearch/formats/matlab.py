@@ -1,0 +1,96 @@
+"""MATLAB's .mat files: versions 4 to 7 by SciPy, and 7.3, which is HDF5, by mat-io.
+
+mat-io also reads the older versions, but cuts text that is not ASCII short there. Cell arrays become lists, structs
+become dicts, and empty arrays become None.
+"""
+
+import struct
+import warnings
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import io, sparse
+
+from policysearch.formats.reading import check_bytes, check_dense_size, parsing
+
+HEADER_BYTES, COMPRESSED = 128, 15  # of versions 5 to 7, and the type of a compressed variable there
+NOT_DATA = object()  # stands for an object, a function or an array of structs
+
+
+def read_matlab(path: Path) -> dict[str, Any]:
+    import h5py
+    import matio
+
+    with parsing(path, "a MATLAB file (in Octave, use save -v7)"), warnings.catch_warnings(action="ignore"):
+        if h5py.is_hdf5(path):
+            check_bytes(path, _hdf5_bytes(path))
+            variables = matio.load_from_mat(str(path), spmatrix=False)
+        else:
+            check_bytes(path, _unpacked_bytes(path))
+            variables = {_own_name(name, value): value for name, value in io.loadmat(path).items()}
+        return {name: _plain(value, path) for name, value in variables.items() if not name.startswith("__")}
+
+
+def _own_name(name: str, value: Any) -> str:
+    """SciPy calls every string, table and other object "None"."""
+    is_object = isinstance(value, io.matlab.MatlabOpaque) and "s0" in (value.dtype.names or ())
+    return value["s0"].item().decode() if is_object else name
+
+
+def _unpacked_bytes(path: Path) -> int:
+    """Of the compressed variables of versions 5 to 7. Each states its size in its first bytes."""
+    total = 0
+    with path.open("rb") as file:
+        order = {b"IM": "<", b"MI": ">"}.get(file.read(HEADER_BYTES)[-2:])
+        while order and len(tag := file.read(8)) == 8:
+            kind, size = struct.unpack(f"{order}II", tag)
+            end = file.tell() + size
+            if kind == COMPRESSED:
+                total += struct.unpack(f"{order}II", zlib.decompressobj().decompress(file.read(1024), 8))[1]
+            file.seek(end)
+    return total
+
+
+def _hdf5_bytes(path: Path) -> int:
+    """Of version 7.3. HDF5 can also point to other files, which MATLAB never does, and that is refused."""
+    import h5py
+
+    sizes = []
+    with h5py.File(path) as file:
+
+        def visit(name: str, link: Any) -> None:
+            node = None if isinstance(link, h5py.ExternalLink) else file[name]
+            if node is None or (isinstance(node, h5py.Dataset) and (node.external or node.is_virtual)):
+                sizes.append(-1)
+            elif isinstance(node, h5py.Dataset):
+                sizes.append(node.nbytes)
+
+        file.visititems_links(visit)
+    if -1 in sizes:
+        raise ValueError("it points to another file")
+    return sum(sizes)
+
+
+def _plain(value: Any, path: Path) -> Any:
+    if sparse.issparse(value):
+        value = value.tocsc()
+        value.check_format(full_check=True)
+        return value
+    if isinstance(value, pd.DataFrame):
+        return value
+    if getattr(value, "size", None) == 0:
+        return None
+    if type(value) is not np.ndarray or (value.dtype.names and value.size > 1):
+        return NOT_DATA
+    if value.dtype.names:
+        return {name: _plain(value[name].item(), path) for name in value.dtype.names}
+    if value.dtype.kind in "UT":
+        texts = [str(text).rstrip() for text in value.ravel(order="F").tolist()]
+        return texts[0] if len(texts) == 1 else texts
+    if value.dtype == object:
+        return [_plain(cell, path) for cell in value.ravel(order="F")]
+    check_dense_size(path, value.shape)
+    return value

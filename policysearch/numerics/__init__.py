@@ -1,0 +1,1 @@
+"""Threads, and the compiled kernels that know nothing of decisions."""

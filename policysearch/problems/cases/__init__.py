@@ -1,1 +1,0 @@
-"""Published case studies that are small enough to be matrices. See docs/case-studies.md."""

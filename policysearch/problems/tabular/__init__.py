@@ -1,0 +1,1 @@
+"""Known models that are held as a sparse transition matrix, and the ways to make one."""
