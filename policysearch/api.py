@@ -6,7 +6,7 @@ from policysearch.abstraction.epsilon import QEpsilonGreedy
 from policysearch.abstraction.kmeans import KMeans
 from policysearch.abstraction.min_gap import MinGap
 from policysearch.abstraction.rules import Rules
-from policysearch.commands.advise.advice import Advice, advise
+from policysearch.commands.advise import Advice, advise
 from policysearch.commands.compare import Comparison, compare
 from policysearch.commands.estimate import Estimated, estimate
 from policysearch.commands.evaluate import evaluate
@@ -15,15 +15,23 @@ from policysearch.commands.rerun import rerun
 from policysearch.commands.search import search
 from policysearch.commands.solve import solve
 from policysearch.commands.ui import sync
+from policysearch.core.actions import ActionMask, ActionSpace, AllowedActions, NamedActions
+from policysearch.core.mdp import KnownMDP, Pairs, TabularMDP
+from policysearch.core.network import Sites
+from policysearch.core.objective import Discounted, FiniteHorizon, Objective, TotalReward
 from policysearch.core.policy import DifferentiablePolicy, Parameter, ParametricPolicy, Policy
+from policysearch.core.problem import FiniteProblem, KnownProblem, Problem, Step
+from policysearch.core.random import Draws
+from policysearch.core.site_features import SiteFeatures, Weight
+from policysearch.core.sites import SiteProblem
+from policysearch.core.treatments import AllowedTreatments, SiteActions
+from policysearch.core.variables import NoSuchStateError, Variable
 from policysearch.ecosystems.fire import Fire
 from policysearch.ecosystems.fishery import Fishery
 from policysearch.ecosystems.islands.model import IslandNetwork
 from policysearch.ecosystems.reserve import Reserve
 from policysearch.ecosystems.sea_otter import SeaOtter
-from policysearch.ecosystems.tamarisk.lookahead import Lookahead
-from policysearch.ecosystems.tamarisk.model import Tamarisk
-from policysearch.ecosystems.tamarisk.river import River
+from policysearch.ecosystems.tamarisk import Lookahead, River, Tamarisk
 from policysearch.ecosystems.wolves import Wolves
 from policysearch.errors import DivergedError, NoAnswerError, NotConvergedError, PolicySearchError
 from policysearch.optimizers.actor_critic import A3C, ActorCritic
@@ -53,6 +61,7 @@ from policysearch.problems.files.export import export
 from policysearch.problems.files.model import from_files
 from policysearch.problems.gym import Gymnasium
 from policysearch.problems.simulator.model import from_simulator
+from policysearch.problems.simulator.sites.model import from_sites
 from policysearch.problems.tabular.arrays import from_arrays
 from policysearch.problems.tabular.function import from_function
 from policysearch.runs.folder import save_run

@@ -11,14 +11,14 @@ import numpy as np
 from gymnasium import spaces
 
 import policysearch.api as ps
-from policysearch.core.menus import AllowedTreatments
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.random import Draws, Stream
-from policysearch.core.spaces import SiteActions
+from policysearch.core.sites import SiteProblem
 from policysearch.numerics.compute import Array
-from policysearch.simulation.rollouts import Schedule
+from policysearch.simulation.transition import advance
 
 MOST_PLANS = 2000
+TRUNCATION = 1e-3  # the discount at which an endless episode is cut off
 PROBLEMS: dict[str, Callable[..., Any]] = {
     "tamarisk": ps.Tamarisk,
     "tamarisk_no_upstream": partial(ps.Tamarisk, upstream_rate=0),
@@ -35,19 +35,26 @@ class ProblemEnv(gymnasium.Env):
     An action is one of `plans`; with too many of those or `by_site`, it is a treatment for each site.
     `action_masks()` and `info["action_mask"]` say which are allowed. Any other is cut down to what is, and
     `info["changed"]` says so.
+
+    >>> env = ProblemEnv(ps.Tamarisk(reaches=3, max_treated=1))
+    >>> env.observation_space.shape, int(env.action_space.n)
+    ((6,), 10)
     """
 
     def __init__(self, problem: Problem, by_site: bool = False) -> None:
-        self.problem, self.horizon = problem, problem.objective.horizon
-        self.time_limit = Schedule.of(problem, 1e-3).horizon
-        self._low, high = np.array([(v.low, v.high) for v in problem.variables], float).T
+        self.problem = problem
+        self.horizon = problem.objective.horizon
+        self.time_limit = problem.objective.episode_length(TRUNCATION)
+        self._low, high = np.array([(variable.low, variable.high) for variable in problem.variables], float).T
         self._range = np.where(high > self._low, high - self._low, 1)
         self.observation_space = spaces.Box(0, 1, (len(self._low) + bool(self.horizon),))
-        self.plans, space = _plans(problem, 0 if by_site else MOST_PLANS), problem.actions
+
+        self.plans: Array | None = np.arange(len(problem.actions.options), dtype=np.int32)
+        if isinstance(problem, SiteProblem):
+            self.plans = None if by_site else _list_plans(problem)
+            self.action_space = spaces.MultiDiscrete([len(problem.treatments)] * len(problem.sites))
         if self.plans is not None:
             self.action_space = spaces.Discrete(self.plans.shape[-1])
-        elif isinstance(space, SiteActions):
-            self.action_space = spaces.MultiDiscrete([len(space.treatments)] * len(space.sites))
 
     def observations(self, states: Array, age: int = 0) -> Array:
         """(episodes, numbers)"""
@@ -57,41 +64,42 @@ class ProblemEnv(gymnasium.Env):
 
     def action_masks(self) -> Array:
         """For treatments site by site, a row of flags for each site, end to end."""
-        if not isinstance(menu := self._menu, AllowedTreatments):
-            return menu.allowed[:, 0].copy()
         if self.plans is not None:
             return self.problem.permits(self._state.repeat(self.plans.shape[-1], axis=-1), self.plans)
-        affordable = (menu.costs <= menu.budget)[..., 0].T
+        assert isinstance(self._menu, ps.AllowedTreatments)
+        affordable = (self._menu.costs <= self._menu.budget)[..., 0].T
         return np.column_stack([np.ones(len(affordable), bool), affordable]).ravel()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self._draws, self._age = Draws.for_episodes(int(self.np_random.integers(2**62)), Stream.TRAINING, range(1)), 0
+        self._draws = Draws.for_episodes(int(self.np_random.integers(2**62)), Stream.TRAINING, range(1))
+        self._age = 0
         return self._enter(self.problem.start(self._draws))
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         wanted = np.asarray(action, np.int32)[:, None] if self.plans is None else self.plans[..., [int(action)]]
         taken = self._menu.best(2 * self._menu.marks(wanted).astype(np.float32) - 1)
-        after, rewards, done, _ = self.problem.step(self._state, taken, self._draws.at(self._age))
+        outcome = advance(self.problem, self._state, taken, self._draws.at(self._age), self._age)
         self._age += 1
-        if last := self._age == self.horizon:
-            rewards = rewards + self.problem.objective.discount * self.problem.terminal_rewards(after)
-        observation, info = self._enter(after)
-        ended, info["changed"] = last or (done is not None and bool(done[0])), bool((taken != wanted).any())
-        return observation, float(rewards[0]), ended, not ended and self._age >= self.time_limit, info
+        observation, info = self._enter(outcome.states)
+        info["changed"] = bool((taken != wanted).any())
+        terminated = outcome.terminated is not None and bool(outcome.terminated[0])
+        truncated = not terminated and self._age >= self.time_limit
+        return observation, float(outcome.rewards[0]), terminated, truncated, info
 
     def _enter(self, state: Array) -> tuple[Array, dict[str, Any]]:
-        self._state, self._menu = state, self.problem.menu(state)
+        self._state = state
+        self._menu = self.problem.menu(state)
         return self.observations(state, self._age)[0], {"action_mask": self.action_masks().astype(np.int8)}
 
 
-def _plans(problem: Problem, most: int) -> Array | None:
-    """Every action that treats no more sites than a step may, as a batch."""
-    space, menu = problem.actions, problem.menu(problem.start(Draws.for_episodes(0, Stream.TRAINING, range(1))))
-    if not isinstance(space, SiteActions) or not isinstance(menu, AllowedTreatments):
-        return np.arange(len(space.options), dtype=np.int32)
-    sites, active, sizes = range(len(space.sites)), range(1, len(space.treatments)), range(menu.max_treated + 1)
-    if sum(math.comb(len(sites), size) * len(active) ** size for size in sizes) > most:
+def _list_plans(problem: SiteProblem) -> Array | None:
+    """Every plan that treats no more sites than a step may, as a batch, unless there are over `MOST_PLANS`."""
+    menu = problem.menu(problem.start(Draws.for_episodes(0, Stream.TRAINING, range(1))))
+    sites = range(len(problem.sites))
+    active = range(1, len(problem.treatments))
+    sizes = range(menu.max_treated + 1)
+    if sum(math.comb(len(sites), size) * len(active) ** size for size in sizes) > MOST_PLANS:
         return None
     plans = [
         dict(zip(treated, treatments, strict=True))

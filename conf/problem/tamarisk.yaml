@@ -3,12 +3,14 @@ _target_: policysearch.Tamarisk
 name: tamarisk
 reaches: 7  # reach i flows into (i - 1) // 2
 network: null  # your own river instead: a table with the columns reach and flows_into
+outlet: null  # of a table with several basins: the lowest reach of the one to keep
 slots: 1  # places for a plant in each reach
 max_treated: 2  # reaches a step
 budget: 100  # treatment cost a step
 discount: 0.9
 horizon: null  # the number of decisions; null: for ever
 
+# A column of the table gives each reach its own slots, or any of the following.
 death_rate: 0.2
 eradication_success: 0.85
 planting_success: 0.65

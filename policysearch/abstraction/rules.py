@@ -10,10 +10,12 @@ from policysearch.abstraction.model import Partition
 from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.abstraction.tree_search import TreeSearch
 from policysearch.core.mdp import TabularMDP
-from policysearch.ecosystems.tamarisk.model import Tamarisk
+from policysearch.core.sites import SiteProblem
 from policysearch.errors import NoAnswerError, check_count
 from policysearch.planning.evaluation import policy_pairs
-from policysearch.policies.rules import ReachRules, StateRules, TreePolicy
+from policysearch.policies.site_rules import SiteRules
+from policysearch.policies.state_rules import StateRules
+from policysearch.policies.tree_policy import TreePolicy
 from policysearch.policies.trees import count_leaves, leaves
 
 SEARCHED_UP_TO = 32  # leaves; nobody reads more, and a larger tree only imitates the optimal policy
@@ -31,7 +33,7 @@ class Rules(Abstraction):
     def reduce(self, original: SolvedModel, k: int, seed: int) -> Reduction:
         problem = original.problem
         whole = TreeSearch(original, StateRules(problem))
-        search = TreeSearch(original, ReachRules(problem)) if isinstance(problem, Tamarisk) else whole
+        search = TreeSearch(original, SiteRules(problem)) if isinstance(problem, SiteProblem) else whole
         for size in range(1, min(k, SEARCHED_UP_TO) + 1):
             search.improve(size, self.trials or _usual_trials(original))
             whole.offer(whole.imitation(size))

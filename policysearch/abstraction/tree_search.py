@@ -10,7 +10,8 @@ from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.abstraction.tree_moves import Move, Survey, moves, nudges, skeleton, tidy
 from policysearch.digest import digest
 from policysearch.numerics.compute import Array
-from policysearch.policies.rules import ReachRules, TreePolicy
+from policysearch.policies.site_rules import SiteRules
+from policysearch.policies.tree_policy import TreePolicy
 from policysearch.policies.trees import Node, classify, count_leaves
 
 BEAM = 4  # trees kept of each size, all of different shapes
@@ -35,14 +36,12 @@ class TreeSearch:
         self.verdicts: dict[str, Verdict] = {}  # by the policy's hash
         self.beams: dict[int, dict[str, Node]] = defaultdict(dict)  # by size, the best first
         self.untried: dict[Node, list[Move]] = {}
-        optimal = original.mdp.actions[original.best]
-        if isinstance(policy, ReachRules):
-            plans = original.problem.actions.decode(optimal).ravel()
-            self.wanted = np.array([0, 3, 8, 13])[plans]  # each treatment at the middle priority
-            self.allowed = np.ones((len(plans), len(policy.options)), bool)
+        wanted = policy.options_for(original.mdp.actions[original.best])
+        self.wanted = wanted.ravel()
+        if isinstance(policy, SiteRules):  # it skips what a site does not allow
+            self.allowed = np.ones((wanted.size, len(policy.options)), bool)
         else:
-            self.wanted = np.searchsorted(policy.codes, optimal)  # type: ignore[attr-defined]
-            self.allowed = self._alternatives(self.wanted[None]) >= 0
+            self.allowed = self._alternatives(wanted) >= 0
 
     def _pairs(self, picks: Array) -> Array:
         original = self.original

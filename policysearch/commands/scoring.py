@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem, Problem, require_known
+from policysearch.core.problem import KnownProblem, Problem, is_cheaply_known, require_known
 from policysearch.core.random import Stream
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.planning.evaluation import evaluate_exactly
@@ -28,7 +28,7 @@ class Scorer:
         self.episodes = check_count(
             "episodes", default_episodes(problem) if episodes is None else episodes, 2, MAX_EPISODES
         )
-        self.cheap = isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap()
+        self.cheap = is_cheaply_known(problem)
         self.known = require_known(problem) if exact or (exact is None and self.cheap) else None
 
     def score(self, policy: Policy, solver: Solver | None = None) -> Score:

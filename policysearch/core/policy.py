@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from policysearch.core.problem import KnownProblem, Problem, as_problem
+from policysearch.core.problem import Problem, as_problem, is_cheaply_known, require_known
 from policysearch.core.random import Draws, Stream
 from policysearch.errors import PolicySearchError, check_choice, check_number
 from policysearch.numerics.compute import Array
@@ -103,8 +103,8 @@ class ParametricPolicy(Policy):
     def decimals(self) -> int:
         """How many θ needs, from 3 up, for the printed policy to act like this one on a spread of states."""
         problem = self.problem
-        if isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap():
-            states = problem.list_states()
+        if is_cheaply_known(problem):
+            states = require_known(problem).list_states()
             states = states[..., :: -(-states.shape[-1] // SHOWN_STATES)].copy()
         else:
             count = max(16, int(SHOWN_STATES / 10 / problem.effort))

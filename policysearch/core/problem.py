@@ -1,6 +1,9 @@
-"""What a problem can do, in three levels: simulate episodes, also step from any listed state, and give exact backups.
+"""The contract between a model and everything that works on it. See docs/contract.md.
 
-Everything works on batches. Episodes run along the last axis of every array.
+A `Problem` can be simulated. A `FiniteProblem` can also list its states, and a `KnownProblem` has exact dynamics.
+`sites.SiteProblem` adds a network of sites to any of them.
+
+Everything works on batches, with the episodes along the last axis of every array.
 """
 
 from abc import ABC, abstractmethod
@@ -8,92 +11,128 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from policysearch.core.actions import ActionSpace, AllowedActions
 from policysearch.core.mdp import KnownMDP, Pairs
-from policysearch.core.menus import AllowedActions
 from policysearch.core.objective import Objective
 from policysearch.core.random import Draws, Stream
-from policysearch.core.spaces import ActionSpace, NamedActions, Variable, as_labels, describe_state
+from policysearch.core.text import as_labels, counted
+from policysearch.core.variables import Variable, check_range, describe_state
 from policysearch.digest import captured_digest, digest, product_digest
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 
-Rule = Callable[[Array], Array]  # from states to actions
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from policysearch.core.policy import Policy
+
+Rule = Callable[[Array], Array]  # from a batch of states to their actions
 SAMPLED_STARTS = 100_000
+MOST_MEASURED_CATEGORIES = 5
 
 
 class Step(NamedTuple):
+    """What one step of a batch leads to.
+
+    Attributes:
+        states: the next states.
+        rewards: (episodes,).
+        terminated: which episodes have ended, so that nothing follows. None where none can.
+        truncated: which others were cut off by a time limit, so that their states still have a future.
+
+    >>> Step(np.zeros((1, 2)), np.ones(2), terminated=np.array([True, False])).done.tolist()
+    [True, False]
+    """
+
     states: Array
     rewards: Array
-    done: Array | None = None  # which episodes have ended, where they can
-    cut: Array | None = None  # which of those only met a time limit, so that their states still have a future
+    terminated: Array | None = None
+    truncated: Array | None = None
 
-
-class NoSuchStateError(PolicySearchError):
-    def __init__(self, faulty: Array, message: Callable[[int], str]) -> None:
-        self.episode = int(faulty.argmax())
-        super().__init__(message(self.episode))
-
-
-def check_range(variable: Variable, values: Array, below: float = 0, above: float = 0) -> None:
-    outside = (values < variable.low - below) | (values > variable.high + above) | (variable.whole & (values % 1 > 0))
-    if outside.any():
-        limits = f"{'whole numbers' if variable.whole else 'values'} from {variable.low:g} to {variable.high:g}"
-        raise NoSuchStateError(
-            outside,
-            lambda e: f"{variable.name} is {values[e]:g}, but the model has {limits}; correct it, or widen the model.",
-        )
+    @property
+    def done(self) -> Array | None:
+        """Which episodes cannot go on, for either reason."""
+        if self.terminated is None:
+            return self.truncated
+        return self.terminated if self.truncated is None else self.terminated | self.truncated
 
 
 class Problem(ABC):
-    """A simulator."""
+    """A model that can be simulated.
+
+    A subclass sets the first four attributes, and gives `start`, `step`, `menu` and `definition`. All else has a
+    default. A batch of states is any array with the episodes last, and only the problem looks inside it: policies read
+    `observe(states)`. Methods may be called from several threads at once, and must leave their arguments unchanged.
+
+    Attributes:
+        name: what runs and their folders are called.
+        variables: what a manager observes.
+        actions: what a manager can do.
+        objective: what is maximised.
+        reward_range: the least and the most that a step can pay, where that is known.
+        rule_words: what each of the fixed `rules` does.
+        named_variables: whether the variables mean something to a reader, so that rules about them are worth printing.
+        estimated: whether the model itself is an estimate, so that no value in it is exact.
+        repeatable: whether a seed always gives one result.
+        effort: the time of one step, against that of a small built-in model. Default budgets are divided by it.
+        least_batch: the fewest episodes worth stepping together, however slow they are.
+        usual_length: the steps to expect of an episode that runs until it ends.
+        endless_remedy: what to tell a user whose episodes never end.
+
+    A herd that is worth its size each year, and doubles up to 8 unless it is culled:
+
+    >>> class Herd(ps.Problem):
+    ...     name = "herd"
+    ...     variables = (ps.Variable("deer", 0, 8, whole=True),)
+    ...     actions = ps.NamedActions(("leave", "cull"), idle=0)
+    ...     objective = ps.FiniteHorizon(3)
+    ...
+    ...     def start(self, draws):
+    ...         return np.ones((1, len(draws)))
+    ...
+    ...     def step(self, states, actions, draws):
+    ...         return ps.Step(np.where(actions == 0, np.minimum(2 * states, 8), 1.0), rewards=states[0])
+    ...
+    ...     def menu(self, states):
+    ...         return ps.ActionMask(np.ones((2, states.shape[-1]), bool))
+    ...
+    ...     def definition(self):
+    ...         return ()
+    >>> ps.evaluate(Herd(), episodes=10).value  # under do_nothing: 1 + 2 + 4
+    7.0
+    """
 
     name: str
     variables: tuple[Variable, ...]
     actions: ActionSpace
     objective: Objective
-    reward_range: tuple[float, float] | None = None  # the least and the most that a step can pay, where that is known
-    estimated = False  # whether the model itself is an estimate, so that no value in it is exact
-    repeatable = True  # whether a seed always gives one result
-    effort: float = 1.0  # the time of one step, against a small built-in's; it scales the default budgets
-    rule_words: Mapping[str, str] = MappingProxyType({})  # what each fixed rule does
+    reward_range: tuple[float, float] | None = None
+    rule_words: Mapping[str, str] = MappingProxyType({})
+    named_variables = True
+    estimated = False
+    repeatable = True
+    effort: float = 1.0
+    least_batch = 128
+    usual_length = 100
     endless_remedy = "set problem.discount below 1, or set problem.horizon"
-    usual_length = 100  # of an episode that runs until it ends
-    least_batch = 128  # episodes stepped together, however slow they are
+
+    # Dynamics
 
     @abstractmethod
     def start(self, draws: Draws) -> Array:
-        """A first state for each episode."""
+        """A first state for each of the `len(draws)` episodes."""
 
     @abstractmethod
-    def step(self, states: Array, actions: Array, draws: Draws) -> Step: ...
+    def step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        """Take each episode's action, which is known to be allowed. All chance comes from `draws`."""
 
-    @abstractmethod
-    def menu(self, states: Array) -> AllowedActions:
-        """What may be done in these states."""
-
-    def permits(self, states: Array, actions: Array) -> Array:
-        """Which episodes may take their actions, which are any int32 numbers. A problem may have a faster way."""
-        return self.menu(states).permits(actions)
-
-    @abstractmethod
-    def definition(self) -> Sequence[object]:
-        """All that defines the problem: its settings and data, and nothing that was computed from them in floats."""
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Equal for equal problems under the same code of the product, whatever they are called."""
-        return self._identify()
-
-    def _identify(self) -> str:
-        return digest(product_digest(), captured_digest(type(self)), self.definition(), self.estimated)
-
-    def input_files(self) -> list[Path]:
-        """The files of the user's own code and of its data, as far as `fingerprint` has found them."""
-        return []
+    def terminal_rewards(self, states: Array) -> Array:
+        """What each state is worth after the last decision of a finite horizon."""
+        return np.zeros(states.shape[-1])
 
     def return_range(self, step: int = 0) -> tuple[float, float] | None:
         """The least and the most that an episode can return from this step on, where that is known."""
@@ -103,56 +142,115 @@ class Problem(ABC):
         weight = self.objective.total_weight(step)
         return low * weight, high * weight
 
-    def observe(self, states: Array) -> Array:
-        """The values of `variables`, of shape (variables, episodes)."""
-        return states
-
-    def terminal_rewards(self, states: Array) -> Array:
-        """What each state is worth after the last decision of a finite horizon."""
-        return np.zeros(states.shape[-1])
-
     def typical_states(self, draws: Draws) -> Array:
-        """A state for each episode, spread as widely as the problem can manage."""
+        """A state for each episode, spread as widely as the problem can manage. Checks and probes use them."""
         return self.start(draws)
+
+    def tabulated_states(self) -> Array | None:
+        """Every state as one batch, if a state is just its number 0, 1, ... in a table. Policies are then looked up."""
+        return None
 
     def under(self, rule: Rule) -> "Problem":
         """The problem to simulate a rule on. It may end episodes in which the rule has nothing left to gain or lose."""
         return self
 
+    # Observations
+
+    def observe(self, states: Array) -> Array:
+        """The values of `variables`, of shape (variables, episodes). By default these are the state."""
+        return states
+
+    def states_from(self, values: Array) -> Array:
+        """The states in which these values (variables, episodes) are observed, as in a survey.
+
+        Raises:
+            NoSuchStateError: if the model has no such state.
+        """
+        if type(self).observe is not Problem.observe:
+            raise PolicySearchError(
+                f"A survey does not settle the state of {self.name}, which is more than what is observed; give the "
+                "problem a method states_from."
+            )
+        for variable, row in zip(self.variables, values, strict=True):
+            check_range(variable, row)
+        example = self.start(Draws.for_episodes(0, Stream.MODEL, range(1)))
+        return values.astype(example.dtype, order="C")
+
+    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+        """What a manager follows, such as plants or spending: arrays (episodes,) by name, the most telling first.
+
+        By default these are the variables, with a 0 or 1 for each of a categorical one's first categories.
+        """
+        return variable_measures(self.variables, self.observe(states))
+
+    # Actions
+
+    @abstractmethod
+    def menu(self, states: Array) -> AllowedActions:
+        """What may be done in these states. It must reveal no more than `observe` does."""
+
+    def permits(self, states: Array, actions: Array) -> Array:
+        """Which episodes may take their actions, which may hold any numbers. A problem may have a faster way."""
+        return self.menu(states).permits(actions)
+
+    def always_allows(self, option: int) -> bool:
+        """Whether an option is known to be allowed in every state."""
+        return False
+
+    def idle_rule(self) -> Rule:
+        """Doing nothing. Where one option must be taken and none is known to be idle, the first that is allowed."""
+        scores = np.full((len(self.actions.options), 1), -1, np.float32)
+        if self.actions.idle is not None:
+            scores[self.actions.idle] = 0
+        return lambda states: self.menu(states).best(scores.repeat(states.shape[-1], axis=1))
+
     def rules(self) -> Mapping[str, Rule]:
-        """The fixed rules that a policy is compared with, the rule of thumb first."""
-        return {}
+        """The fixed rules that a policy is compared with, the rule of thumb first. By default, doing nothing."""
+        if self.actions.exclusive and self.actions.idle is None:
+            return {}
+        return {"do_nothing": self.idle_rule()}
 
     def describe_rule(self, name: str) -> str:
         """A fixed rule in words."""
         return self.rule_words.get(name, f"the fixed rule {name}")
 
-    def idle_rule(self) -> Rule:
-        """The action that the problem calls idle, and otherwise the first that is allowed. At sites, no treatment."""
-        scores = np.full((len(self.actions.options), 1), -1, np.float32)
-        if isinstance(self.actions, NamedActions) and self.actions.idle is not None:
-            scores[self.actions.idle] = 0
-        return lambda states: self.menu(states).best(scores.repeat(states.shape[-1], axis=1))
+    # Identity and presentation
 
-    def always_allows(self, option: int) -> bool:
-        """Whether an action is known to be allowed in every state."""
-        return False
+    @abstractmethod
+    def definition(self) -> Sequence[object]:
+        """All that defines the problem: its settings and data, and nothing that was computed from them in floats."""
 
-    def states_from(self, values: Array) -> Array:
-        """The inverse of `observe`, or `NoSuchStateError`."""
-        for variable, row in zip(self.variables, values, strict=True):
-            check_range(variable, row)
-        return values
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash that is equal for equal problems under the same code, whatever they are called."""
+        return self._identify()
+
+    def _identify(self) -> str:
+        return digest(product_digest(), captured_digest(type(self)), self.definition(), self.estimated)
+
+    def input_files(self) -> list[Path]:
+        """The files of the user's own code and of its data, which a run keeps copies of."""
+        return []
 
     def summary(self) -> str:
-        """What was understood of the user's input."""
-        return f"{len(self.variables)} state variables"
+        """What was understood of the user's input, in a line."""
+        return counted(len(self.variables), "state variable")
+
+    def figure(self, policy: "Policy", title: str) -> "Figure | None":
+        """The problem's own drawing of a policy, or None for the general one that suits it."""
+        return None
 
 
 class FiniteProblem(Problem):
-    """A simulator that can step from any of its states, though they may be too many to list."""
+    """A fully observed problem that can step from any of its states, though they may be too many to list.
 
-    labels: Sequence[str] | None = None  # the user's own name for each state
+    That is enough for a table as its policy, and for `estimate`.
+
+    Attributes:
+        labels: the user's own name for each state, if there are any.
+    """
+
+    labels: Sequence[str] | None = None
 
     @abstractmethod
     def too_large(self) -> str | None:
@@ -168,41 +266,48 @@ class FiniteProblem(Problem):
 
     @property
     @abstractmethod
-    def pairs(self) -> Pairs: ...
+    def pairs(self) -> Pairs:
+        """The allowed state-action pairs."""
 
     def start_distribution(self) -> Array:
-        """By default, the shares of many sampled starts."""
-        starts = self.index(self.start(Draws.for_episodes(0, Stream.MODEL, range(SAMPLED_STARTS))))
-        return np.bincount(starts, minlength=self.pairs.n_states) / SAMPLED_STARTS
+        """The chance of starting in each state. By default, the shares of many sampled starts."""
+        starts = self.start(Draws.for_episodes(0, Stream.MODEL, range(SAMPLED_STARTS)))
+        return np.bincount(self.index(starts), minlength=self.pairs.n_states) / SAMPLED_STARTS
 
     def name_state(self, index: int) -> str:
+        """A state by its label or number, for a message."""
         return name_state(index, self.labels)
 
     def describe_state(self, index: int) -> str:
-        """By its variables."""
-        return describe_state(self.variables, self.observe(self.list_states()[..., [index]])[:, 0])
+        """A state by its variables, for a message."""
+        state = self.list_states()[..., [index]]
+        return describe_state(self.variables, self.observe(state)[:, 0])
 
     def state_columns(self) -> dict[str, Array]:
         """Each state's label and variables, as the user writes them."""
         values = self.observe(self.list_states())
         columns = {v.name: v.display(np.asarray(row)) for v, row in zip(self.variables, values, strict=True)}
-        if self.labels is None or (len(columns) == 1 and as_labels(*columns.values()) == tuple(self.labels)):
+        if self.labels is None:
             return columns
-        return {"label" if "state" in columns else "state": np.array(self.labels, dtype=object)} | columns
+        if len(columns) == 1 and as_labels(*columns.values()) == tuple(self.labels):
+            return columns
+        heading = "label" if "state" in columns else "state"
+        return {heading: np.array(self.labels, dtype=object)} | columns
 
 
 class KnownProblem(FiniteProblem):
-    """A problem whose exact dynamics are known."""
-
-    def is_cheap(self) -> bool:
-        """Whether an exact evaluation takes so little time that it can be done unasked."""
-        return True
+    """A problem whose exact dynamics are known, so that it can be solved and reduced."""
 
     @abstractmethod
     def start_distribution(self) -> Array: ...
 
     @abstractmethod
-    def build_mdp(self) -> KnownMDP: ...
+    def build_mdp(self) -> KnownMDP:
+        """The transitions and expected rewards of the allowed pairs. It is called once, and only where needed."""
+
+    def is_cheap(self) -> bool:
+        """Whether an exact evaluation takes so little time that it can be done unasked."""
+        return True
 
     @cached_property
     def mdp(self) -> KnownMDP:
@@ -220,10 +325,25 @@ class ProblemSpec(ABC):
     def build(self) -> Problem: ...
 
 
+def variable_measures(variables: Sequence[Variable], values: Array) -> dict[str, Array]:
+    """Each numeric variable's values, and for a categorical one whether it is each of its first categories."""
+    measures = {}
+    for variable, row in zip(variables, values, strict=True):
+        if not variable.categories:
+            measures[variable.name] = row
+        for code, category in enumerate(variable.categories[:MOST_MEASURED_CATEGORIES]):
+            measures[f"{variable.name} is {category}"] = row == code
+    return measures
+
+
 def as_problem(problem: Problem | ProblemSpec) -> Problem:
+    """The problem itself, built if need be, or an error that says what it lacks."""
     built = problem.build() if isinstance(problem, ProblemSpec) else problem
     if not isinstance(built, Problem):
         raise PolicySearchError(f"{problem!r} is not a problem; give one, such as ps.Wolves() or ps.from_files(...).")
+    for member in ("name", "variables", "actions", "objective"):
+        if not hasattr(built, member):
+            raise PolicySearchError(f"The problem {type(built).__name__} has no {member}; set it in that class.")
     return built
 
 
@@ -236,6 +356,11 @@ def is_listable(problem: Problem) -> bool:
     return isinstance(problem, FiniteProblem) and not problem.too_large()
 
 
+def is_cheaply_known(problem: Problem) -> bool:
+    """Whether its exact values can be computed without being asked for."""
+    return isinstance(problem, KnownProblem) and not problem.too_large() and problem.is_cheap()
+
+
 def require_listable(problem: Problem | ProblemSpec) -> FiniteProblem:
     problem = as_problem(problem)
     if not isinstance(problem, FiniteProblem):
@@ -246,7 +371,8 @@ def require_listable(problem: Problem | ProblemSpec) -> FiniteProblem:
 
 
 def require_known(problem: Problem | ProblemSpec) -> KnownProblem:
-    if not isinstance(listable := require_listable(problem), KnownProblem):
+    listable = require_listable(problem)
+    if not isinstance(listable, KnownProblem):
         raise PolicySearchError(
             f"{listable.name} is a simulator, whose chances are not known; `policysearch estimate` makes a model of it."
         )

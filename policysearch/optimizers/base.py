@@ -42,10 +42,10 @@ class Optimizer(ABC):
         if not isinstance(policy, ParametricPolicy) or not policy.parameters:
             raise PolicySearchError(
                 f"The policy {policy.name} has no parameters to search; use evaluate for it, or search threshold, "
-                "linear or, on a river, priority or lookahead."
+                "linear or, at sites, priority."
             )
         if self.needs_gradients and not isinstance(policy, DifferentiablePolicy):
             raise PolicySearchError(
                 f"{self.name} needs gradients, which the policy {policy.name} does not have; use policy=linear, mlp "
-                "or, on a river, priority, or else optimizer=gp_ei, cma_es, smac or random_search."
+                "or, at sites, priority, or else optimizer=gp_ei, cma_es, smac or random_search."
             )

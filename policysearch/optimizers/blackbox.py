@@ -104,7 +104,7 @@ class BlackBox(Optimizer):
         if isinstance(policy, ParametricPolicy) and len(policy.parameters) > self.max_parameters:
             raise PolicySearchError(
                 f"The policy {policy.name} has {len(policy.parameters):,} parameters here, and {self.name} handles "
-                f"{self.max_parameters:,}; use optimizer=cma_es or reinforce, or name fewer policy.variables."
+                f"{self.max_parameters:,}; use optimizer=cma_es or actor_critic, or give the policy less to read."
             )
 
     def optimize(self, policy: ParametricPolicy, evaluator: Evaluator) -> Iterator[Policy]:

@@ -25,7 +25,7 @@ class Critic:
     def __init__(self, problem: Problem) -> None:
         self.inputs, self.horizon = Inputs(problem), problem.objective.horizon
         self.discount = UNDISCOUNTED if problem.objective.until_absorption else problem.objective.discount
-        self.network = Network([self.inputs.size + bool(self.horizon), 16 if self.inputs.view else 64, 1])
+        self.network = Network([self.inputs.size + bool(self.horizon), 16 if self.inputs.features else 64, 1])
         self.omega, self.mean, self.scale, self.updates = self.network.initial(), 0.0, 0.0, 0
 
     def values(self, states: Array, ages: Array) -> tuple[Array, Pullback]:

@@ -122,7 +122,7 @@ class QLearning(Optimizer):
             future = critic.values(move.after, move.ages + 1)[0] + unit * (
                 ahead * offered.marks(offered.best(ahead))
             ).sum(axis=0, dtype=float)
-            targets = move.rewards + critic.discount * future * ~move.ended
+            targets = move.rewards + critic.discount * future * ~move.terminated
             values, critic_pullback = critic.values(move.states, move.ages)
             errors = targets - values - unit * (scores * marks).sum(axis=0, dtype=float)
             gradients = pullback(marks * errors / len(team)), critic_pullback(errors / len(team))

@@ -7,7 +7,6 @@ from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
 from policysearch.policies.mlp import MLP
 from policysearch.policies.priority import Priority
-from policysearch.policies.rules import ReachRules, StateRules
 from policysearch.policies.saved import load_policy, save_policy
 from policysearch.policies.table import Table
 from policysearch.policies.threshold import Threshold
@@ -19,8 +18,6 @@ __all__ = [
     "Greedy",
     "Linear",
     "Priority",
-    "ReachRules",
-    "StateRules",
     "Table",
     "Threshold",
     "default_policy",

@@ -4,16 +4,13 @@ import numpy as np
 
 from policysearch.core.policy import ParametricPolicy
 from policysearch.core.problem import Problem
-from policysearch.core.spaces import NamedActions
+from policysearch.core.sites import SiteProblem
 from policysearch.policies.escapement import Escapement
-from policysearch.policies.greedy import Greedy
+from policysearch.policies.greedy import Greedy, reward_table
 from policysearch.policies.linear import Linear
 from policysearch.policies.mlp import MLP
 from policysearch.policies.priority import Priority
-from policysearch.policies.site_features import SITE_FEATURES
 from policysearch.policies.threshold import Threshold
-from policysearch.problems.gym import Gymnasium
-from policysearch.problems.tabular.model import TabularProblem
 
 READABLE = 16  # the most thresholds that still make rules to explain
 SEARCHABLE = 100  # the most that every optimizer takes
@@ -21,27 +18,37 @@ THINNED = 8  # the thresholds to keep, for evenly spaced actions, where there wo
 
 
 def default_policy(problem: Problem, differentiable: bool = False) -> ParametricPolicy:
-    if isinstance(problem, tuple(SITE_FEATURES)):
+    """The most readable class that suits the problem, and has gradients if the optimizer needs them."""
+    if isinstance(problem, SiteProblem):
         return Priority(problem)
-    if isinstance(problem, Gymnasium):
+    if not problem.named_variables:
         return MLP(problem) if differentiable else Linear(problem)
-    space, (first, *others) = problem.actions, problem.variables
-    thresholds = (len(space.options) - 1) * len(problem.variables)
+    options = problem.actions.options
+    thresholds = (len(options) - 1) * len(problem.variables)
     if thresholds > READABLE:
-        has_amounts = isinstance(space, NamedActions) and space.amounts is not None
-        if has_amounts and not (differentiable or others or first.categories or first.low == first.high):
+        if not differentiable and _is_harvest(problem):
             return Escapement(problem)
-        if isinstance(problem, TabularProblem) and len(problem.variables) > 2 and _rewards_tell_actions_apart(problem):
+        if len(problem.variables) > 2 and _rewards_tell_actions_apart(problem):
             return Greedy(problem)
     if differentiable:
         return Linear(problem)
-    if thresholds <= SEARCHABLE or not isinstance(space, NamedActions):
+    if thresholds <= SEARCHABLE or not problem.actions.exclusive:
         return Threshold(problem)
-    kept = np.linspace(0, len(space.names) - 1, 1 + max(3, THINNED // len(problem.variables))).round().astype(int)
-    return Threshold(problem, actions=[space.names[action] for action in dict.fromkeys(kept.tolist())])
+    count = 1 + max(3, THINNED // len(problem.variables))
+    kept = np.unique(np.linspace(0, len(options) - 1, count).round().astype(int))
+    return Threshold(problem, actions=[options[action] for action in kept])
 
 
-def _rewards_tell_actions_apart(problem: TabularProblem) -> bool:
-    """Whether several actions pay best somewhere, and not just the cheapest everywhere."""
-    model = problem.model
-    return len(set(model.actions[model.best_pairs(model.rewards)].tolist())) > len(problem.actions.names) / 2
+def _is_harvest(problem: Problem) -> bool:
+    """Whether the actions are declared to be amounts, and there is one numeric stock to take them from."""
+    stock, *others = problem.variables
+    return problem.actions.amounts is not None and not others and not stock.categories and stock.low < stock.high
+
+
+def _rewards_tell_actions_apart(problem: Problem) -> bool:
+    """Whether most actions pay best somewhere, and not just the cheapest everywhere."""
+    mdp = reward_table(problem)
+    if mdp is None:
+        return False
+    best_somewhere = np.unique(mdp.actions[mdp.best_pairs(mdp.rewards)])
+    return len(best_somewhere) > len(problem.actions.options) / 2

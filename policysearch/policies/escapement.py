@@ -8,7 +8,7 @@ import numpy as np
 
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
-from policysearch.core.spaces import NamedActions, exact_number, round_number
+from policysearch.core.text import exact_number, round_number
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.policies.variables import SelectedVariables
@@ -34,8 +34,8 @@ class Escapement(ParametricPolicy):
         self.readings, self.rounded = SelectedVariables(problem, None if variable is None else [variable]), rounded
         problem = self.readings.problem
         space = problem.actions
-        self.declared = isinstance(space, NamedActions) and space.amounts is not None
-        amounts = (space.amounts or _numbers_in(space.names)) if isinstance(space, NamedActions) else None
+        self.declared = space.amounts is not None
+        amounts = (space.amounts or _numbers_in(space.options)) if space.exclusive else None
         stock, *others = self.readings.variables
         if amounts is None or others or stock.categories or stock.low == stock.high:
             raise PolicySearchError(

@@ -4,12 +4,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from policysearch.core.mdp import KnownMDP
 from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
-from policysearch.core.problem import Problem, as_problem
-from policysearch.core.spaces import exact_number
+from policysearch.core.problem import KnownProblem, Problem, as_problem
+from policysearch.core.text import exact_number
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
-from policysearch.problems.tabular.model import TabularProblem
+
+
+def reward_table(problem: Problem) -> KnownMDP | None:
+    """The problem's pairs with their rewards, if it holds them as a table with a column for each option."""
+    if isinstance(problem, KnownProblem) and problem.actions.exclusive and problem.tabulated_states() is not None:
+        return problem.mdp
+    return None
 
 
 class Greedy(DifferentiablePolicy):
@@ -19,15 +26,15 @@ class Greedy(DifferentiablePolicy):
 
     def __init__(self, problem: Problem, theta: Mapping[str, float] | None = None) -> None:
         problem = as_problem(problem)
-        if not isinstance(problem, TabularProblem):
+        mdp = reward_table(problem)
+        if mdp is None:
             raise PolicySearchError(
                 f"The policy greedy needs a table of rewards, and {problem.name} has none; set policy to linear."
             )
-        super().__init__(problem, [Parameter(name, 0, -0.5, 0.5) for name in problem.actions.names], theta)
-        model = problem.model
-        self.least = float(model.rewards.min())
-        self.rewards = np.zeros(problem.allowed.shape, np.float32)
-        self.rewards[model.actions, model.states] = (model.rewards - model.rewards.min()) / (np.ptp(model.rewards) or 1)
+        super().__init__(problem, [Parameter(name, 0, -0.5, 0.5) for name in problem.actions.options], theta)
+        self.least = float(mdp.rewards.min())
+        self.rewards = np.zeros((len(self.parameters), mdp.n_states), np.float32)
+        self.rewards[mdp.actions, mdp.states] = (mdp.rewards - self.least) / (np.ptp(mdp.rewards) or 1)
 
     def scores(self, states: Array) -> tuple[Array, Pullback]:
         rewards = self.rewards.take(states, axis=1)

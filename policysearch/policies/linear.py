@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.policy import Parameter
 from policysearch.core.problem import Problem
-from policysearch.core.spaces import NamedActions, exact_number
+from policysearch.core.text import exact_number
 from policysearch.numerics.compute import Array
 from policysearch.policies.variables import SelectedVariables, Selection
 from policysearch.policies.weighted import WeightedFeatures
@@ -43,7 +43,7 @@ class Linear(WeightedFeatures):
         scaling = f", with variables counted from -1 to 1 ({'; '.join(spans)})" if numeric else ""
         rule = (
             "the allowed action with the highest score"
-            if isinstance(self.problem.actions, NamedActions)
+            if self.problem.actions.exclusive
             else "allowed treatments in order of score, while that is positive"
         )
         return [f"take {rule}; a score adds up these weights{scaling}:", *super().describe()]

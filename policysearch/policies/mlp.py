@@ -5,7 +5,7 @@ from typing import Any
 
 from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
 from policysearch.core.problem import Problem, as_problem
-from policysearch.core.spaces import SiteActions
+from policysearch.core.sites import SiteProblem
 from policysearch.errors import PolicySearchError, check_count, check_numbers
 from policysearch.numerics.compute import Array
 from policysearch.policies.network import Inputs, Network
@@ -24,15 +24,23 @@ class MLP(DifferentiablePolicy):
         hidden: Sequence[int] = (32,),
         variables: Selection = None,
         theta: Mapping[str, float] | None = None,
+        features: Sequence[str] | None = None,
     ) -> None:
         problem = as_problem(problem)
         self.hidden = [
             check_count("An entry of policy.hidden", n) for n in check_numbers("policy.hidden", hidden, None)
         ]
-        self.inputs, space = Inputs(problem, variables), problem.actions
-        if self.inputs.view and variables is not None:
-            raise PolicySearchError("On rivers and islands, mlp reads the sites' features; leave policy.variables out.")
-        outputs = len(space.treatments) - 1 if isinstance(space, SiteActions) else len(space.options)
+        self.inputs = Inputs(problem, variables, features)
+        if isinstance(problem, SiteProblem):
+            if variables is not None:
+                raise PolicySearchError(
+                    "At sites, mlp reads their features; use policy.features, not policy.variables."
+                )
+            outputs = len(problem.treatments) - 1
+        elif features is not None:
+            raise PolicySearchError(f"{problem.name} has no sites; use policy.variables, not policy.features.")
+        else:
+            outputs = len(problem.actions.options)
         self.network = Network([self.inputs.size, *self.hidden, outputs])
         check_count("The number of weights, which policy.hidden sets,", self.network.starts[-1], 1, MOST_WEIGHTS)
         weights = enumerate(self.network.initial().tolist())
@@ -43,8 +51,9 @@ class MLP(DifferentiablePolicy):
         return scores.reshape(-1, states.shape[-1]), pullback
 
     def settings(self) -> dict[str, Any]:
-        variables = None if self.inputs.view else self.inputs.readings.ranges()
-        return {"hidden": self.hidden, "variables": variables, **super().settings()}
+        if self.inputs.features:
+            return {"hidden": self.hidden, "features": list(self.inputs.features.names), **super().settings()}
+        return {"hidden": self.hidden, "variables": self.inputs.variables.ranges(), **super().settings()}
 
     def describe(self) -> list[str]:
         return [f"a network of {len(self.theta):,} weights, with {' and '.join(map(str, self.hidden))} hidden units"]

@@ -7,27 +7,35 @@ import numpy as np
 
 from policysearch.core.policy import Pullback
 from policysearch.core.problem import Problem
-from policysearch.core.spaces import SiteActions
+from policysearch.core.sites import SiteProblem
 from policysearch.numerics.compute import Array, kernel, wide_vectors
-from policysearch.policies.site_features import site_features
+from policysearch.policies.site_features import SelectedFeatures
 from policysearch.policies.variables import SelectedVariables, Selection
 
 
 class Inputs:
-    """A state has one *unit*, with the scaled variables. With sites, each is a unit, with its own features and their
-    means over all sites, so that one network serves any number of them."""
+    """What a network reads of a state.
 
-    def __init__(self, problem: Problem, variables: Selection = None) -> None:
-        self.problem, self.readings = problem, SelectedVariables(problem, variables)
-        self.view = site_features(problem) if isinstance(problem.actions, SiteActions) else None
-        columns = sum(len(variable.categories) or 1 for variable in self.readings.variables)
-        self.size = 2 * len(self.view.names) - 1 if self.view else 1 + columns
+    A state is one *unit*, with the scaled variables. With sites, each site is a unit, with its own features and their
+    means over all sites, so that one network serves any number of them.
+
+    Attributes:
+        size: the inputs of one unit.
+    """
+
+    def __init__(self, problem: Problem, variables: Selection = None, features: Sequence[str] | None = None) -> None:
+        self.variables = SelectedVariables(problem, variables)
+        self.features = SelectedFeatures(problem, features) if isinstance(problem, SiteProblem) else None
+        if self.features:
+            self.size = 2 * len(self.features.names) - 1
+        else:
+            self.size = 1 + sum(len(variable.categories) or 1 for variable in self.variables.variables)
 
     def __call__(self, states: Array) -> Array:
         """(inputs, units, episodes). The first input is 1."""
-        return (
-            _with_means(self.view.compute(self.problem, states)) if self.view else self.readings.scaled(states)[:, None]
-        )
+        if self.features:
+            return _with_means(self.features.compute(states))
+        return self.variables.scaled(states)[:, None]
 
 
 class Network:

@@ -1,33 +1,51 @@
-"""Scores for each site and treatment, from features that mean the same on a river or network of any size."""
+"""A score for each site and treatment, from features that mean the same on a network of any size."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from policysearch.core.policy import Parameter
 from policysearch.core.problem import Problem, as_problem
+from policysearch.core.sites import require_sites
 from policysearch.numerics.compute import Array
-from policysearch.policies.site_features import site_features
+from policysearch.policies.site_features import SelectedFeatures
 from policysearch.policies.weighted import WeightedFeatures
 
 
 class Priority(WeightedFeatures):
-    """Treatments are taken in order of score, while it is positive and the limits allow."""
+    """The score of treatment t at site i is Σ θ_k φ_k(i), over the weights k that count for t, where φ_k is the feature
+    of weight k. Treatments are taken in order of score, while it is positive and the limits allow.
+
+    Args:
+        theta: weights by name. The others keep the problem's starting values.
+        features: those to use; by default all.
+
+    >>> policy = Priority(ps.Tamarisk(), theta={"clear_height": 0.5}, features=["height"])
+    >>> policy.named_theta
+    {'clear_base': 1.0, 'clear_height': 0.5, 'restore_base': 0.0, 'plant_base': -0.5}
+    """
 
     kind = "priority"
 
-    def __init__(self, problem: Problem, theta: Mapping[str, float] | None = None) -> None:
-        self.view = site_features(as_problem(problem))
+    def __init__(
+        self, problem: Problem, theta: Mapping[str, float] | None = None, features: Sequence[str] | None = None
+    ) -> None:
+        problem = require_sites(as_problem(problem), self.kind)
+        self.selected = SelectedFeatures(problem, features)
         parameters: list[Parameter] = []
         terms = []
-        for group, (treatments, features) in self.view.groups.items():
-            for feature in features:
-                terms += [(t - 1, self.view.names.index(feature), len(parameters)) for t in treatments]
-                name = f"{group}_{feature}"
-                parameters.append(Parameter(name, *self.view.bases.get(name, ())))
+        for name, weight in self.selected.offered.weights.items():
+            if weight.feature in self.selected.names:
+                row = self.selected.names.index(weight.feature)
+                terms += [(treatment - 1, row, len(parameters)) for treatment in weight.treatments]
+                parameters.append(Parameter(name, weight.initial, weight.low, weight.high))
         super().__init__(problem, parameters, theta)
         self.terms = np.array(terms)
-        self.n_scores = int(self.terms[:, 0].max()) + 1
+        self.n_scores = len(problem.treatments) - 1
 
     def features(self, states: Array) -> Array:
-        return self.view.compute(self.problem, states)
+        return self.selected.compute(states)
+
+    def settings(self) -> dict[str, Any]:
+        return {"features": list(self.selected.names), **super().settings()}

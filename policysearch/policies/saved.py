@@ -14,10 +14,10 @@ from policysearch.errors import PolicySearchError
 from policysearch.formats.reading import existing_file, parsing
 from policysearch.formats.storage import read_json
 from policysearch.policies.fixed import FixedRule
-from policysearch.problems.gym import Gymnasium
 from policysearch.usercode.loading import resolve
 
 FORMAT_VERSION = 2
+RENAMED = {"reach_rules": "site_rules"}  # the classes that format 1 called otherwise
 FILE_NAME = "policy.json"
 SEARCHED = "searched_policy.json"  # beside it, where a search recommended a fixed rule
 
@@ -43,6 +43,7 @@ def load_policy(problem: Problem, path: str | Path, code: str | None = None) -> 
         record = json.loads(file.read_bytes())
         if record["format_version"] > FORMAT_VERSION:
             raise PolicySearchError(f"{file} was saved by a newer policysearch; upgrade to open it.")
+        record["kind"] = RENAMED.get(record["kind"], record["kind"])
         if record["kind"] not in Policy.classes:
             raise PolicySearchError(
                 f"{file} holds a policy of the class {record['kind']!r}, which is not built in; name it with "
@@ -75,7 +76,7 @@ def _upgrade(record: dict[str, Any], problem: Problem) -> None:
     settings = record["settings"]
     if record["kind"] in ("threshold", "escapement"):
         settings["rounded"] = False
-    if record["kind"] == "linear" and isinstance(problem, Gymnasium) and (labels := problem.variables[0].categories):
+    if record["kind"] == "linear" and not problem.named_variables and (labels := problem.variables[0].categories):
         renamed = {f"state is {i}": f"state is {label}" for i, label in enumerate(labels)}
         parts = ((name.rpartition(": "), weight) for name, weight in settings["theta"].items())
         settings["theta"] = {f"{action}: {renamed.get(term, term)}": weight for (action, _, term), weight in parts}

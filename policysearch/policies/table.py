@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from policysearch.core.actions import action_labels
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, Problem, require_listable
-from policysearch.core.spaces import action_labels
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 

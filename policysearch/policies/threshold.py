@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from policysearch.core.actions import ActionMask
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
-from policysearch.core.spaces import NamedActions, Variable, exact_number, round_number
+from policysearch.core.text import exact_number, round_number
+from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.numerics.compute import Array
 from policysearch.policies.variables import SelectedVariables, Selection
-from policysearch.problems.tabular.model import TabularProblem
 
 FREE = 0.1  # a parameter within ± this sets no condition
 OFF = 0.9  # a rule whose parameters all lie beyond ± this never applies
@@ -78,14 +79,17 @@ class Threshold(ParametricPolicy):
         self.options, self.actions = problem.actions.options, actions and [str(action) for action in actions]
         for action in self.actions or ():
             check_choice("action", action, self.options)
-        self.otherwise = _fallback(problem, otherwise)
+        listed = problem.tabulated_states()
+        allowed = None if listed is None else _allowed_options(problem, listed)
+        values = None if listed is None else self.readings.read(listed)
+        self.otherwise = _fallback(problem, otherwise, allowed)
         self.tests: dict[str, Test] = {}
         wanted = set(self.actions or self.options) - {self.otherwise}
         self.ruled = {option: label for option, label in enumerate(self.options) if label in wanted}
         for option, label in self.ruled.items():
             for i in self.readings.seen_by(option):
                 name = f"{label}: {self.readings.variables[i].name}"
-                low, high = self._range(option, i) if ranges is None else ranges.get(name, (0, 0))
+                low, high = self._range(option, i, values, allowed) if ranges is None else ranges.get(name, (0, 0))
                 if low < high:
                     self.tests[name] = Test(option, i, float(low), float(high))
         if ranges is None:  # an action that is allowed in one state alone still needs a way to be switched off
@@ -95,18 +99,15 @@ class Threshold(ParametricPolicy):
                     variable = self.readings.variables[seen[0]]
                     self.tests[f"{label}: {variable.name}"] = Test(option, seen[0], variable.low, variable.high)
         super().__init__(problem, [Parameter(name) for name in self.tests], theta)
-        self._levels = (
-            [np.unique(row) for row in problem.values[self.readings.rows]]
-            if isinstance(problem, TabularProblem)
-            else None
-        )
+        self._levels = None if values is None else [np.unique(row) for row in values]
         self._latest: tuple[bytes | None, Rules] = None, {}
 
-    def _range(self, option: int, i: int) -> tuple[float, float]:
-        problem, variable = self.readings.problem, self.readings.variables[i]
-        if isinstance(problem, TabularProblem) and problem.allowed[option].any():
-            values = problem.values[self.readings.rows[i], problem.allowed[option]]
-            return values.min(), values.max()
+    def _range(self, option: int, i: int, values: Array | None, allowed: Array | None) -> tuple[float, float]:
+        """That of variable i over the states that allow the option, where the states are in a table."""
+        if values is not None and allowed is not None and allowed[option].any():
+            where_allowed = values[i, allowed[option]]
+            return where_allowed.min(), where_allowed.max()
+        variable = self.readings.variables[i]
         return variable.low, variable.high
 
     def rules(self) -> Rules:
@@ -185,15 +186,20 @@ def _first_passing(levels: Array, limit: float) -> float:
     return next(x for x in candidates if below < x <= level)
 
 
-def _fallback(problem: Problem, otherwise: str | None) -> str | None:
+def _allowed_options(problem: Problem, states: Array) -> Array | None:
+    """(options, states), where one option is taken at a time."""
+    menu = problem.menu(states)
+    return menu.allowed if isinstance(menu, ActionMask) else None
+
+
+def _fallback(problem: Problem, otherwise: str | None, allowed: Array | None) -> str | None:
     """The action to take when no rule applies: by default the first of those most often allowed."""
-    if not isinstance(problem.actions, NamedActions):
+    options = problem.actions.options
+    if not problem.actions.exclusive:
         if otherwise is not None:
             raise PolicySearchError("A site with no rule that applies is left alone; remove policy.otherwise.")
         return None
     if otherwise is not None:
-        check_choice("action", str(otherwise), problem.actions.names)
+        check_choice("action", str(otherwise), options)
         return str(otherwise)
-    return problem.actions.names[
-        int(problem.allowed.sum(axis=1).argmax()) if isinstance(problem, TabularProblem) else 0
-    ]
+    return options[0 if allowed is None else int(allowed.sum(axis=1).argmax())]

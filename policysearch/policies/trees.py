@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.spaces import Variable, exact_number
+from policysearch.core.text import exact_number
+from policysearch.core.variables import Variable
 from policysearch.errors import check_choice
 from policysearch.numerics.compute import Array
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from policysearch.core.problem import Problem, as_problem
-from policysearch.core.spaces import Variable
+from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.numerics.compute import Array
 

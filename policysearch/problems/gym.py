@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.menus import ActionMask
+from policysearch.core.actions import ActionMask, NamedActions
 from policysearch.core.objective import MAX_HORIZON, Objective
 from policysearch.core.problem import Rule, Step
 from policysearch.core.random import Draws
-from policysearch.core.spaces import NamedActions, Variable, as_labels, describe_state
+from policysearch.core.text import as_labels
+from policysearch.core.variables import Variable, describe_state
 from policysearch.digest import digest
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.numerics.compute import Array
@@ -45,6 +46,7 @@ class Sight(NamedTuple):
 class Gymnasium(OwnCode):
     """The value is that of an episode, until it ends or meets its time limit. `info["action_mask"]` forbids actions."""
 
+    named_variables = False
     least_batch = 16
     trial_episodes, trial_steps = 1, 30
     endless_remedy = "set problem.time_limit, or problem.discount below 1"
@@ -136,7 +138,7 @@ class Gymnasium(OwnCode):
                     raise self._fault(f"raised {explain_exception(error)}", state, action) from error
         if not (finite := np.isfinite(rewards) & np.isfinite(self.observe(after)).all(axis=0)).all():
             raise self._fault("returned NaN or infinity", states[finite.argmin()], actions[finite.argmin()])
-        return Step(after, rewards, terminated | truncated, truncated & ~terminated)
+        return Step(after, rewards, terminated, truncated & ~terminated)
 
     def _fault(self, what: str, state: Sight, action: int) -> PolicySearchError:
         where = describe_state(self.variables[:12], state.values[:12])

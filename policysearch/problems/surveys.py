@@ -1,114 +1,151 @@
-"""A problem's states, from the rows of a user's table."""
+"""A problem's states, from a user's table with a row for each site, or a row for each state."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from policysearch.core.problem import FiniteProblem, NoSuchStateError, Problem
-from policysearch.core.spaces import SiteActions, as_labels
-from policysearch.ecosystems.islands.model import IslandNetwork
-from policysearch.ecosystems.tamarisk.model import Tamarisk
+from policysearch.core.network import Sites
+from policysearch.core.problem import Problem, is_listable, require_listable
+from policysearch.core.sites import SiteProblem
+from policysearch.core.text import as_labels
+from policysearch.core.variables import NoSuchStateError, Variable
 from policysearch.errors import PolicySearchError, check_count, suggest
 from policysearch.formats.account import Account
 from policysearch.formats.labels import column_key
+from policysearch.formats.places import PlaceTable
 from policysearch.formats.sources import read_grid
-from policysearch.formats.tables import Table, columns_in, with_header
+from policysearch.formats.tables import NO, YES, Columns, Table, columns_in, with_header
 from policysearch.numerics.compute import Array
 from policysearch.problems.files.rows import look_up
 from policysearch.problems.tabular.end_state import EPISODE
 
-MOST_SURVEYED = 1000
-REACHES = {
-    "reach": ("reach", "reach_name", "reach_id", "site", "name", "id"),
-    "tamarisk": ("tamarisk", "tamarisks", "tamarisk_plants", "tamarisk_count", "invasive"),
-    "native": ("native", "natives", "native_plants", "native_count"),
-}
-ISLANDS = {"island": ("island", "site", "name"), "infested": ("infested", "status")}
-YES, NO = ("infested", "yes", "y", "true", "1"), ("clear", "no", "n", "false", "0")
+MOST_SURVEYED = 1000  # states
+TELLING_VARIABLES = 50  # the first ones, by which a header is recognised
 
 
 def read_survey(problem: Problem, path: Path, account: Account) -> tuple[Array, list[int]]:
-    """The states in a table with a row per site, or a row per state; and the line of each."""
-    names = {v.name: [v.name] for v in problem.variables} | {"state": ["state"]}
-    by_site = REACHES if isinstance(problem, Tamarisk) else ISLANDS if isinstance(problem, IslandNetwork) else {}
-    grid = read_grid(path, names | by_site, account)
-    if (
-        by_site
-        and isinstance(problem.actions, SiteActions)
-        and len(columns_in(grid, by_site)) >= len(columns_in(grid, names))
-    ):
-        site, *counts = by_site
-        table = with_header(grid, by_site)
-        if by_site is REACHES:
-            table = table.reading([site], counts)
-        else:
-            _refuse_island_details(table)
-            table = table.reading([site, *counts])
-        table, values = _in_site_order(table, site, problem.actions.sites), np.zeros(len(problem.variables))
-        if by_site is REACHES:
-            known = np.concatenate([table.numbers(count, whole=True) for count in counts])
-        else:
-            known = look_up(table, table.labels("infested"), (*YES, *NO), "status")[0] < len(YES)
-        values[: len(known)] = known
-        try:
-            return problem.states_from(values[:, None]), [1]
-        except NoSuchStateError as error:
-            raise PolicySearchError(f"{table.path}: {error}") from None
-    table = with_header(grid, {name: names[name] for name in columns_in(grid, names)} or dict(list(names.items())[:-1]))
+    """The surveyed states as a batch, and the line of each. A table of sites is one state."""
+    by_variable = {variable.name: [variable.name] for variable in problem.variables[:TELLING_VARIABLES]}
+    by_state = by_variable | {"state": ["state"]}
+    by_site = _site_columns(problem) if isinstance(problem, SiteProblem) else {}
+    grid = read_grid(path, {**by_state, **by_site}, account)
+    found = columns_in(grid, by_state)
+    if isinstance(problem, SiteProblem) and len(columns_in(grid, by_site)) >= len(found):
+        return _read_sites(problem, grid, by_site), [1]
+
+    table = with_header(grid, {name: by_state[name] for name in found} or by_variable)
     check_count(f"The number of states in {table.path}", len(table.cells), 1, MOST_SURVEYED)
     states, lines = locate_states(problem, table)
     return states, lines.tolist()
 
 
-def _in_site_order(table: Table, column: str, sites: Sequence[str]) -> Table:
-    """A built-in site, such as "reach 3", may go by its number."""
-    names = table.labels(column)
-    if all(site.startswith(f"{column} ") for site in sites):
-        names = names.str.replace(r"^(\d+)$", rf"{column} \1", regex=True)
-    places = pd.Series(look_up(table, names, sites, column)[0], names.index)
-    if (again := places.duplicated()).any():
-        raise table.error(again.idxmax(), f"{names[again.idxmax()]!r} is listed twice; give each {column} one row.")
-    if len(places) < len(sites):
-        absent = sites[np.setdiff1d(np.arange(len(sites)), places)[0]]
-        raise PolicySearchError(f"{table.path} has no row for {absent!r}; give one for every {column}.")
-    return table.rows(places.sort_values().index)
+def _site_columns(problem: SiteProblem) -> Columns:
+    """The column of sites, and then one for each variable."""
+    variables = *problem.site_variables, *problem.shared_variables
+    columns = {variable.name: (variable.name, *variable.aliases) for variable in variables}
+    taken = {column_key(name) for name in columns}
+    headings = [heading for heading in problem.sites.headings if column_key(heading) not in taken]
+    return {headings[0]: headings} | columns
 
 
-def _refuse_island_details(table: Table) -> None:
-    if len(table.cells.columns.map(column_key).intersection(["treatment", "stepsleft", "season"])):
-        raise PolicySearchError(f"For running treatments or the season, give {table.path} a column per state variable.")
+def _read_sites(problem: SiteProblem, grid: Table, columns: Columns) -> Array:
+    site_column = next(iter(columns))
+    required = {name: headings for name, headings in columns.items() if name not in problem.survey_defaults}
+    table = with_header(grid, required, columns)
+    variables = *problem.site_variables, *problem.shared_variables
+    table = table.reading(
+        labels=[site_column, *(variable.name for variable in variables if variable.categories)],
+        numeric=[variable.name for variable in variables if not variable.categories],
+    )
+    table = _in_site_order(PlaceTable.named_by(table, site_column), problem.sites)
+
+    def values_of(variable: Variable) -> Array:
+        if variable.name in table.cells:
+            return read_values(table, variable.name, variable)
+        return np.full(len(problem.sites), problem.survey_defaults[variable.name])
+
+    values = [values_of(variable) for variable in problem.site_variables]
+    for variable in problem.shared_variables:
+        shared = values_of(variable)
+        if (differs := shared != shared[0]).any():
+            message = f"{variable.name!r} differs from that of the others; the model has one for all, so repeat it."
+            raise table.error(table.cells.index[differs.argmax()], message, variable.name)
+        values.append(shared[:1])
+    try:
+        return problem.states_from(np.concatenate(values, dtype=float)[:, None])
+    except NoSuchStateError as error:
+        raise PolicySearchError(f"{table.path}: {error}") from None
+
+
+def _in_site_order(table: PlaceTable, sites: Sites) -> Table:
+    """A site with a name such as "reach 3" may go by its number."""
+    noun, names = table.noun, table.names
+    if all(site.startswith(f"{noun} ") for site in sites.names):
+        names = names.str.replace(r"^(\d+)$", rf"{noun} \1", regex=True)
+    positions = pd.Series(look_up(table, names, sites.names, noun)[0], names.index)
+    if (again := positions.duplicated()).any():
+        raise table.error(again.idxmax(), f"it is listed twice; give each {noun} one row.")
+    if len(positions) < len(sites):
+        absent = sites.names[np.setdiff1d(np.arange(len(sites)), positions)[0]]
+        raise PolicySearchError(f"{table.path} has no row for {absent!r}; give one for every {noun}.")
+    return table.rows(positions.sort_values().index)
+
+
+def read_values(table: Table, column: str, variable: Variable) -> Array:
+    """A column as the variable's values.
+
+    Yes and no are understood where they can mean one thing only: for a count from 0 to 1, and for a variable that is
+    named after one of its two categories, such as `infested` with the categories clear and infested.
+    """
+    if not variable.categories:
+        is_flag = variable.whole and (variable.low, variable.high) == (0, 1)
+        if is_flag and table.labels(column).str.casefold().isin(YES + NO).any():
+            return table.flags(column).astype(float)
+        return table.numbers(column, variable.whole)
+    labels = table.labels(column)
+    if len(variable.categories) == 2 and variable.name in variable.categories:
+        (other,) = set(variable.categories) - {variable.name}
+        answers = dict.fromkeys((*YES, "1"), variable.name) | dict.fromkeys((*NO, "0"), other)
+        labels = labels.str.casefold().map(answers).fillna(labels)
+    return look_up(table, labels, variable.categories, variable.name)[0]
 
 
 def locate_states(problem: Problem, table: Table) -> tuple[Array, pd.Index]:
     """From a column for each state variable, or else from a column `state` with the model's labels; and their lines."""
-    columns = {column_key(name): name for name in table.cells}
-    variables = [v for v in problem.variables if v != EPISODE or v.name in columns]  # by default it is running
-    missing = [variable.name for variable in variables if column_key(variable.name) not in columns]
-    if missing and "state" in columns and len(variables) == 1 and not getattr(problem, "labels", None):
-        columns[column_key(missing.pop())] = columns["state"]
-    if missing and "state" in columns and isinstance(problem, FiniteProblem) and not problem.too_large():
-        labels = problem.labels or as_labels(range(problem.pairs.n_states))
-        cells = table.reading([columns["state"]]).labels(columns["state"])
-        return problem.list_states().take(look_up(table, cells, labels, "state")[0], axis=-1), cells.index
+    headings = {column_key(name): name for name in table.cells}
+    variables = [v for v in problem.variables if v != EPISODE or v.name in headings]  # by default it is running
+    missing = [variable.name for variable in variables if column_key(variable.name) not in headings]
+    if missing and "state" in headings:
+        if len(variables) == 1 and not getattr(problem, "labels", None):
+            return _by_variables(problem, table, {variables[0]: headings["state"]})
+        if is_listable(problem):
+            return _by_labels(problem, table, headings["state"])
     if missing:
         raise PolicySearchError(
             f"{table.path} has no column for the state variable {missing[0]!r}; add one, or rename another. "
             + suggest(missing[0], table.cells.columns).replace("Choose from", "It has")
         )
-    headings = {variable: columns[column_key(variable.name)] for variable in variables}
+    return _by_variables(problem, table, {variable: headings[column_key(variable.name)] for variable in variables})
+
+
+def _by_labels(problem: Problem, table: Table, column: str) -> tuple[Array, pd.Index]:
+    problem = require_listable(problem)
+    labels = problem.labels or as_labels(range(problem.pairs.n_states))
+    cells = table.reading([column]).labels(column)
+    positions, _ = look_up(table, cells, labels, "state")
+    return problem.list_states().take(positions, axis=-1), cells.index
+
+
+def _by_variables(problem: Problem, table: Table, columns: dict[Variable, str]) -> tuple[Array, pd.Index]:
     table = table.reading(
-        labels=[name for variable, name in headings.items() if variable.categories],
-        numeric=[name for variable, name in headings.items() if not variable.categories],
+        labels=[column for variable, column in columns.items() if variable.categories],
+        numeric=[column for variable, column in columns.items() if not variable.categories],
     )
     values = np.zeros((len(problem.variables), len(table.cells)))
-    for variable, name in headings.items():
-        if variable.categories:
-            column = look_up(table, table.labels(name), variable.categories, variable.name)[0]
-        else:
-            column = table.numbers(name, variable.whole)
-        values[problem.variables.index(variable)] = column
+    for row, variable in enumerate(problem.variables):
+        if variable in columns:
+            values[row] = read_values(table, columns[variable], variable)
     try:
         return problem.states_from(values), table.cells.index
     except NoSuchStateError as error:

@@ -8,11 +8,10 @@ from matplotlib.ticker import PercentFormatter
 
 from policysearch.core.action_check import checked
 from policysearch.core.policy import Policy
-from policysearch.core.problem import FiniteProblem
-from policysearch.core.spaces import NamedActions, action_labels
-from policysearch.ecosystems.tamarisk.figure import draw_river_policy
-from policysearch.ecosystems.tamarisk.model import Tamarisk
-from policysearch.reports.sites import draw_site_policy
+from policysearch.core.problem import FiniteProblem, is_listable, require_listable
+from policysearch.core.sites import SiteProblem
+from policysearch.reports.site_history import draw_site_history
+from policysearch.reports.site_map import draw_site_map
 from policysearch.reports.states import LEGEND_UP_TO, draw_amounts, draw_states
 from policysearch.reports.style import new_figure, palette, styled
 from policysearch.reports.usage import watch
@@ -21,49 +20,57 @@ STEPS = 25
 
 
 def draw_policy(policy: Policy, title: str) -> Figure:
+    """The problem's own figure, or else a map, the action in every state, or the actions over time."""
     problem = policy.problem
-    if isinstance(problem, Tamarisk):
-        return draw_river_policy(problem, policy, title)
-    if any(variable.site is not None for variable in problem.variables):
-        return draw_site_policy(policy, title)
-    if isinstance(problem, FiniteProblem) and not problem.too_large() and len(problem.variables) <= 2:
-        return _draw_action_map(problem, policy, title)
+    if figure := problem.figure(policy, title):
+        return figure
+    if isinstance(problem, SiteProblem):
+        return draw_site_map(problem, policy, title)
+    if any(variable.site is not None and variable.categories for variable in problem.variables):
+        return draw_site_history(policy, title)
+    if is_listable(problem) and problem.actions.exclusive and len(problem.variables) <= 2:
+        return _draw_action_map(require_listable(problem), policy, title)
     return _draw_actions_over_time(policy, title)
 
 
 @styled
 def _draw_action_map(problem: FiniteProblem, policy: Policy, title: str) -> Figure:
     """A policy with a table for each year is drawn for four of them, closer together toward the end."""
-    space, states = problem.actions, problem.list_states()
+    states = problem.list_states()
     values = problem.observe(states)
-    assert isinstance(space, NamedActions)
+    amounts = problem.actions.amounts
     horizon = 1 if policy.stationary else problem.objective.horizon or 1
     years = sorted({0, *(max(0, horizon - left) for left in (horizon // 4 + 1, horizon // 10 + 1, 1))})
-    figure = new_figure(title, *((8, 4.8) if len(years) == 1 else (11, 7)))
-    for place, year in enumerate(years, 1):
-        axes = figure.add_subplot(*((1, 1) if len(years) == 1 else (2, 2)), place)
-        actions, amounts = checked(problem, states, policy.act(states, year)), space.amounts
+    figure = new_figure(title) if len(years) == 1 else new_figure(title, 11, 7)
+    side = 1 if len(years) == 1 else 2
+    for place, year in enumerate(years, start=1):
+        axes = figure.add_subplot(side, side, place)
+        actions = checked(problem, states, policy.act(states, year))
         if len(problem.variables) == 1 and amounts is not None and len(amounts) > LEGEND_UP_TO:
             draw_amounts(axes, problem.variables[0], values[0], np.take(amounts, actions))
         else:
-            draw_states(axes, problem.variables, values, actions, space.names, "action")
+            draw_states(axes, problem.variables, values, actions, problem.actions.options, "action")
         axes.set_title("" if policy.stationary else f"Year {year + 1} of {horizon}")
     return figure
 
 
 @styled
 def _draw_actions_over_time(policy: Policy, title: str) -> Figure:
-    space = policy.problem.actions
-    assert isinstance(space, NamedActions)
-    counts = np.array([np.bincount(t.actions, minlength=len(space.names)) for t in watch(policy, STEPS)])
-    shares, used = counts / counts[0].sum(), np.flatnonzero(counts.any(axis=0))
+    problem = policy.problem
+    marks = [problem.menu(step.states).marks(step.actions) for step in watch(policy, STEPS)]
+    shares = np.array([taken.sum(axis=1) for taken in marks]) / marks[0].shape[1]  # (steps, options)
+    used = np.flatnonzero(shares.any(axis=0))
+
     figure = new_figure(title)
-    axes, bottom = figure.subplots(), np.zeros(len(counts))
+    axes = figure.subplots()
+    steps = np.arange(1, len(shares) + 1)
+    bottom = np.zeros(len(shares))
     bars: list[Any] = []
-    for action, colour in zip(used, palette(len(used)), strict=True):
-        bars.append(axes.bar(np.arange(1, len(counts) + 1), shares[:, action], bottom=bottom, color=colour))
-        bottom += shares[:, action]
+    for option, colour in zip(used, palette(len(used)), strict=True):
+        bars.append(axes.bar(steps, shares[:, option], bottom=bottom, color=colour))
+        bottom += shares[:, option]
     axes.set(xlabel="step", ylabel="share of episodes")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(bars[:20], action_labels(space, used)[:20].tolist(), title="action", loc="outside right center")
+    names = [problem.actions.options[option] for option in used]
+    figure.legend(bars[:LEGEND_UP_TO], names[:LEGEND_UP_TO], title="action", loc="outside right center")
     return figure

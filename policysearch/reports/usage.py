@@ -6,7 +6,8 @@ import numpy as np
 
 from policysearch.core.policy import Policy
 from policysearch.core.random import Draws, Stream
-from policysearch.simulation.rollouts import Schedule, Transition, unroll
+from policysearch.numerics.compute import Array
+from policysearch.simulation.rollouts import Schedule, Start, Transition, actor, unroll
 
 
 def watch(policy: Policy, steps: int) -> Iterator[Transition]:
@@ -15,4 +16,16 @@ def watch(policy: Policy, steps: int) -> Iterator[Transition]:
     episodes = range(int(np.clip(4000 / problem.effort, 20, 4000)))
     schedule = Schedule(min(steps, problem.objective.horizon or steps))
     draws = Draws.for_episodes(0, Stream.MONITORING, episodes)
-    return unroll(problem, lambda states, step, _: policy.act(states, step), draws, schedule)
+    return unroll(problem, actor(policy), Start(problem.start(draws)), draws, schedule)
+
+
+def count_treatments(policy: Policy, steps: int) -> tuple[Array, int]:
+    """The mean times that each treatment is given to each site, (treatments but the first, sites), and in how many
+    steps, which is fewer than was asked where episodes end sooner."""
+    problem = policy.problem
+    totals = np.zeros(len(problem.actions.options))
+    sizes = []
+    for transition in watch(policy, steps):
+        totals += problem.menu(transition.states).marks(transition.actions).sum(axis=1)
+        sizes.append(len(transition.gains))
+    return (totals / sizes[0]).reshape(-1, *problem.actions.shape), len(sizes)

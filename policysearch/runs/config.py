@@ -44,8 +44,13 @@ def named_code(config: Config) -> dict[str, str]:
         group: section for group, section in config.items() if isinstance(section, Mapping) and group != "report"
     }
     names = {f"{group}.{key}": str(s[key]) for group, s in sections.items() for key in CODE_KEYS if s.get(key)}
-    module, colon, _ = str(sections.get("problem", {}).get("id")).partition(":")  # Gymnasium imports it
-    return names | ({"problem.id": module} if colon and module != "policysearch.envs" else {})
+    problem = sections.get("problem", {})
+    if problem.get("_target_") == "policysearch.from_sites" and problem.get("features"):  # elsewhere, a user's setting
+        names["problem.features"] = str(problem["features"])
+    module, colon, _ = str(problem.get("id")).partition(":")  # Gymnasium imports it
+    if colon and module != "policysearch.envs":
+        names["problem.id"] = module
+    return names
 
 
 def problem_title(name: str, overrides: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Bringing the configs that an earlier release stored up to date. They are upgraded as they are read, never rewritten."""
+"""Upgrading the configs that an earlier release stored. That is done as they are read, and no file is rewritten."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -11,6 +11,7 @@ import yaml
 from policysearch.digest import digest
 from policysearch.errors import PolicySearchError
 from policysearch.formats.storage import read_json
+from policysearch.policies.saved import RENAMED
 from policysearch.runs.migrations import upgrade_config
 from policysearch.runs.results import FORMAT_VERSION, CurvePoint
 
@@ -42,6 +43,7 @@ def open_run(run_dir: str | Path) -> StoredRun:
         sound = [isinstance(result[key], str) for key in TEXTS] + [isinstance(result[k], int | float) for k in NUMBERS]
         if not all(sound) or not isinstance(result["rules"], dict) or isinstance(result["optimum"], str):
             raise ValueError("an entry is of the wrong kind")
+        result["policy"] = RENAMED.get(result["policy"], result["policy"])
         return _upgraded(result, folder) if result["format_version"] == 1 else result
 
     return StoredRun(folder, _read(path, read))

@@ -54,7 +54,7 @@ def _episodes(problem: Problem) -> Iterator[str]:
     for _ in range(STEPS):
         scores = np.zeros((len(problem.actions.options), WALKERS), np.float32)
         move = walkers.step(problem.menu(walkers.states).sample(scores, walkers.choices())[0])
-        ended, paid = ended or bool(move.ended.any()), paid or bool(move.rewards.any())
+        ended, paid = ended or bool(move.terminated.any()), paid or bool(move.rewards.any())
     if problem.objective.until_absorption and paid and not ended:
         yield (
             f"With discount 1 and no horizon episodes must end, but none of {WALKERS} did in {STEPS} steps; return "

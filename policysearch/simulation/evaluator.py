@@ -15,7 +15,7 @@ from policysearch.core.random import Draws, Stream
 from policysearch.errors import check_count
 from policysearch.numerics.compute import Array, parallel_map
 from policysearch.simulation.checkpoint import Checkpoint
-from policysearch.simulation.rollouts import Schedule, Transition, batches, sample_returns, unroll
+from policysearch.simulation.rollouts import Schedule, Start, Transition, batches, sample_returns, unroll
 from policysearch.simulation.vector_env import VectorEnv
 
 Trajectories = list[tuple[Transition, Pullback]]
@@ -105,7 +105,7 @@ class Evaluator:
         allowance = self._allowance(len(episodes))
 
         def simulate() -> Array:
-            found = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance)
+            found = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance=allowance)
             return np.array([found.steps, found.returns.mean()])
 
         return float(self._charged(simulate, len(episodes))[0])
@@ -146,7 +146,10 @@ class Evaluator:
                 pullbacks.append(pullback)
                 return actions
 
-            transitions = list(unroll(self.problem, act, nature, self.schedule, copies=copies, allowance=allowance))
+            start = Start(self.problem.start(nature))
+            transitions = list(
+                unroll(self.problem, act, start, nature, self.schedule, copies=copies, allowance=allowance)
+            )
             return np.append(
                 sum(len(t.gains) for t in transitions), digest(list(zip(transitions, pullbacks, strict=True)))
             )

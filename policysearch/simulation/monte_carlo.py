@@ -14,7 +14,7 @@ from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Stream
 from policysearch.numerics.compute import Array
-from policysearch.simulation.rollouts import Origin, Returns, Schedule, sample_returns
+from policysearch.simulation.rollouts import Returns, Schedule, Start, sample_returns
 
 TRUNCATION = 1e-6
 MAX_EPISODES = 10**8
@@ -104,15 +104,16 @@ def default_episodes(problem: Problem) -> int:
 
 
 def sample_policy(
-    policy: Policy, episodes: int, seed: int, stream: Stream = Stream.SCORING, origin: Origin | None = None
+    policy: Policy, episodes: int, seed: int, stream: Stream = Stream.SCORING, start: Start | None = None
 ) -> Sample:
     """Endless episodes stop at an H for which γ^H is negligible, or later while the rewards grow. Others run to their
     end."""
     problem, objective = policy.problem, policy.problem.objective
-    schedule = Schedule.of(problem, TRUNCATION, origin=origin)
+    first_step = start.step if start else 0
+    schedule = Schedule.of(problem, TRUNCATION, first_step=first_step)
 
     def run(count: int, schedule: Schedule) -> Returns:
-        found = sample_returns(policy, range(min(count, episodes)), schedule, seed, stream)
+        found = sample_returns(policy, range(min(count, episodes)), schedule, seed, stream, start=start)
         if objective.until_absorption and found.longest == schedule.horizon:
             where = f"under {policy.name}, where an episode was still running after {found.longest:,} steps,"
             raise EndlessError.of(where, problem.endless_remedy)
@@ -122,9 +123,7 @@ def sample_policy(
         run(count, schedule)
     found = run(episodes, schedule)
     if found.longest < schedule.horizon or objective.horizon:
-        return Sample(
-            found.returns, found.longest, found.steps, 0.0, problem.return_range(origin.step if origin else 0)
-        )
+        return Sample(found.returns, found.longest, found.steps, 0.0, problem.return_range(first_step))
     if (limits := problem.return_range()) is not None:
         bias = objective.discount**found.longest * max(map(abs, limits))
         return Sample(found.returns, found.longest, found.steps, bias, limits)

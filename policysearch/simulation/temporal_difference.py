@@ -16,7 +16,7 @@ from policysearch.planning.evaluation import policy_pairs
 from policysearch.simulation.evaluator import step_budget
 from policysearch.simulation.monte_carlo import standard_error
 from policysearch.simulation.rollouts import batch_size
-from policysearch.simulation.vector_env import Move, VectorEnv
+from policysearch.simulation.vector_env import Experience, VectorEnv
 
 REPLICATES, LEAST_VISITS = 8, 100
 TD_RESTART_CHANCE = 0.5  # short walks from every state, so that the rare ones are learned too
@@ -32,9 +32,9 @@ class ValueTable:
         self.best = first_pair[:-1].copy()  # of each state's pairs that have been tried
         self.noise = 0.0  # the root mean square of the latest temporal differences
 
-    def learn(self, states: Array, pairs: Array, move: Move, after: Array) -> None:
+    def learn(self, states: Array, pairs: Array, move: Experience, after: Array) -> None:
         table = self.first_pair, self.q, self.visits, self.best
-        size = _learn(*table, states, pairs, move.rewards, after, move.ended, self.discount, self.horizon)
+        size = _learn(*table, states, pairs, move.rewards, after, move.terminated, self.discount, self.horizon)
         self.noise += 0.05 * (size - self.noise)
 
 

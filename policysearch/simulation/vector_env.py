@@ -1,4 +1,4 @@
-"""Episodes that are stepped one tick at a time, for the methods that learn as they go."""
+"""Episodes that are stepped side by side, one tick at a time, for the methods that learn as they go."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,22 +9,31 @@ from policysearch.core.action_check import checked
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
 from policysearch.numerics.compute import Array
+from policysearch.simulation.transition import advance
 
-LEAST_RESTART_CHANCE = 1e-3  # so that a policy that never ends cannot hold a walker for ever
+LEAST_RESTART_CHANCE = 1e-3  # so that a policy that never ends cannot hold a place for ever
 
 
-class Move(NamedTuple):
+class Experience(NamedTuple):
+    """One tick of every episode."""
+
     states: Array
     ages: Array  # the steps that each episode had taken
     rewards: Array
-    after: Array
-    ended: Array  # nothing follows `after`
-    restarted: Array  # the walker has left `after`; unless it has `ended`, that state still has a future
+    after: Array  # the next states
+    terminated: Array  # nothing follows `after`
+    restarted: Array  # a new episode has taken this one's place; unless it has terminated, `after` still has a future
 
 
 class VectorEnv:
-    """Each starts a new episode when its own ends, and also by chance. With the default chance of 1 - γ, states are
-    visited in proportion to their discounted weight in the objective."""
+    """A fixed number of episodes. Each is replaced by a new one when it ends, and also by chance.
+
+    Args:
+        numbers: which give each place its own random numbers.
+        restart_chance: in each step. With the default of 1 - γ, states are visited in proportion to their discounted
+            weight in the objective.
+        start: gives the first states; by default the problem's own.
+    """
 
     def __init__(
         self,
@@ -34,11 +43,14 @@ class VectorEnv:
         restart_chance: float | None = None,
         start: Callable[[Draws], Array] | None = None,
     ) -> None:
-        self.problem, self.start, self.tick = problem, start or problem.start, 0
+        self.problem = problem
+        self.start = start or problem.start
         self.restart_chance = restart_chance or max(1 - problem.objective.discount, LEAST_RESTART_CHANCE)
         self._nature = Draws.for_episodes(seed, Stream.TRAINING, numbers)
         self._choices = Draws.for_episodes(seed, Stream.EXPLORATION, numbers)
-        self.states, self.ages = self.start(self._nature), np.zeros(len(numbers), np.int64)
+        self.tick = 0
+        self.states = self.start(self._nature)
+        self.ages = np.zeros(len(numbers), np.int64)
 
     def __len__(self) -> int:
         return len(self.ages)
@@ -47,19 +59,22 @@ class VectorEnv:
         """Random numbers for this tick's actions."""
         return self._choices.at(self.tick)
 
-    def step(self, actions: Array) -> Move:
-        problem, objective, draws = self.problem, self.problem.objective, self._nature.at(self.tick)
+    def step(self, actions: Array) -> Experience:
+        draws = self._nature.at(self.tick)
         restarted = draws.uniform()[0] < self.restart_chance
-        after, rewards, done, cut = problem.step(self.states, checked(problem, self.states, actions), draws)
-        ages, ended = self.ages + 1, np.zeros(len(self), bool)
-        if objective.horizon and (ended := ages == objective.horizon).any():
-            rewards = rewards + ended * objective.discount * problem.terminal_rewards(after)
-            restarted |= ended
-        if done is not None:
-            ended, restarted = ended | (done if cut is None else done & ~cut), restarted | done
-        move = Move(self.states, self.ages, rewards, after, ended, restarted)
-        self.states, self.ages, self.tick = after, ages, self.tick + 1
-        if len(fresh := restarted.nonzero()[0]):
-            self.states = after.copy()
-            self.states[..., fresh], ages[fresh] = self.start(draws.select(fresh)), 0
-        return move
+        actions = checked(self.problem, self.states, actions)
+        outcome = advance(self.problem, self.states, actions, draws, self.ages)
+        if (done := outcome.done) is not None:
+            restarted |= done
+        terminated = np.zeros(len(self), bool) if outcome.terminated is None else outcome.terminated
+        experience = Experience(self.states, self.ages, outcome.rewards, outcome.states, terminated, restarted)
+
+        self.tick += 1
+        self.states = outcome.states
+        self.ages = self.ages + 1
+        fresh = np.flatnonzero(restarted)
+        if len(fresh):
+            self.states = outcome.states.copy()
+            self.states[..., fresh] = self.start(draws.select(fresh))
+            self.ages[fresh] = 0
+        return experience

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from policysearch.ecosystems.tamarisk.kernels import ERADICATE, PLANT, RESTORE, TREATMENTS
 from policysearch.ecosystems.tamarisk.model import Tamarisk, require_river
+from policysearch.ecosystems.tamarisk.treatments import ERADICATE, PLANT, RESTORE, TREATMENTS
 from policysearch.errors import PolicySearchError
 from policysearch.formats.storage import read_json
 from policysearch.numerics.compute import Array

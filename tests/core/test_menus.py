@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policysearch.core.menus import AllowedTreatments
+from policysearch.core.treatments import AllowedTreatments
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30), st.sampled_from([3, 1000]))

@@ -1,1 +1,5 @@
-"""`advise`: this year's work plan for a surveyed state."""
+"""`advise`: this year's work plan for the states in a survey, from a run's policy and a check of it."""
+
+from policysearch.commands.advise.advice import Advice, advise
+
+__all__ = ["Advice", "advise"]

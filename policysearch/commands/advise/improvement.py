@@ -1,4 +1,4 @@
-"""Checking a run's action in a surveyed state, which may lie far from any that its search has met."""
+"""One step of policy improvement in a surveyed state, which may lie far from any that the policy's search has met."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,16 +8,15 @@ import numpy as np
 
 from policysearch.core.action_check import checked
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem, Rule
+from policysearch.core.problem import KnownProblem, Rule, is_cheaply_known, is_listable
 from policysearch.core.random import Draws, Stream
-from policysearch.core.spaces import SiteActions
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import best_possible
 from policysearch.policies import Table
 from policysearch.simulation.monte_carlo import mean_interval
-from policysearch.simulation.rollouts import Origin, Schedule, sample_returns
+from policysearch.simulation.rollouts import Schedule, Start, sample_returns
 
 USUAL_STEPS = 3e7  # of a small built-in problem, for all surveyed states
 HOLDS = (1, 3, 10)  # steps for which another action or a fixed rule is kept up
@@ -25,7 +24,7 @@ MOST_OPTIONS = 48
 LONGEST_TRIAL = 3000  # steps of an episode
 
 
-class Correction(NamedTuple):
+class Improvement(NamedTuple):
     """A better way to go on from a state."""
 
     policy: Policy
@@ -34,28 +33,17 @@ class Correction(NamedTuple):
     margin: float  # of the loss, at 95 %; 0 where it is computed
 
 
-def by_solving(problem: KnownProblem, policy: Policy, states: Array, step: int) -> list[Correction | None]:
-    """For each state, the optimal policy if the run's action is not optimal there."""
-    mdp, objective = problem.mdp, problem.objective
-    best = best_possible(AutoSolver(), mdp, objective, problem.terminal_rewards(problem.list_states()))
-    optimal = Table.from_pairs(problem, best.pairs if best.yearly_pairs is None else best.yearly_pairs)
-    q = mdp.q_values(best.values if best.yearly_values is None else best.yearly_values[step + 1], objective.discount)
-    here, actions = problem.index(states), checked(problem, states, policy.act(states, step))
-    values = mdp.state_maxima(q)[here]
-    losses = values - q[mdp.find(here, problem.actions.encode(actions))]
-    clear = losses > 4 * best.error_bound + 1e-12 * np.abs(values)
-    return [Correction(optimal, values[i], losses[i], 0.0) if clear[i] else None for i in range(len(here))]
-
-
-class Opening(Policy):
-    """A rule until some step, and the run's policy from then on."""
+class RuleThenPolicy(Policy):
+    """A rule before the step `until`, and another policy from then on."""
 
     name = "the advice"
-    stationary = False
 
-    def __init__(self, then: Policy, rule: Rule, until: float) -> None:
+    def __init__(self, rule: Rule, until: float, then: Policy) -> None:
         super().__init__(then.problem)
-        self.then, self.rule, self.until = then, rule, until
+        self.rule = rule
+        self.until = until
+        self.then = then
+        self.stationary = until == np.inf
 
     def act(self, states: Array, step: int = 0) -> Array:
         return self.rule(states) if step < self.until else self.then.act(states, step)
@@ -64,74 +52,123 @@ class Opening(Policy):
         return {}
 
 
-def by_simulating(policy: Policy, origin: Origin, share: float) -> Correction | None:
-    """The best of some other openings, if on new episodes it clearly beats the best that begins with the run's action.
+def first_actions(policy: Policy, start: Start) -> Array:
+    return checked(policy.problem, start.states, policy.act(start.states.copy(), start.step))
+
+
+def find_improvements(
+    policy: Policy, surveyed: Start, *, has_optimum: bool, is_optimal: bool
+) -> tuple[list[Improvement | None], str]:
+    """For each state any better advice, and a sentence on how that was found.
 
     Args:
-        share: of the usual budget.
+        has_optimum: whether the run solved its problem, so that the user can wait for that again.
+        is_optimal: whether the policy is that solution.
     """
     problem = policy.problem
+    count = surveyed.states.shape[-1]
+    improvements: list[Improvement | None]
+    if isinstance(problem, KnownProblem) and is_listable(problem) and (has_optimum or is_cheaply_known(problem)):
+        improvements = [None] * count if is_optimal else by_solving(problem, policy, surveyed)
+        how = "the solution of the estimated model" if problem.estimated else "the exact solution"
+        if_none = f"By {how}, the run's action is optimal."
+    else:
+        _, first, same = np.unique(problem.observe(surveyed.states), return_index=True, return_inverse=True, axis=1)
+        distinct = [by_simulating(policy, surveyed.only(row), share=1 / len(first)) for row in first]
+        improvements = [distinct[i] for i in same.ravel()]
+        how = "simulation"
+        if_none = "Simulation found no action that is clearly better than the run's."
+    changed = sum(improvement is not None for improvement in improvements)
+    if not changed:
+        return improvements, if_none
+    where = "here" if count == 1 else f"in {changed:,} of the {count:,} states"
+    return improvements, f"By {how}, another action is better than the run's {where}, and is advised."
 
-    def first_action(plan: Policy) -> Array:
-        return checked(problem, origin.state, plan.act(origin.state.copy(), origin.step))
 
-    own, plans = first_action(policy), list(_openings(policy, origin))
-    differs = [not np.array_equal(first_action(plan), own) for plan in plans]
-    others = [plan for plan, other in zip(plans, differs, strict=True) if other]
-    alike = [policy, *(plan for plan, other in zip(plans, differs, strict=True) if not other)]
+def by_solving(problem: KnownProblem, policy: Policy, surveyed: Start) -> list[Improvement | None]:
+    """For each state, the optimal policy if the run's action a has Q*(s, a) clearly below V*(s)."""
+    mdp, objective = problem.mdp, problem.objective
+    best = best_possible(AutoSolver(), mdp, objective, problem.terminal_rewards(problem.list_states()))
+    optimal = Table.from_pairs(problem, best.pairs if best.yearly_pairs is None else best.yearly_pairs)
+    next_values = best.values if best.yearly_values is None else best.yearly_values[surveyed.step + 1]
+    q = mdp.q_values(next_values, objective.discount)
+    states = problem.index(surveyed.states)
+    taken = mdp.find(states, problem.actions.encode(first_actions(policy, surveyed)))
+    values = mdp.state_maxima(q)[states]
+    losses = values - q[taken]
+    is_clear = losses > 4 * best.error_bound + 1e-12 * np.abs(values)
+    return [Improvement(optimal, values[i], losses[i], 0.0) if is_clear[i] else None for i in range(len(states))]
+
+
+def by_simulating(policy: Policy, start: Start, share: float) -> Improvement | None:
+    """The best candidate with another first action, if on new episodes it clearly beats the best with the run's.
+
+    Args:
+        start: one state.
+        share: of the usual budget.
+    """
+    problem, objective = policy.problem, policy.problem.objective
+    own = first_actions(policy, start)
+    candidates = list(_candidates(policy, start))
+    others = [candidate for candidate in candidates if not np.array_equal(first_actions(candidate, start), own)]
+    alike = [policy, *(candidate for candidate in candidates if candidate not in others)]
     if not others:
         return None
-    horizon = min(Schedule.of(problem, 1e-3, origin=origin).horizon, problem.objective.horizon or LONGEST_TRIAL)
-    length = min(horizon, problem.usual_length) if problem.objective.until_absorption else horizon
+    horizon = min(objective.episode_length(1e-3, start.step), objective.horizon or LONGEST_TRIAL)
+    length = min(horizon, problem.usual_length) if objective.until_absorption else horizon
     episodes = share * USUAL_STEPS / problem.effort / length
 
-    def returns(plan: Policy, numbers: range, start: Origin = origin) -> Array:
-        return sample_returns(plan, numbers, Schedule(horizon, origin=start), 0, Stream.MONITORING).returns
+    def returns(candidate: Policy, numbers: range, start: Start = start) -> Array:
+        return sample_returns(candidate, numbers, Schedule(horizon), 0, Stream.MONITORING, start=start).returns
 
-    def race(runners: list[Policy]) -> Policy:
-        """The best quarter goes on, to four times the episodes."""
-        count = int(np.clip(episodes / 3 / len(plans), 16, 500))
+    def best_of(runners: list[Policy]) -> Policy:
+        """In each round the best quarter goes on, to four times the episodes."""
+        count = int(np.clip(episodes / 3 / len(candidates), 16, 500))
         while len(runners) > 1:
             means = [returns(runner, range(count)).mean() for runner in runners]
-            runners, count = [runners[i] for i in np.argsort(means)[::-1][: -(-len(runners) // 4)]], 4 * count
+            going_on = np.argsort(means)[::-1][: -(-len(runners) // 4)]
+            runners = [runners[i] for i in going_on]
+            count *= 4
         return runners[0]
 
     fresh = range(10**6, 10**6 + int(np.clip(episodes / 3, 400, 20_000)))
-    winner = race(others)
+    winner = best_of(others)
     won = returns(winner, fresh)
-    gains = won - max((returns(plan, fresh) for plan in {policy, race(alike)}), key=np.mean)
+    gains = won - max((returns(candidate, fresh) for candidate in {policy, best_of(alike)}), key=np.mean)
     if not gains.mean() > 0:
         return None
     # An event that these episodes missed could lead anywhere, so it may cost as much as the worst place does.
     anywhere = problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(100)))
     worst = won.min()
     with suppress(PolicySearchError):  # the user's code may refuse states that no episode reaches
-        worst = min(worst, returns(policy, range(100), Origin(anywhere, origin.step)).min())
+        worst = min(worst, returns(policy, range(100), Start(anywhere, start.step)).min())
     interval = mean_interval(gains, (min(gains.min(), worst - won.mean()), gains.max()))
     if interval is None or interval[0] <= 0:
         return None
-    return Correction(winner, float(won.mean()), float(gains.mean()), float(gains.mean() - interval[0]))
+    loss = float(gains.mean())
+    return Improvement(winner, value=float(won.mean()), loss=loss, margin=loss - interval[0])
 
 
-def _openings(policy: Policy, origin: Origin) -> Iterator[Policy]:
+def _candidates(policy: Policy, start: Start) -> Iterator[Policy]:
     """Each fixed rule and each other action for a while. At sites, the run's plan with one treatment more or less."""
-    problem, count = policy.problem, len(policy.problem.actions.options)
+    problem = policy.problem
     for rule in problem.rules().values():
-        yield from (Opening(policy, rule, origin.step + hold) for hold in (*HOLDS, np.inf))
+        yield from (RuleThenPolicy(rule, start.step + hold, policy) for hold in (*HOLDS, np.inf))
 
-    def nudged(option: int, nudge: float) -> Rule:
+    def with_score(option: int, score: float) -> Rule:
+        """The policy's options score 1 and the others -1, but for this one."""
+
         def rule(states: Array) -> Array:
             menu = problem.menu(states)
-            scores = 2 * menu.marks(policy.act(states, origin.step)).astype(np.float32) - 1
-            scores[option] = nudge
+            scores = 2 * menu.marks(policy.act(states, start.step)).astype(np.float32) - 1
+            scores[option] = score
             return menu.best(scores)
 
         return rule
 
-    at_sites = isinstance(problem.actions, SiteActions)
-    taken = problem.menu(origin.state).marks(policy.act(origin.state.copy(), origin.step))[:, 0]
-    for option in np.linspace(0, count - 1, min(count, MOST_OPTIONS)).round().astype(int).tolist():
-        if at_sites:
-            yield Opening(policy, nudged(option, -1 if taken[option] else 2), origin.step + 1)
+    taken = problem.menu(start.states).marks(first_actions(policy, start))[:, 0]
+    for option in np.linspace(0, len(taken) - 1, min(len(taken), MOST_OPTIONS)).round().astype(int).tolist():
+        if problem.actions.exclusive:
+            yield from (RuleThenPolicy(with_score(option, 2), start.step + hold, policy) for hold in HOLDS)
         else:
-            yield from (Opening(policy, nudged(option, 2), origin.step + hold) for hold in HOLDS)
+            yield RuleThenPolicy(with_score(option, -1 if taken[option] else 2), start.step + 1, policy)

@@ -1,23 +1,33 @@
 """The island network as a problem."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import InitVar, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from policysearch.core.mdp import TabularMDP
-from policysearch.core.menus import SUMMING, AllowedTreatments
+from policysearch.core.network import Sites
 from policysearch.core.objective import Objective
-from policysearch.core.problem import KnownProblem, NoSuchStateError, Rule, Step, require_listable
+from policysearch.core.policy import Policy
+from policysearch.core.problem import KnownProblem, Rule, Step, require_listable
 from policysearch.core.random import Draws
-from policysearch.core.spaces import SiteActions, Variable
+from policysearch.core.site_features import SiteFeatures
+from policysearch.core.sites import SiteProblem
+from policysearch.core.treatments import EXACT_FIT, SUMMING, AllowedTreatments
+from policysearch.core.variables import NoSuchStateError, Variable
 from policysearch.ecosystems.islands import exact, kernels
+from policysearch.ecosystems.islands.features import island_features
 from policysearch.ecosystems.islands.kernels import MAINLAND, SEASONS, TREATMENTS
 from policysearch.ecosystems.islands.table import read_sites, torres_strait
 from policysearch.errors import check_choice, check_count, check_number
 from policysearch.numerics.compute import Array
+from policysearch.reports.site_history import draw_site_history
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TRANSMISSION = {"low": (5e-8, 100), "high": (1e-7, 150)}  # contact_rate and mainland_population
 STATUSES = ("clear", "infested")
@@ -31,11 +41,11 @@ RULE_WORDS = {
 
 
 @dataclass(eq=False, kw_only=True)
-class IslandNetwork(KnownProblem):
+class IslandNetwork(SiteProblem, KnownProblem):
     """Undiscounted, the value is the expected number of years until the mainland is infested."""
 
     name: str = "island_network"
-    sites: str | Path | None = None
+    sites: InitVar[str | Path | None] = None  # the table, which becomes the `Sites`
     islands: int | None = None
     transmission: str = "low"
     contact_rate: float | None = None
@@ -51,24 +61,27 @@ class IslandNetwork(KnownProblem):
     discount: float = 1.0
     horizon: int | None = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, sites: str | Path | None) -> None:
         self.objective = Objective.of(self.discount, self.horizon)
-        table = torres_strait() if self.sites is None else read_sites(self.sites)
+        table = torres_strait() if sites is None else read_sites(sites)
         count = len(table.names)
         self.table = table.first(
             count if self.islands is None else check_count("problem.islands", self.islands, 1, count)
         )
         self.network = self._connect()
-        self.spending_limit = self.budget * (1 + 1e-9)  # so that rounding never refuses an exact fit
-        names, longest = self.table.names, int(self.network.durations.max())
-        self.actions = SiteActions(names, TREATMENTS)
-        self.variables = (
-            *(Variable.categorical(name, STATUSES, site) for site, name in enumerate(names)),
-            *(Variable.categorical(f"{name} treatment", TREATMENTS, site) for site, name in enumerate(names)),
-            *(Variable(f"{name} steps left", 0, longest - 1, site=site, whole=True) for site, name in enumerate(names)),
-            Variable.categorical("season", SEASONS),
-            Variable.categorical("mainland", STATUSES),
+        self.spending_limit = self.budget * EXACT_FIT
+        names = self.table.names
+        links = [(j, i, chance) for (i, j), chance in np.ndenumerate(self.network.between) if i != j]
+        attributes = {"population": self.table.population, "km to the mainland": self.table.to_mainland}
+        self.sites = Sites(names, links, attributes, directed=True, headings=("island", "site", "name"))
+        self.treatments = TREATMENTS
+        self.site_variables = (
+            replace(Variable.categorical("infested", STATUSES), aliases=("status",)),
+            Variable.categorical("treatment", TREATMENTS),
+            Variable("steps left", 0, int(self.network.durations.max()) - 1, whole=True),
         )
+        self.shared_variables = Variable.categorical("season", SEASONS), Variable.categorical("mainland", STATUSES)
+        self.survey_defaults = {"treatment": 0, "steps left": 0, "season": 0, "mainland": 0}
         self.reward_range, self.rule_words = (0.0, self.step_years), RULE_WORDS
         self.effort = max(1.0, len(names) * (len(names) + 100) / 1000)
 
@@ -96,6 +109,13 @@ class IslandNetwork(KnownProblem):
             costs=np.array([0, self.light_cost, self.strong_cost], dtype=float),
             durations=np.array([1, *steps], np.int32),
         )
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:  # type: ignore[override]
+        """Whether an island is infested goes by the island's name alone."""
+        general = super().variables
+        infested = (replace(general[site], name=name) for site, name in enumerate(self.table.names))
+        return (*infested, *general[self.count :])
 
     @property
     def count(self) -> int:
@@ -127,7 +147,7 @@ class IslandNetwork(KnownProblem):
         return kernels.permits(states, actions, self.network.costs, self.spending_limit * SUMMING)
 
     def states_from(self, values: Array) -> Array:
-        states = super().states_from(values).astype(np.int32, order="C")
+        states = super().states_from(values)
         running, left = states[self.count : 3 * self.count].reshape(2, self.count, -1)
         odd = ((running > 0) != (left > 0)) | (left >= self.network.durations[running])
         overspent = self.network.costs[running].sum(axis=0) > self.spending_limit
@@ -141,12 +161,23 @@ class IslandNetwork(KnownProblem):
             )
         return states
 
+    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+        """The spending counts the treatments that are still running."""
+        infested, running, _ = self.observe_sites(states)
+        return {"infested islands": infested.sum(axis=0), "spend": self.network.costs[running + actions].sum(axis=0)}
+
+    def site_features(self) -> SiteFeatures:
+        return island_features(self.network, self.table.population)
+
+    def figure(self, policy: Policy, title: str) -> "Figure":
+        return draw_site_history(policy, title)
+
     def rules(self) -> Mapping[str, Rule]:
         return {
             "most_populous": self._in_order_of(-self.table.population),
             "closest": self._in_order_of(self.table.to_mainland),
             "easiest": self._in_order_of(self.table.stay[-1]),
-            "do_nothing": lambda states: np.zeros((self.count, states.shape[1]), np.int32),
+            "do_nothing": self.idle_rule(),
         }
 
     def _in_order_of(self, keys: Array) -> Rule:
@@ -156,7 +187,7 @@ class IslandNetwork(KnownProblem):
         return lambda states: self.menu(states).best(scores.repeat(states.shape[1], axis=1))
 
     def definition(self) -> Sequence[object]:
-        constants = [getattr(self, f.name) for f in fields(self) if f.name not in ("name", "sites", "islands")]
+        constants = [getattr(self, f.name) for f in fields(self) if f.name not in ("name", "islands")]
         return self.table._replace(notes=()), constants
 
     def summary(self) -> str:

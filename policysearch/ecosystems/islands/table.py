@@ -25,7 +25,7 @@ MEANINGS = {
 }
 
 
-class Sites(NamedTuple):
+class IslandTable(NamedTuple):
     """Distances are in km."""
 
     names: tuple[str, ...]
@@ -36,12 +36,12 @@ class Sites(NamedTuple):
     between: Array  # (islands, islands)
     notes: tuple[str, ...] = ()  # how their table was read
 
-    def first(self, count: int) -> "Sites":
+    def first(self, count: int) -> "IslandTable":
         columns = self.population[:count], self.to_mainland[:count], self.to_source[:count]
-        return Sites(self.names[:count], *columns, self.stay[:, :count], self.between[:count, :count], self.notes)
+        return IslandTable(self.names[:count], *columns, self.stay[:, :count], self.between[:count, :count], self.notes)
 
 
-def torres_strait() -> Sites:
+def torres_strait() -> IslandTable:
     """From the data of Péron et al. (2017), QUT and CSIRO."""
     between = np.zeros((4, 4))
     between[np.tril_indices(4, -1)] = 2.142, 43.492, 45.089, 34.747, 34.496, 2.365
@@ -51,7 +51,7 @@ def torres_strait() -> Sites:
         (0.887795, 0.885106, 0.885106, 0.963856),
         (0.826635, 0.830433, 0.830433, 0.926573),
     ]
-    return Sites(
+    return IslandTable(
         names=("Thursday", "Horn", "Mulgrave", "Banks"),
         population=np.array([2548.0, 586, 818, 439]),
         to_mainland=np.array([26.656, 16.110, 65.610, 52.509]),
@@ -61,7 +61,7 @@ def torres_strait() -> Sites:
     )
 
 
-def read_sites(path: str | Path) -> Sites:
+def read_sites(path: str | Path) -> IslandTable:
     account = Account()
     table = with_header(read_grid(path, COLUMNS, account), COLUMNS)
     names = table.cells["island"][table.cells["island"] != ""]
@@ -82,7 +82,7 @@ def read_sites(path: str | Path) -> Sites:
             f"the distance between {names.iloc[one]!r} and {names.iloc[other]!r} is missing, or differs in the two "
             "rows; give it once, or twice alike.",
         )
-    return Sites(
+    return IslandTable(
         tuple(names),
         _within(table, "population", np.inf),
         _distances(table, "mainland"),

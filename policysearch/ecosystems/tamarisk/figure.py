@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,12 +13,14 @@ from matplotlib.lines import Line2D
 
 from policysearch.core.action_check import checked
 from policysearch.core.policy import Policy
-from policysearch.ecosystems.tamarisk.kernels import TREATMENTS
-from policysearch.ecosystems.tamarisk.model import Tamarisk
 from policysearch.ecosystems.tamarisk.river import River
+from policysearch.ecosystems.tamarisk.treatments import TREATMENTS
 from policysearch.numerics.compute import Array
 from policysearch.reports.style import COLOURS, GREY, new_figure, styled
-from policysearch.reports.usage import watch
+from policysearch.reports.usage import count_treatments
+
+if TYPE_CHECKING:
+    from policysearch.ecosystems.tamarisk.model import Tamarisk
 
 STEPS = 10
 TREATMENT_COLOURS = (GREY, COLOURS[3], COLOURS[2], COLOURS[0])
@@ -26,26 +28,25 @@ LABELLED_UP_TO = 24  # reaches
 
 
 @styled
-def draw_river_policy(problem: Tamarisk, policy: Policy, title: str) -> Figure:
+def draw_river_policy(problem: "Tamarisk", policy: Policy, title: str) -> Figure:
     river = problem.river
     size = 1.0 if len(river) <= 9 else 1.5
     figure = new_figure(title, 11 * size, 8 * size)
     first, *panels = figure.subplots(2, 2).ravel()
 
-    invaded = np.repeat([problem.slots, 0], len(river)).astype(np.int32)[:, None]
+    invaded = np.append(problem.reach_slots, np.zeros(len(river))).astype(np.int32)[:, None]
     plan = checked(problem, invaded, policy.act(invaded))[:, 0]
     draw_river(first, river, [TREATMENT_COLOURS[t] for t in plan], [TREATMENTS[t] if t else "" for t in plan])
     first.set_title("First step on a fully invaded river")
     keys = [Line2D([], [], color=colour, linewidth=5) for colour in TREATMENT_COLOURS]
     first.legend(keys, TREATMENTS, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4)
 
-    plans = np.array([transition.actions for transition in watch(policy, STEPS)])
-    times = [(plans == treatment).sum(axis=0).mean(axis=1) for treatment in (1, 2, 3)]
+    times, steps = count_treatments(policy, STEPS)
     scale = Normalize(0, max(np.max(times), 0.01))
     for axes, name, colour, counts in zip(panels, TREATMENTS[1:], TREATMENT_COLOURS[1:], times, strict=True):
         shades = LinearSegmentedColormap.from_list(name, ["#E4E4E4", colour])
         lines = draw_river(axes, river, shades(scale(counts)), [f"{count:.2f}" for count in counts])
-        axes.set_title(f"{name.capitalize()}: mean times in the first {len(plans)} steps")
+        axes.set_title(f"{name.capitalize()}: mean times in the first {steps} steps")
         if len(river) > LABELLED_UP_TO:
             lines.set(cmap=shades, norm=scale)
             figure.colorbar(lines, ax=axes, shrink=0.6)

@@ -6,12 +6,13 @@ import numpy as np
 
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
-from policysearch.ecosystems.tamarisk.forecast import Forecast
-from policysearch.ecosystems.tamarisk.kernels import ERADICATE, PLANT, RESTORE, Rates
+from policysearch.ecosystems.tamarisk.constants import reach_rates
+from policysearch.ecosystems.tamarisk.forecast import Forecast, forecast
 from policysearch.ecosystems.tamarisk.model import Tamarisk, require_river
+from policysearch.ecosystems.tamarisk.treatments import ERADICATE, PLANT, RESTORE
 from policysearch.numerics.compute import ONE, Array, kernel
 
-# What a unit of each outcome is worth. Counts are in reaches' worth of slots.
+# What a unit of each outcome is worth. Counts are in slots, divided by those of an average reach.
 PARAMETERS = (
     Parameter("cost", -0.05, -0.5, 0.0),
     Parameter("tamarisk", -0.5),
@@ -27,42 +28,67 @@ MAX_LOOKS = 8  # with more treatments than this in a step, several are added bet
 
 
 class Lookahead(ParametricPolicy):
+    """An outcome is worth the sum of its `PARAMETERS`, each times its weight.
+
+    >>> river = ps.Tamarisk(reaches=3, max_treated=1)
+    >>> only_reach_2_invaded = np.array([[0], [0], [1], [1], [1], [0]], np.int32)
+    >>> river.actions.describe(Lookahead(river).act(only_reach_2_invaded)[:, 0])
+    'eradicate reach 2'
+    """
+
     kind = "lookahead"
     problem: Tamarisk
 
     def __init__(self, problem: Problem, theta: Mapping[str, float] | None = None) -> None:
-        super().__init__(require_river(problem, self.kind), PARAMETERS, theta)
+        problem = require_river(problem, self.kind)
+        super().__init__(problem, PARAMETERS, theta)
+        damage = problem.per_reach["invaded_reach_cost"]
+        self._stakes = (damage / damage.mean() if damage.any() else damage + 1).astype(np.float32)
+        self._mean_slots = np.float32(problem.reach_slots.mean())
 
     def act(self, states: Array, step: int = 0) -> Array:
-        problem, menu = self.problem, self.problem.menu(states)
+        problem, river = self.problem, self.problem.river
         weights = self.theta.astype(np.float32)
-        prices = np.array(problem.prices[:3])
-        spending = (weights[0] * prices / max(prices.max(), 1e-12)).astype(np.float32)
+        prices = problem.prices[:, :3]
+        spending = (weights[0] * prices / max(prices.mean(axis=0).max(), 1e-12)).astype(np.float32)
+        menu = problem.menu(states)
         plan, left = menu.empty_plan()
         looks = min(menu.max_treated, MAX_LOOKS)
         for look in range(looks):
-            clear = _chance_clear(states, plan, problem.rates)
-            view = problem.outlook(states, plan)
-            gains = _gains(states, view, *clear, problem.river.height, problem.rates, weights[1:], spending)
+            added_clear, others_clear = _chance_clear(states, plan, problem.rates)
+            gains = _gains(
+                states,
+                view=forecast(states, plan, river.order, river.below, problem.rates),
+                added_clear=added_clear,
+                others_clear=others_clear,
+                height=river.height,
+                stakes=self._stakes,
+                mean_slots=self._mean_slots,
+                rates=problem.rates,
+                weights=weights[1:],
+                spending=spending,
+            )
             if not menu.extend(plan, left, gains, picks=(menu.max_treated + look) // looks):
                 break
         return plan
 
 
 @kernel
-def _chance_clear(states: Array, plan: Array, rates: Rates) -> tuple[Array, Array]:
+def _chance_clear(states: Array, plan: Array, rates: Array) -> tuple[Array, Array]:
     """For each reach: what clearing adds to the chance that no tamarisk survives in it, and the chance
     that none survives in any other reach."""
     reaches, episodes = plan.shape
     added, clear, others = np.ones((3, reaches, episodes), np.float32)
     untreated = np.empty(episodes, np.float32)
     for r in range(reaches):
-        treated, tamarisk = added[r], states[r]
+        rate = reach_rates(rates, r)
+        treated = added[r]
+        tamarisk = states[r]
         untreated[:] = ONE
-        for slot in range(int(rates.slots)):
+        for slot in range(int(rate.slots)):
             for e in range(episodes):
-                treated[e] *= rates.eradication if slot < tamarisk[e] else ONE
-                untreated[e] *= rates.death if slot < tamarisk[e] else ONE
+                treated[e] *= rate.eradication if slot < tamarisk[e] else ONE
+                untreated[e] *= rate.death if slot < tamarisk[e] else ONE
         for e in range(episodes):
             with_clearing, without = treated[e], untreated[e]
             clear[r, e] = with_clearing if (plan[r, e] == ERADICATE) | (plan[r, e] == RESTORE) else without
@@ -84,27 +110,39 @@ def _gains(
     added_clear: Array,
     others_clear: Array,
     height: Array,
-    rates: Rates,
+    stakes: Array,
+    mean_slots: np.float32,
+    rates: Array,
     weights: Array,
     spending: Array,
 ) -> Array:
-    """The change in the outcome's worth from adding each treatment to each untreated reach."""
+    """The change in the outcome's worth from adding each treatment to each untreated reach.
+
+    Args:
+        stakes: each reach's damage when it is invaded, against the average.
+        spending: (reaches, treatments), the weighted price of treating an average reach's worth of slots.
+    """
     tamarisk, tamarisk_height, native, native_height, here, elsewhere, reach_clear, river_clear = weights
     reaches, episodes = added_clear.shape
     gains = np.empty((3, reaches, episodes), np.float32)
     for r in range(reaches):
-        per_tamarisk, per_native = tamarisk + tamarisk_height * height[r], native + native_height * height[r]
+        rate = reach_rates(rates, r)
+        per_tamarisk = tamarisk + tamarisk_height * height[r]
+        per_native = native + native_height * height[r]
+        when_clear = reach_clear * stakes[r]
+        size = rate.slots / mean_slots
         eradicate, plant, restore = gains[ERADICATE - 1, r], gains[PLANT - 1, r], gains[RESTORE - 1, r]
-        eradicating, planting, restoring = spending
+        eradicating, planting, restoring = spending[r]
         for e in range(episodes):
-            invaded = np.float32(states[r, e]) / rates.slots
-            removed, per_gap = invaded * (rates.eradication - rates.death), here * view.exposure[r, e]
+            invaded = np.float32(states[r, e]) / mean_slots
+            removed = invaded * (rate.eradication - rate.death)
+            per_gap = here * view.exposure[r, e]
             cleared = removed * (per_gap - per_tamarisk - elsewhere * view.spread[r, e])
-            cleared += added_clear[r, e] * (reach_clear + river_clear * others_clear[r, e])
-            replanted = rates.eradication * rates.planting * (per_native - per_gap)
+            cleared += added_clear[r, e] * (when_clear + river_clear * others_clear[r, e])
+            replanted = rate.eradication * rate.planting * (per_native - per_gap)
             eradicate[e] = cleared + invaded * eradicating
             restore[e] = cleared + invaded * (restoring + replanted)
         for e in range(episodes):
-            empty = ONE - np.float32(states[r, e] + states[reaches + r, e]) / rates.slots
-            plant[e] = empty * (planting + rates.planting * (per_native - here * view.risk[r, e]))
+            empty = size - np.float32(states[r, e] + states[reaches + r, e]) / mean_slots
+            plant[e] = empty * (planting + rate.planting * (per_native - here * view.risk[r, e]))
     return gains

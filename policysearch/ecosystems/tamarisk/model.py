@@ -1,37 +1,63 @@
-"""Tamarisk in a river network, after Dietterich, Taleghan and Crowley. See docs/tamarisk.md."""
+"""The river as a problem."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from policysearch.core.menus import SUMMING, AllowedTreatments
+from policysearch.core.network import Sites
 from policysearch.core.objective import Objective
-from policysearch.core.problem import KnownProblem, NoSuchStateError, Problem, Rule, Step, require_listable
+from policysearch.core.policy import Policy
+from policysearch.core.problem import KnownProblem, Problem, Rule, Step, require_listable
 from policysearch.core.random import Draws
-from policysearch.core.spaces import SiteActions, Variable
-from policysearch.ecosystems.tamarisk import exact, kernels
-from policysearch.ecosystems.tamarisk.forecast import Forecast, outlook
+from policysearch.core.site_features import SiteFeatures
+from policysearch.core.sites import SiteProblem
+from policysearch.core.text import counted
+from policysearch.core.treatments import EXACT_FIT, SUMMING, AllowedTreatments
+from policysearch.core.variables import NoSuchStateError, Variable
+from policysearch.ecosystems.tamarisk import exact, kernels, treatments
+from policysearch.ecosystems.tamarisk import states as listing
+from policysearch.ecosystems.tamarisk.constants import PER_REACH, Prices, check_constant, price_table, rate_table
+from policysearch.ecosystems.tamarisk.features import reach_conditions, reach_features
+from policysearch.ecosystems.tamarisk.figure import draw_river_policy
 from policysearch.ecosystems.tamarisk.river import River
+from policysearch.ecosystems.tamarisk.table import REACH_HEADINGS
 from policysearch.errors import PolicySearchError, check_count, check_number
 from policysearch.numerics.compute import Array
 
-MAX_SLOTS = 1000
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 RULE_WORDS = {
     "upstream_first": "restore the invaded reaches, the farthest from the outlet first, as far as the limits allow",
     "eradicate_upstream_first": "eradicate tamarisk, the farthest from the outlet first, as far as the limits allow",
     "do_nothing": "treat nothing",
 }
+SURVEY_HEADINGS = {
+    "tamarisk": ("tamarisks", "tamarisk_plants", "tamarisk_count", "invasive"),
+    "native": ("natives", "native_plants", "native_count"),
+}
 
 
 @dataclass(eq=False, kw_only=True)
-class Tamarisk(KnownProblem):
+class Tamarisk(SiteProblem, KnownProblem):
+    """The settings are those of conf/problem/tamarisk.yaml. A river's own constants take the place of these.
+
+    A batch of states is an int32 array (2 x reaches, episodes): the tamarisk counts, and then the native counts.
+
+    >>> round(ps.solve(Tamarisk(reaches=3)).value, 4)
+    -14.4973
+    """
+
     name: str = "tamarisk"
     reaches: int = 7
     slots: int = 1
     network: River | str | Path | None = None  # replaces the binary tree of `reaches`
+    outlet: str | int | None = None  # the lowest reach to keep of a table
     max_treated: int = 2
     budget: float = 100.0
     discount: float = 0.9
@@ -53,154 +79,185 @@ class Tamarisk(KnownProblem):
 
     def __post_init__(self) -> None:
         self.objective = Objective.of(self.discount, self.horizon)
-        self._check_constants()
-        if self.network is None:
-            self.river = River.binary(self.reaches)
-        else:
-            self.river = self.network if isinstance(self.network, River) else River.read(self.network)
+        self._check_settings()
+        self.river = self._read_river()
         self.reaches = len(self.river)
-        self.slots = check_count("problem.slots", self.slots, 1, MAX_SLOTS)
+        self.slots = int(self.slots)
         self.max_treated = min(self.reaches, check_count("problem.max_treated", self.max_treated, 0))
-        self.spending_limit = self.budget * (1 + 1e-9)  # so that rounding never refuses an exact fit
-        self.prices = kernels.Prices(*(float(getattr(self, f"{item}_cost")) for item in kernels.Prices._fields))
-        self.rates, self._lanes = self.rates_in(np.float32), kernels.slot_lanes(self.slots)
-        self.actions = SiteActions(self.river.names, kernels.TREATMENTS)
-        self.variables = tuple(
-            Variable(f"{name} {plant}", 0, self.slots, site=reach, whole=True)
-            for plant in ("tamarisk", "native")
-            for reach, name in enumerate(self.river.names)
-        )
-        damage = self.reaches * (self.invaded_reach_cost + self.slots * self.tamarisk_slot_cost)
-        self.reward_range = -damage - min(self.budget, self.max_treated * self.slots * max(self.prices[:3])), 0.0
-        self.rule_words = RULE_WORDS
-        self.effort = max(1.0, self.reaches * (8 + self.slots + min(self.max_treated, 8)) / 100)
+        self.spending_limit = self.budget * EXACT_FIT
 
-    def _check_constants(self) -> None:
+        own = self.river.constants
+        self.per_reach = {name: np.full(self.reaches, own.get(name, getattr(self, name)), float) for name in PER_REACH}
+        self.uneven = [name for name, values in self.per_reach.items() if np.ptp(values)]  # the constants that differ
+        self.reach_slots = self.per_reach["slots"].astype(np.int64)
+        self.rates = rate_table(self.per_reach).astype(np.float32)
+        self.prices = price_table(self.per_reach)
+        self._all_slots = int(self.reach_slots.sum())
+        self._lanes = kernels.slot_lanes(self.reach_slots)
+
+        links = [(reach, below) for reach, below in enumerate(self.river.flows_into) if below >= 0]
+        attributes = {name: self.per_reach[name] for name in self.uneven}
+        self.sites = Sites(self.river.names, links, attributes, directed=True, headings=(*REACH_HEADINGS, "site"))
+        self.site_variables = tuple(
+            Variable(plant, 0, int(self.reach_slots.max()), whole=True, aliases=headings)
+            for plant, headings in SURVEY_HEADINGS.items()
+        )
+        self.treatments = treatments.TREATMENTS
+        self.rule_words = RULE_WORDS
+
+        price = Prices(*self.prices.T)
+        damage = np.sum(price.invaded_reach + self.reach_slots * price.tamarisk_slot)
+        dearest_treatments = np.sort(self.reach_slots * self.prices[:, :3].max(axis=1))[::-1]
+        self._dearest_plan = float(dearest_treatments[: self.max_treated].sum())
+        self.reward_range = -float(damage) - min(self.budget, self._dearest_plan), 0.0
+        self.effort = max(1.0, (self.reaches * (8 + min(self.max_treated, 8)) + self._all_slots) / 100)
+
+    def _check_settings(self) -> None:
         if self.objective.until_absorption:
             raise PolicySearchError(
                 "A river has no absorbing state; set problem.discount below 1, or set problem.horizon."
             )
-        check_number("problem.upstream_rate", self.upstream_rate, 0, 0.5, below=True)
-        check_number("problem.downstream_rate", self.downstream_rate, 0, 1, below=True)
-        check_number("problem.competition", self.competition, 1e-6, 1e6)
-        for key in ("death_rate", "eradication_success", "planting_success"):
-            check_number(f"problem.{key}", getattr(self, key), 0, 1)
-        for key in ("seeds_per_plant", "exogenous_tamarisk", "exogenous_native"):
-            check_number(f"problem.{key}", getattr(self, key), 0, 1e12)
-        for key in ("budget", *(f"{item}_cost" for item in kernels.Prices._fields)):
-            check_number(f"problem.{key}", getattr(self, key), 0, 1e15)
+        check_number("problem.budget", self.budget, 0, 1e15)
+        for name in PER_REACH:
+            check_constant(name, getattr(self, name), label=f"problem.{name}")
 
-    def rates_in(self, precision: type[np.floating]) -> kernels.Rates:
-        up, down = self.upstream_rate, self.downstream_rate
-        staying = (1 - 2 * up) * (1 - down) / (1 - up * down)
-        return kernels.Rates(
-            slots=precision(self.slots),
-            death=precision(self.death_rate),
-            eradication=precision(self.eradication_success),
-            planting=precision(self.planting_success),
-            upstream=precision(up),
-            downstream=precision(down),
-            seeds=precision(self.seeds_per_plant * staying / self.slots),
-            outside_tamarisk=precision(self.exogenous_tamarisk / self.slots),
-            outside_native=precision(self.exogenous_native / self.slots),
-            competition=precision(self.competition),
-        )
+    def _read_river(self) -> River:
+        if self.network is not None and not isinstance(self.network, River):
+            return River.read(self.network, self.outlet)
+        if self.outlet is not None:
+            raise PolicySearchError("problem.outlet picks a basin of a table; give that table as problem.network.")
+        return River.binary(self.reaches) if self.network is None else self.network
+
+    # Dynamics
 
     def start(self, draws: Draws) -> Array:
-        return kernels.start(draws.keys, draws.reserve(self.reaches * self.slots), self.reaches, self.slots)
+        return kernels.start(draws.keys, draws.reserve(self._all_slots), self.reach_slots)
 
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
-        counter = draws.reserve(2 * self.reaches * self.slots)
-        tree = self.river.order, self.river.below
-        return Step(*kernels.step(states, actions, draws.keys, counter, *tree, self.rates, self.prices, self._lanes))
+        counter = draws.reserve(2 * self._all_slots)
+        river = self.river
+        after, rewards = kernels.step(
+            states, actions, draws.keys, counter, river.order, river.below, self.rates, self.prices, self._lanes
+        )
+        return Step(after, rewards)
+
+    # Observations
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:  # type: ignore[override]
+        """Each with its own reach's slots as its limit."""
+        slots = np.tile(self.reach_slots, 2).tolist()
+        return tuple(replace(v, high=high) for v, high in zip(super().variables, slots, strict=True))
+
+    def states_from(self, values: Array) -> Array:
+        states = super().states_from(values)
+        crowded = self.observe_sites(states).sum(axis=0) > self.reach_slots[:, None]
+
+        def message(episode: int) -> str:
+            reach = crowded[:, episode].argmax()
+            return (
+                f"{self.river.names[reach]!r} has more plants than the model's {self.reach_slots[reach]} slots; "
+                "correct the counts, or search again with more slots."
+            )
+
+        if crowded.any():
+            raise NoSuchStateError(crowded.any(axis=0), message)
+        return states
+
+    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+        tamarisk, natives = self.observe_sites(states).sum(axis=1)
+        return {"tamarisk": tamarisk, "natives": natives, "spend": self.menu(states).spending(actions)}
+
+    def site_features(self) -> SiteFeatures:
+        return reach_features(self)
+
+    def site_conditions(self, states: Array) -> Sequence[tuple[Variable, Array]]:
+        return reach_conditions(self, states) + self.attribute_conditions()
+
+    def site_order(self) -> tuple[Array, str]:
+        return np.argsort(self.river.depth, kind="stable")[::-1].copy(), "the farthest from the outlet first"
+
+    # Actions
 
     def menu(self, states: Array) -> AllowedTreatments:
-        costs = kernels.treatment_costs(states, self.slots, self.prices)
+        costs = treatments.treatment_costs(states, self.reach_slots, self.prices)
         return AllowedTreatments(costs, np.full(states.shape[1], self.spending_limit), self.max_treated)
 
     def permits(self, states: Array, actions: Array) -> Array:
-        budget = self.spending_limit * SUMMING
-        return kernels.permits(states, actions, self.slots, self._treatment_prices, budget, self.max_treated)
-
-    @cached_property
-    def _treatment_prices(self) -> Array:
-        """As an array, which a kernel is handed faster than a named tuple."""
-        return np.array([self.prices.eradicate, self.prices.plant, self.prices.restore])
-
-    def states_from(self, values: Array) -> Array:
-        states = super().states_from(values).astype(np.int32, order="C")
-        if (crowded := states[: self.reaches] + states[self.reaches :] > self.slots).any():
-            raise NoSuchStateError(
-                crowded.max(axis=0),
-                lambda e: (
-                    f"{self.river.names[crowded[:, e].argmax()]!r} has more plants than the model's "
-                    f"{self.slots} slots; correct the counts, or search again with more problem.slots."
-                ),
-            )
-        return states
-
-    def outlook(self, states: Array, plan: Array) -> Forecast:
-        return outlook(states, plan, self.river.order, self.river.below, self.rates)
+        budget = self.spending_limit * SUMMING if self._dearest_plan > self.spending_limit else math.inf
+        return treatments.permits(states, actions, self.reach_slots, self.prices, budget, self.max_treated)
 
     def rules(self) -> Mapping[str, Rule]:
-        farthest_first = np.argsort(self.river.depth, kind="stable")[::-1].copy()
+        farthest_first, _ = self.site_order()
 
-        def upstream_first(treatment: int, price: float) -> Rule:
-            limits = self.spending_limit, self.max_treated
-            return lambda states: kernels.clear_in_order(states, farthest_first, treatment, price, *limits)
+        def clear(treatment: int, states: Array) -> Array:
+            return treatments.clear_in_order(
+                states, farthest_first, treatment, self.prices, self.spending_limit, self.max_treated
+            )
 
         return {
-            "upstream_first": upstream_first(kernels.RESTORE, self.prices.restore),
-            "eradicate_upstream_first": upstream_first(kernels.ERADICATE, self.prices.eradicate),
-            "do_nothing": lambda states: np.zeros((self.reaches, states.shape[1]), np.int32),
+            "upstream_first": partial(clear, treatments.RESTORE),
+            "eradicate_upstream_first": partial(clear, treatments.ERADICATE),
+            "do_nothing": self.idle_rule(),
         }
 
-    def definition(self) -> Sequence[object]:
-        constants = [float(getattr(self, f.name)) for f in fields(self) if f.name not in ("name", "network", "horizon")]
-        return self.river.names, self.river.flows_into, constants, self.objective
+    # Exact dynamics
 
-    def summary(self) -> str:
-        sizes = (
-            f"{self.reaches:,} reaches x {self.slots} slot{'s' * (self.slots > 1)}, {self._count_states()} states; "
-            f"at most {self.max_treated} treated and {self.budget:g} spent a step"
-        )
-        return "; ".join([sizes, *self.river.notes])
-
-    def _count_states(self) -> str:
-        contents = len(exact.reach_contents(self.slots)[0])
-        digits = self.reaches * np.log10(contents)
-        return f"{contents**self.reaches:,}" if digits < 12 else f"about 10^{digits:.0f}"
+    @cached_property
+    def _work(self) -> float:
+        return exact.work(self.reach_slots, self.max_treated)
 
     def too_large(self) -> str | None:
-        if exact.work(self.reaches, self.slots, self.max_treated) <= exact.MAX_WORK:
-            return self.objective.too_long_for(len(exact.reach_contents(self.slots)[0]) ** self.reaches)
+        if self._work <= exact.MAX_WORK:
+            return self.objective.too_long_for(math.prod(listing.content_counts(self.reach_slots)))
         return (
             f"{self.name} is too large to solve exactly ({self._count_states()} states, where the limit is about "
             "12 reaches x 1 slot, 7 x 2 or 4 x 5); use search or evaluate, which sample it, or a smaller river."
         )
 
     def is_cheap(self) -> bool:
-        return exact.work(self.reaches, self.slots, self.max_treated) <= exact.CHEAP_WORK
+        return self._work <= exact.CHEAP_WORK
 
     def list_states(self) -> Array:
         require_listable(self)
-        return exact.list_states(self.reaches, self.slots)
+        return listing.list_states(self.reach_slots)
 
     def index(self, states: Array) -> Array:
-        contents = exact.content_index(states[: self.reaches], states[self.reaches :], self.slots)
-        return exact.strides(self.reaches, self.slots) @ contents
+        return listing.index(states, self.reach_slots)
 
     def start_distribution(self) -> Array:
-        return exact.start_distribution(self.reaches, self.slots)
+        return listing.start_distribution(self.reach_slots)
 
     def build_mdp(self) -> exact.RiverMDP:
-        rates, limits = self.rates_in(np.float64), (self.max_treated, self.spending_limit)
-        return exact.build(self.list_states(), self.river, rates, self.prices, *limits)
+        require_listable(self)
+        return exact.build(self.river, rate_table(self.per_reach), self.prices, self.max_treated, self.spending_limit)
+
+    # Identity and presentation
+
+    def definition(self) -> Sequence[object]:
+        limits = self.max_treated, float(self.budget)
+        return self.river.names, self.river.flows_into, self.per_reach, limits, self.objective
+
+    def summary(self) -> str:
+        fewest, most = self.reach_slots.min(), self.reach_slots.max()
+        slots = counted(most, "slot") if fewest == most else f"{fewest} to {most} slots"
+        sizes = f"{self.reaches:,} reaches x {slots}, {self._count_states()} states"
+        limits = f"at most {self.max_treated} treated and {self.budget:g} spent a step"
+        return "; ".join([sizes, limits, *self.river.notes])
+
+    def _count_states(self) -> str:
+        contents = listing.content_counts(self.reach_slots)
+        digits = np.log10(contents).sum()
+        return f"{math.prod(contents):,}" if digits < 12 else f"about 10^{digits:.0f}"
+
+    def figure(self, policy: Policy, title: str) -> "Figure":
+        return draw_river_policy(self, policy, title)
 
 
 def require_river(problem: Problem, policy: str) -> Tamarisk:
+    """The problem, if a policy class for rivers applies to it."""
     if not isinstance(problem, Tamarisk):
         raise PolicySearchError(
-            f"The policy {policy} is for rivers, and {problem.name} is not one; set policy to threshold or linear."
+            f"The policy {policy} is for rivers, and {problem.name} is not one; leave policy out for the default."
         )
     return problem

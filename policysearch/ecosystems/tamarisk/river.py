@@ -1,38 +1,57 @@
 """The shape of a river: a tree of named reaches."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from policysearch.errors import PolicySearchError, check_count, suggest
-from policysearch.formats.account import Account
-from policysearch.formats.labels import match_key
-from policysearch.formats.sources import read_grid
-from policysearch.formats.tables import is_blank, with_header
+from policysearch.ecosystems.tamarisk.constants import PER_REACH, check_constant
+from policysearch.ecosystems.tamarisk.table import read_basin
+from policysearch.errors import PolicySearchError, check_choice, check_count
 from policysearch.numerics.compute import Array
 
 MAX_REACHES = 20_000
-COLUMNS = {
-    "reach": ("reach", "reach_name", "reach_id", "name", "id", "from"),
-    "flows_into": ("flows_into", "flows_to", "downstream", "to"),
-}
-MEANINGS = {
-    "a constant that differs between reaches, while the model has one for all": "slot slots cost costs price budget "
-    "death eradication planting seeds exogenous competition upstreamrate downstreamrate maxtreated discount horizon"
-}
 
 
 @dataclass(frozen=True)
 class River:
+    """One basin.
+
+    Attributes:
+        names: of the reaches.
+        flows_into: the position of the reach below each, and -1 for the outlet.
+        constants: a value for each reach, for any of the settings that reaches can differ in.
+        notes: how its table was read.
+
+    >>> river = River(("Mouth", "North", "South"), flows_into=(-1, 0, 0), constants={"slots": (3, 1, 2)})
+    >>> river.depth.tolist(), ps.Tamarisk(network=river).reach_slots.tolist()
+    ([0, 1, 1], [3, 1, 2])
+    """
+
     names: tuple[str, ...]
-    flows_into: tuple[int, ...]  # the index of the reach below each; -1 for the outlet
-    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)  # how its table was read
+    flows_into: tuple[int, ...]
+    constants: Mapping[str, Sequence[float]] = field(default_factory=dict, hash=False)
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        check_count("The number of reaches", len(self.names), 1, MAX_REACHES)
-        if len(self.flows_into) != len(self.names) or not all(-1 <= i < len(self) for i in self.flows_into):
+        if len(self) > MAX_REACHES:
+            raise PolicySearchError(
+                f"The river has {len(self):,} reaches, and the limit is {MAX_REACHES:,}; choose a tributary's basin "
+                "with problem.outlet, or merge short reaches."
+            )
+        check_count("The number of reaches", len(self))
+        self._check_shape()
+        for name, values in self.constants.items():
+            check_choice("constant of a reach called", name, PER_REACH)
+            if np.shape(values) != (len(self),):
+                raise PolicySearchError(f"The river's {name} needs a number for each of its {len(self):,} reaches.")
+            for reach, value in zip(self.names, np.asarray(values).tolist(), strict=True):
+                check_constant(name, value, label=f"The {name} of {reach!r}")
+
+    def _check_shape(self) -> None:
+        if len(self.flows_into) != len(self) or not all(-1 <= below < len(self) for below in self.flows_into):
             raise PolicySearchError("flows_into needs, for each reach, the index of the one below it or -1.")
         outlets = [name for name, below in zip(self.names, self.flows_into, strict=True) if below < 0]
         if len(outlets) > 1:
@@ -56,26 +75,9 @@ class River:
         return cls(tuple(f"reach {i}" for i in indices), tuple((i - 1) // 2 for i in indices))
 
     @classmethod
-    def read(cls, path: str | Path) -> "River":
-        """A river from a table with the columns `reach` and `flows_into`."""
-        account = Account()
-        table = with_header(read_grid(path, COLUMNS, account), COLUMNS).reading(COLUMNS, meanings=MEANINGS)
-        names = table.labels("reach")
-        positions: dict[str, int] = {}
-        for line, name in names.items():
-            if match_key(name) in positions:
-                raise table.error(line, f"reach {name!r} is listed twice; give each reach one row.")
-            positions[match_key(name)] = len(positions)
-        flows_into = []
-        for line, below in table.cells["flows_into"].items():
-            if match_key(below) not in positions and not is_blank(below):
-                raise table.error(
-                    line,
-                    f"{names[line]!r} flows into {below!r}, which is not a reach; leave the cell empty "
-                    f"for the outlet. {suggest(below, names)}",
-                )
-            flows_into.append(positions.get(match_key(below), -1))
-        return cls(tuple(names), tuple(flows_into), account.close())
+    def read(cls, path: str | Path, outlet: object = None) -> "River":
+        """From a table with the columns `reach` and `flows_into`. `outlet` names the lowest reach to keep."""
+        return cls(*read_basin(path, outlet))
 
     @cached_property
     def below(self) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from policysearch.core.random import Draws
-from policysearch.core.spaces import Variable
+from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
 
 

@@ -7,15 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
+from policysearch.core.actions import ActionMask, NamedActions
 from policysearch.core.end_components import EndComponents, EndlessError
 from policysearch.core.mdp import TabularMDP
-from policysearch.core.menus import ActionMask, is_allowed
 from policysearch.core.objective import Objective
-from policysearch.core.problem import KnownProblem, NoSuchStateError, Rule, Step, check_range
+from policysearch.core.problem import KnownProblem, Rule, Step
 from policysearch.core.random import Draws
-from policysearch.core.spaces import NamedActions, Variable, describe_state
+from policysearch.core.variables import NoSuchStateError, Variable, check_range, describe_state
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, kernel
+from policysearch.numerics.selection import is_allowed
 
 
 @dataclass(eq=False, kw_only=True)
@@ -91,6 +92,9 @@ class TabularProblem(KnownProblem):
 
     def typical_states(self, draws: Draws) -> Array:
         return (draws.uniform()[0] * self.model.n_states).astype(np.int32)
+
+    def tabulated_states(self) -> Array:
+        return self.list_states()
 
     def _pairs(self, states: Array, actions: Array) -> Array:
         pairs = self.model.find(states, actions)

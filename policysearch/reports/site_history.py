@@ -14,7 +14,7 @@ LABELLED_UP_TO = 40  # sites
 
 
 @styled
-def draw_site_policy(policy: Policy, title: str) -> Figure:
+def draw_site_history(policy: Policy, title: str) -> Figure:
     """A panel for each category, but the first, of the sites' variables, such as infested or reserved."""
     problem = policy.problem
     panels: dict[tuple[str, int], list[int]] = {}

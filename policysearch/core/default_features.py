@@ -1,0 +1,175 @@
+"""The features of a site problem that has none of its own."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import combinations, product
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from policysearch.core.random import Draws, Stream
+from policysearch.core.site_features import BASE, SiteFeatures, Weight
+from policysearch.core.variables import Variable
+from policysearch.numerics.compute import Array
+
+if TYPE_CHECKING:
+    from policysearch.core.sites import SiteProblem
+
+MOST_FEATURES = 64
+MOST_WEIGHTS = 100  # of `priority`, which is what every optimizer takes
+MOST_CATEGORIES = 8  # of a text attribute that becomes features
+SCALING_VALUES = 20_000  # sites x states, on which the user's own features are scaled
+
+OwnFeatures = Callable[[Array], Mapping[str, Array]]  # from states to arrays that broadcast to (sites, episodes)
+
+
+class Batch(NamedTuple):
+    """What the features of one batch are made from."""
+
+    observed: Array  # (site variables, sites, episodes)
+    shared: Array  # (shared variables, episodes)
+    own: Mapping[str, Array]
+    features: Array  # (features, sites, episodes), of which the earlier rows are filled in
+
+
+Formula = Callable[[Batch, Array], object]  # it writes a feature into its second argument, (sites, episodes)
+
+
+class DefaultFeatures:
+    """In order of importance, since the last are left out where there would be too many:
+
+    1. `base`, the user's own features, and the site's variables and attributes, each scaled from 0 to about 1;
+    2. the shared variables, and `X_around`, which is a variable summed over the site's incoming links;
+    3. `links`, the weight of its outgoing links, and `X_onward`, which is an attribute summed over those;
+    4. `X_x_Y`, the product of one of its variables with one of the above.
+
+    Args:
+        own: the user's own features.
+    """
+
+    def __init__(self, problem: "SiteProblem", own: OwnFeatures | None = None) -> None:
+        self.problem = problem
+        self.own = own
+        self.names: list[str] = []
+        self.formulas: list[Formula] = []
+        sites = problem.sites
+        columns = dict(pair for name, column in sites.attributes.items() for pair in _numeric_columns(name, column))
+
+        self._add_fixed(BASE, np.ones((1, 1), np.float32))
+        if own:
+            self._add_own(own)
+        variables = self._add_variables(problem.site_variables, lambda batch: batch.observed)
+        context = [self._add_fixed(name, column) for name, column in columns.items()]
+        context += self._add_variables(problem.shared_variables, lambda batch: batch.shared)
+        if sites.links.nnz:
+            context += self._add_neighbours(variables, columns)
+        for one, other in (*product(variables, context), *combinations(variables, 2)):
+            self._add_product(one, other)
+        del self.names[MOST_FEATURES:], self.formulas[MOST_FEATURES:]
+
+    def features(self) -> SiteFeatures:
+        """With a weight for each treatment on each feature, up to `MOST_WEIGHTS`."""
+        treatments = self.problem.treatments
+        weighted = self.names[: max(1, MOST_WEIGHTS // (len(treatments) - 1))]
+        weights = {
+            f"{treatments[treatment]}_{feature}": Weight(feature, (treatment,))
+            for treatment in range(1, len(treatments))
+            for feature in weighted
+        }
+        return SiteFeatures(tuple(self.names), self.compute, weights)
+
+    def compute(self, states: Array) -> Array:
+        """(features, sites, episodes)"""
+        problem = self.problem
+        features = np.empty((len(self.names), len(problem.sites), states.shape[-1]), np.float32)
+        own = self.own(states) if self.own else {}
+        batch = Batch(problem.observe_sites(states), problem.observe_shared(states), own, features)
+        for formula, row in zip(self.formulas, features, strict=True):
+            formula(batch, row)
+        return features
+
+    def _add(self, name: str, formula: Formula) -> int:
+        """Returns the new feature's row."""
+        while name in self.names:
+            name += "_"
+        self.names.append(name)
+        self.formulas.append(formula)
+        return len(self.names) - 1
+
+    def _add_fixed(self, name: str, column: Array) -> int:
+        return self._add(name, lambda _, out: np.copyto(out, column))
+
+    def _add_product(self, one: int, other: int) -> int:
+        name = f"{self.names[one]}_x_{self.names[other]}"
+        return self._add(name, lambda batch, out: np.multiply(batch.features[one], batch.features[other], out=out))
+
+    def _add_sum(self, name: str, links: csr_array, row: int) -> int:
+        return self._add(name, lambda batch, out: np.copyto(out, links @ batch.features[row]))
+
+    def _add_own(self, own: OwnFeatures) -> None:
+        episodes = range(max(8, SCALING_VALUES // len(self.problem.sites)))
+        states = self.problem.typical_states(Draws.for_episodes(0, Stream.MODEL, episodes))
+        for name, sample in own(states).items():
+            self._add(name, _scaling(lambda batch, name=name: batch.own[name], *_usual_range(sample)))  # type: ignore[misc]
+
+    def _add_variables(self, variables: Iterable[Variable], table: Callable[[Batch], Array]) -> list[int]:
+        """A numeric variable runs from 0 to 1 between its limits. Each category but the first is 0 or 1."""
+        added = []
+        for row, variable in enumerate(variables):
+
+            def values(batch: Batch, row: int = row) -> Array:
+                return table(batch)[row]
+
+            if not variable.categories:
+                added.append(self._add(variable.name, _scaling(values, variable.low, variable.high)))
+            for code, category in enumerate(variable.categories[1:], start=1):
+                added.append(self._add(f"{variable.name}_{category}", _indicator(values, code)))
+        return added
+
+    def _add_neighbours(self, variables: list[int], columns: Mapping[str, Array]) -> list[int]:
+        sites = self.problem.sites
+        incoming, outgoing = _normalised(sites.links), _normalised(sites.outgoing)
+        added = [self._add_sum(f"{self.names[row]}_around", incoming, row) for row in variables]
+        if sites.directed:
+            added += [self._add_sum(f"{self.names[row]}_onward", outgoing, row) for row in variables]
+        added.append(self._add_fixed("links", outgoing.sum(axis=1)[:, None]))
+        added += [self._add_fixed(f"{name}_onward", outgoing @ column) for name, column in columns.items()]
+        return added
+
+
+def _scaling(values: Callable[[Batch], Array], low: float, high: float) -> Formula:
+    factor = 1 / (high - low) if high > low else 1.0
+
+    def formula(batch: Batch, out: Array) -> None:
+        np.subtract(values(batch), low, out=out, casting="unsafe")
+        out *= factor
+
+    return formula
+
+
+def _indicator(values: Callable[[Batch], Array], code: int) -> Formula:
+    return lambda batch, out: np.copyto(out, values(batch) == code)
+
+
+def _usual_range(values: Array) -> tuple[float, float]:
+    """From the least value to the 95th percentile, so that one huge site does not flatten all others."""
+    values = np.asarray(values, float)
+    low = float(values.min())
+    high = float(np.quantile(values, 0.95, method="higher"))
+    return low, high if high > low else float(values.max())
+
+
+def _numeric_columns(name: str, column: Array) -> Iterator[tuple[str, Array]]:
+    """An attribute as features (sites, 1). Text gives one for each category but the first."""
+    if column.dtype.kind in "biuf":
+        low, high = _usual_range(column)
+        yield name, ((column - low) / (high - low or 1)).astype(np.float32)
+    elif len(categories := np.unique(column)) <= MOST_CATEGORIES:
+        for category in categories[1:]:
+            yield f"{name}_{category}", (column == category).astype(np.float32)
+
+
+def _normalised(links: csr_array) -> csr_array:
+    """So that the weights of a well-linked site sum to 1."""
+    _, usual = _usual_range(np.append(abs(links).sum(axis=1), 0))
+    return (links / (usual or 1)).astype(np.float32)

@@ -1,0 +1,178 @@
+"""What users' simulators share: settings that declare variables, and states that hold just those variables."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from policysearch.core.problem import FiniteProblem, require_listable
+from policysearch.core.random import Draws
+from policysearch.core.text import as_labels
+from policysearch.core.variables import Variable, check_range
+from policysearch.errors import PolicySearchError, check_numbers
+from policysearch.formats.labels import check_distinct
+from policysearch.numerics.compute import Array
+from policysearch.problems.own_code import OwnCode
+from policysearch.usercode.loading import seeded, user_code_lock
+
+MOST_LISTED = 200_000  # states
+
+
+class DeclaredSimulator(OwnCode, FiniteProblem):
+    """A batch of states is a float array (variables, episodes), with each category as its position in the list.
+
+    A continuous variable may pass its limits, which only set its scale. Where there is none, every combination of the
+    variables' values is a state, and they are listed with the last variable changing fastest.
+    """
+
+    @cached_property
+    def _low(self) -> Array:
+        return np.array([[variable.low] for variable in self.variables], float)
+
+    @cached_property
+    def _high(self) -> Array:
+        return np.array([[variable.high] for variable in self.variables], float)
+
+    @cached_property
+    def _discrete(self) -> Array:
+        return np.array([[variable.discrete] for variable in self.variables])
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        """How many values each variable has, if it is discrete."""
+        return [int(variable.high - variable.low) + 1 for variable in self.variables]
+
+    def typical_states(self, draws: Draws) -> Array:
+        """Uniform over the variables' ranges."""
+        states = self._low + draws.uniform(len(self.variables)) * (self._high - self._low + self._discrete)
+        return np.where(self._discrete, np.floor(states), states)
+
+    def states_from(self, values: Array) -> Array:
+        for variable, row in zip(self.variables, values, strict=True):
+            if variable.discrete:
+                check_range(variable, row)
+        return values
+
+    def return_range(self, step: int = 0) -> tuple[float, float] | None:
+        """An episode may end at any step, after which it earns nothing."""
+        limits = super().return_range(step)
+        return limits and (min(limits[0], 0), max(limits[1], 0))
+
+    def count_states(self) -> str:
+        """In words."""
+        if not self._discrete.all():
+            return "continuous"
+        digits = sum(map(math.log10, self._sizes))
+        return f"{math.prod(self._sizes):,}" if digits < 15 else f"about 10^{digits:.0f}"
+
+    def too_large(self) -> str | None:
+        if not self._discrete.all():
+            name = self.variables[self._discrete.argmin()].name
+            return f"The states of {self.name} cannot be listed, as {name!r} is continuous; round it, or use search."
+        count = math.prod(self._sizes)
+        if count > MOST_LISTED:
+            return (
+                f"{self.name} has {self.count_states()} states, and at most {MOST_LISTED:,} are listed; coarsen it, or "
+                "use search."
+            )
+        if self.has_too_many_pairs(count):
+            return f"{self.name} has too many actions in its {count:,} states to list them; allow fewer, or use search."
+        return self.objective.too_long_for(count)
+
+    @abstractmethod
+    def has_too_many_pairs(self, states: int) -> bool:
+        """Whether the actions that so many states allow are too many to list."""
+
+    def list_states(self) -> Array:
+        require_listable(self)
+        return np.array(np.unravel_index(np.arange(math.prod(self._sizes)), self._sizes)) + self._low
+
+    def index(self, states: Array) -> Array:
+        return np.ravel_multi_index(tuple((states - self._low).astype(int)), self._sizes)
+
+    def reward_fault(self, rewards: Array) -> tuple[int, str] | None:
+        """The first episode whose reward cannot be right, and what to say of it."""
+        finite = np.isfinite(rewards)
+        if not finite.all():
+            episode = int(finite.argmin())
+            return episode, f"returned the reward {rewards[episode]}; make it a finite number"
+        if self.reward_range is None:
+            return None
+        outside = (rewards < self.reward_range[0]) | (rewards > self.reward_range[1])
+        if not outside.any():
+            return None
+        episode = int(outside.argmax())
+        return episode, f"returned the reward {rewards[episode]:g}; widen problem.reward_range"
+
+
+@contextmanager
+def running_user_code(seed: int | None) -> Iterator[None]:
+    """On one thread at a time. Seeding takes time, so code that should draw nothing gets no seed."""
+    guard = user_code_lock if seed is None else seeded(seed)
+    with guard, np.errstate(all="ignore"):
+        yield
+
+
+def declared_variables(declared: Mapping[str, Any]) -> tuple[Variable, ...]:
+    """From `problem.variables`, which has [low, high] or a list of categories for each."""
+    return tuple(_variable(str(name), values) for name, values in declared.items())
+
+
+def _variable(name: str, values: Any) -> Variable:
+    if not isinstance(values, list | tuple) or not values:
+        raise PolicySearchError(f"problem.variables.{name} is {values!r}; give [low, high], or a list of categories.")
+    is_range = len(values) == 2 and all(isinstance(x, Real) and not isinstance(x, bool) for x in values)
+    if not is_range:
+        categories = as_labels(values)
+        check_distinct(categories, f"{name} value")
+        return Variable.categorical(name, categories)
+    low, high = values
+    if not -math.inf < low <= high < math.inf:
+        raise PolicySearchError(f"problem.variables.{name} is {list(values)}; give finite limits, the lower first.")
+    return Variable(name, low, high, whole=all(isinstance(x, int | np.integer) for x in values))
+
+
+def declared_reward_range(limits: Sequence[float] | None) -> tuple[float, float] | None:
+    if limits is None:
+        return None
+    low, high = sorted(check_numbers("problem.reward_range", limits, 2))
+    return low, high
+
+
+def check_start_names(start: Any, variables: Sequence[Variable]) -> None:
+    names = [variable.name for variable in variables]
+    if not isinstance(start, Mapping) or set(start) - set(names):
+        raise PolicySearchError(f"problem.start is {start!r}; give {{name: value, ...}} for any of {', '.join(names)}.")
+
+
+def start_value(variable: Variable, value: Any) -> float:
+    """An entry of `problem.start`, as states hold it."""
+    (label,) = as_labels([value])
+    if variable.categories:
+        value = variable.categories.index(label) if label in variable.categories else None
+    if not isinstance(value, Real) or is_impossible(variable, np.array(float(value))):
+        raise PolicySearchError(f"problem.start.{variable.name} is {label}; give it one of that variable's values.")
+    return float(value)
+
+
+def is_impossible(variable: Variable, values: Array) -> Array:
+    """Which of these values the variable cannot take."""
+    if not variable.discrete:
+        return ~np.isfinite(values)
+    return (values < variable.low) | (values > variable.high) | (values != np.round(values))
+
+
+def explain_impossible(variable: Variable, value: float, where: str = "") -> str:
+    """What to say of code that returned such a value."""
+    remedy = f"keep it a whole number from {variable.low:g} to {variable.high:g}, or change problem.variables"
+    return f"returned {variable.name} = {value:g}{where}; {remedy if np.isfinite(value) else 'make it a finite number'}"
+
+
+def module_name(code: Any) -> str:
+    """That of the module that holds a function or class, which is a simulator's default name."""
+    return str(getattr(code, "func", code).__module__).rpartition(".")[2].strip("_")

@@ -1,0 +1,137 @@
+"""A map of a network of sites: where a policy treats, and what becomes of each site."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from scipy.sparse import triu
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from policysearch.core.network import Sites
+from policysearch.core.policy import Policy
+from policysearch.core.problem import variable_measures
+from policysearch.core.sites import SiteProblem
+from policysearch.numerics.compute import Array
+from policysearch.reports.style import COLOURS, GREY, new_figure, styled
+from policysearch.reports.usage import count_treatments, watch
+
+STEPS = 10
+MOST_PANELS = 9
+LABELLED_UP_TO = 30  # sites
+MOST_LINKS = 30_000  # that are drawn
+PIVOTS = 30  # sites whose distances to all others lay a network out
+
+
+@styled
+def draw_site_map(problem: SiteProblem, policy: Policy, title: str) -> Figure:
+    """A panel for each treatment that is used, and then one for each site variable."""
+    times, steps = count_treatments(policy, STEPS)
+    used = {name: counts for name, counts in zip(problem.treatments[1:], times, strict=True) if counts.any()}
+    panels = [(f"{name}: mean times in the first {steps} steps", counts) for name, counts in used.items()]
+    panels = (panels + _outcomes(problem, policy))[:MOST_PANELS]
+    if never := [name for name in problem.treatments[1:] if name not in used]:
+        title += f" (never {', '.join(never)})"
+
+    columns = 2 if len(panels) == 4 else min(3, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = new_figure(title, max(7, 5.2 * columns), 0.6 + 4.6 * rows)
+    positions = layout(problem.sites)
+    for number, (heading, values) in enumerate(panels):
+        axes = figure.add_subplot(rows, columns, number + 1)
+        _draw_panel(axes, problem.sites, positions, values, COLOURS[number % 6])
+        axes.set_title(textwrap.fill(heading, 48))
+    return figure
+
+
+def _outcomes(problem: SiteProblem, policy: Policy) -> list[tuple[str, Array]]:
+    """Each site variable's mean over the episodes that are still running at the last step."""
+    for transition in watch(policy, STEPS + 1):
+        last = transition
+    measures = variable_measures(problem.site_variables, problem.observe_sites(last.states))
+    return [(f"{name}: mean after {last.step} steps", values.mean(axis=1)) for name, values in measures.items()]
+
+
+def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colour: str) -> None:
+    links = triu(abs(sites.links) + abs(sites.outgoing), k=1).tocoo()
+    if links.nnz <= MOST_LINKS:
+        segments = np.stack([positions[links.row], positions[links.col]], axis=1)
+        width = float(np.clip(12 / np.sqrt(len(sites)), 0.3, 1.5))
+        axes.add_collection(LineCollection(list(segments), colors=GREY, linewidths=width, zorder=1))
+    shades = LinearSegmentedColormap.from_list(colour, ["#F4F4F4", colour])
+    is_small = len(sites) <= 300
+    dots = axes.scatter(
+        x=positions[:, 0],
+        y=positions[:, 1],
+        c=values,
+        s=np.clip(18_000 / len(sites), 1, 260),
+        cmap=shades,
+        vmin=min(0, values.min()),
+        vmax=values.max() if values.any() else 1,
+        edgecolors="#555555",
+        linewidths=0.6 if is_small else 0,
+        zorder=2,
+    )
+    if len(sites) <= LABELLED_UP_TO:
+        for name, position in zip(sites.names, positions, strict=True):
+            label = textwrap.fill(name, 14, max_lines=2, placeholder="…")
+            axes.annotate(label, position, (0, -11), textcoords="offset points", ha="center", va="top", fontsize=8)
+    axes.figure.colorbar(dots, ax=axes, shrink=0.6)
+    axes.margins(0.12 if is_small else 0.03)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_axis_off()
+
+
+def layout(sites: Sites) -> Array:
+    """(sites, 2): their own positions, or else each connected part in a square of its own, the largest first."""
+    if sites.positions is not None:
+        return np.asarray(sites.positions, float)
+    _, parts = connected_components(sites.links, directed=False)
+    members = np.split(np.argsort(parts, kind="stable"), np.bincount(parts).cumsum()[:-1])
+    positions = np.empty((len(sites), 2))
+    page_width = 1.25 * np.sqrt(len(sites))
+    left = top = row_height = 0.0
+    for part in sorted(members, key=len, reverse=True):
+        side = np.sqrt(len(part))
+        if left and left + side > page_width:
+            left, top, row_height = 0.0, top - row_height, 0.0
+        centre = left + side / 2, top - side / 2
+        positions[part] = centre + (side - 0.9) * _spread_out(sites, part)
+        left += side
+        row_height = max(row_height, side)
+    return positions
+
+
+def _spread_out(sites: Sites, part: Array) -> Array:
+    """Positions within ±0.5 for a connected part, such that sites with few links between them lie close.
+
+    It is classical scaling on the distances to a few pivots (Brandes and Pich 2006). A part whose names are printed is
+    then relaxed by stress majorization, which parts sites that would coincide.
+    """
+    if len(part) == 1:
+        return np.zeros((1, 2))
+    links = abs(sites.links[part][:, part])
+    pivots = np.linspace(0, len(part) - 1, min(len(part), PIVOTS)).astype(int)
+    distances = dijkstra(links, directed=False, indices=pivots, unweighted=True).T
+    centred = distances**2 - (distances**2).mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    points = vectors[:, :2] * np.sqrt(sizes[:2])
+    if len(pivots) == len(part):
+        points = _relaxed(points, distances)
+    points -= (points.max(axis=0) + points.min(axis=0)) / 2
+    return points / np.ptp(points)
+
+
+def _relaxed(points: Array, distances: Array) -> Array:
+    """Move the points to lower Σ (|x_i - x_j| - d_ij)² / d_ij²."""
+    weights = np.divide(1, distances**2, out=np.zeros_like(distances), where=distances > 0)
+    points = points + np.random.default_rng(0).normal(0, 0.05, points.shape)
+    for _ in range(200):
+        offsets = points[:, None] - points
+        lengths = np.maximum(np.linalg.norm(offsets, axis=-1), 1e-9)
+        wanted = points + offsets * (distances / lengths)[..., None]  # where each other point would have this one
+        points = (points + np.einsum("ij,ijk->ik", weights, wanted) / weights.sum(axis=1)[:, None]) / 2
+    return points
