@@ -16,11 +16,17 @@ from scipy import io, sparse
 
 from policysearch.formats.reading import check_bytes, check_dense_size, parsing
 
-HEADER_BYTES, COMPRESSED = 128, 15  # of versions 5 to 7, and the type of a compressed variable there
+# Versions 5 to 7 have a header that ends with the byte order, and then each variable after a tag of its type and size.
+HEADER_BYTES = 128
+BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
+TAG_BYTES = 8
+COMPRESSED = 15  # the type of a compressed variable
+
 NOT_DATA = object()  # stands for an object, a function or an array of structs
 
 
 def read_matlab(path: Path) -> dict[str, Any]:
+    """The file's variables, by name."""
     import h5py
     import matio
 
@@ -35,46 +41,59 @@ def read_matlab(path: Path) -> dict[str, Any]:
 
 
 def _own_name(name: str, value: Any) -> str:
-    """SciPy calls every string, table and other object "None"."""
+    """A variable's name in MATLAB. SciPy calls every string, table and other object "None"."""
     is_object = isinstance(value, io.matlab.MatlabOpaque) and "s0" in (value.dtype.names or ())
     return value["s0"].item().decode() if is_object else name
 
 
 def _unpacked_bytes(path: Path) -> int:
-    """Of the compressed variables of versions 5 to 7. Each states its size in its first bytes."""
+    """The size that the compressed variables of versions 5 to 7 unpack to. Each states it in its first bytes."""
     total = 0
     with path.open("rb") as file:
-        order = {b"IM": "<", b"MI": ">"}.get(file.read(HEADER_BYTES)[-2:])
-        while order and len(tag := file.read(8)) == 8:
-            kind, size = struct.unpack(f"{order}II", tag)
+        header = file.read(HEADER_BYTES)
+        byte_order = BYTE_ORDERS.get(header[-2:])
+        if byte_order is None:  # version 4, which is never compressed
+            return 0
+        tag_format = f"{byte_order}II"
+        while len(tag := file.read(TAG_BYTES)) == TAG_BYTES:
+            kind, size = struct.unpack(tag_format, tag)
             end = file.tell() + size
             if kind == COMPRESSED:
-                total += struct.unpack(f"{order}II", zlib.decompressobj().decompress(file.read(1024), 8))[1]
+                inner_tag = zlib.decompressobj().decompress(file.read(1024), TAG_BYTES)
+                _, unpacked_size = struct.unpack(tag_format, inner_tag)
+                total += unpacked_size
             file.seek(end)
     return total
 
 
 def _hdf5_bytes(path: Path) -> int:
-    """Of version 7.3. HDF5 can also point to other files, which MATLAB never does, and that is refused."""
+    """The size of the data in version 7.3. HDF5 can point to other files, which MATLAB never does: that is refused."""
     import h5py
 
     sizes = []
+    external = []
     with h5py.File(path) as file:
 
         def visit(name: str, link: Any) -> None:
-            node = None if isinstance(link, h5py.ExternalLink) else file[name]
-            if node is None or (isinstance(node, h5py.Dataset) and (node.external or node.is_virtual)):
-                sizes.append(-1)
-            elif isinstance(node, h5py.Dataset):
+            if isinstance(link, h5py.ExternalLink):
+                external.append(name)
+                return
+            node = file[name]
+            if not isinstance(node, h5py.Dataset):
+                return
+            if node.external or node.is_virtual:
+                external.append(name)
+            else:
                 sizes.append(node.nbytes)
 
         file.visititems_links(visit)
-    if -1 in sizes:
+    if external:
         raise ValueError("it points to another file")
     return sum(sizes)
 
 
 def _plain(value: Any, path: Path) -> Any:
+    """A loaded variable as an array, a data frame, text, a list, a dict, None or `NOT_DATA`."""
     if sparse.issparse(value):
         value = value.tocsc()
         value.check_format(full_check=True)

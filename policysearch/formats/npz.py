@@ -15,6 +15,7 @@ OUTCOME_REWARDS = "outcome_rewards"  # beside a sparse matrix: the reward of eac
 
 
 def read_numpy(path: Path) -> dict[str, Any]:
+    """The file's arrays, by name. The one array of a .npy file is named after the file."""
     with parsing(path, "a NumPy file"):
         try:
             content = np.load(path, allow_pickle=False)
@@ -33,19 +34,22 @@ def read_numpy(path: Path) -> dict[str, Any]:
 
 
 def _read_archive(archive: Any, path: Path) -> dict[str, Any]:
+    """The arrays of a .npz file. The parts of a sparse matrix become one variable, "matrix"."""
     if not {"format", "shape", "data"} <= set(archive):
         return {name: _plain(archive[name], path) for name in archive}
     matrix = sparse.load_npz(path)
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
-    variables = {name: _plain(archive[name], path) for name in archive if name not in SPARSE_PARTS} | {"matrix": matrix}
+    variables = {name: _plain(archive[name], path) for name in archive if name not in SPARSE_PARTS}
+    variables["matrix"] = matrix
     if OUTCOME_REWARDS in variables:
-        parts = variables.pop(OUTCOME_REWARDS), matrix.indices, matrix.indptr
-        variables["rewards"] = type(matrix)(parts, matrix.shape)
+        rewards = variables.pop(OUTCOME_REWARDS)
+        variables["rewards"] = type(matrix)((rewards, matrix.indices, matrix.indptr), shape=matrix.shape)
     return variables
 
 
 def _plain(array: np.ndarray, path: Path) -> Any:
+    """A structured array as a data frame, text as a list, and any other array as it is."""
     check_dense_size(path, array.shape)
     if array.dtype.names:
         return pd.DataFrame(array)

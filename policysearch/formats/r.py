@@ -14,13 +14,15 @@ import numpy as np
 from scipy import sparse
 
 from policysearch.core.spaces import as_labels
-from policysearch.formats.layouts import RawArray
+from policysearch.formats.raw_array import RawArray
 from policysearch.formats.reading import check_bytes, check_dense_size, parsing
 
+# How to unpack a file, by its first two bytes.
 OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
 def read_r(path: Path) -> dict[str, Any]:
+    """A workspace's variables, by name. The one object of an .rds file is named after the file."""
     import rdata
 
     class DataOnly(rdata.conversion.SimpleConverter):
@@ -43,16 +45,20 @@ def _check_unpacked_size(path: Path) -> None:
     """R compresses a file as one stream that does not state its size, so it is counted before it is kept."""
     with path.open("rb") as file:
         opener = OPENERS.get(file.read(2))
-    if opener:
-        size = 0
-        with opener(path) as stream:
-            while block := stream.read(1 << 22):
-                size += len(block)
-                check_bytes(path, size)
+    if opener is None:
+        return
+    size = 0
+    with opener(path) as stream:
+        while block := stream.read(1 << 22):
+            size += len(block)
+            check_bytes(path, size)
 
 
 def _limited_sequences(path: Path) -> dict[bytes, Any]:
-    """R stores a sequence such as 1:1e9 by its ends, and `rdata` writes it out."""
+    """`rdata`'s constructors of compact vectors, with a limit on the length of sequences.
+
+    R stores a sequence such as 1:1e9 in a few bytes, and `rdata` writes all of it out.
+    """
     from rdata.parser import DEFAULT_ALTREP_MAP
 
     def limited(expand: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -66,6 +72,7 @@ def _limited_sequences(path: Path) -> dict[bytes, Any]:
 
 
 def _plain(value: Any) -> Any:
+    """A converted R object, with text as lists, Matrix objects as `RawArray`, and None for what is not data."""
     if isinstance(value, dict):
         return {str(name): _plain(item) for name, item in value.items()}
     if isinstance(value, list):
@@ -78,35 +85,47 @@ def _plain(value: Any) -> Any:
 
 
 def _from_matrix_package(slots: dict[str, Any]) -> RawArray:
-    """The package Matrix picks a class by itself, and stores half of a symmetric matrix and no unit diagonal."""
-    kind, shape = str(slots["class"][0]), tuple(slots["Dim"].tolist())
-    rows, columns = _positions(kind, slots, shape)
+    """An object of the package Matrix, from its slots.
+
+    The package picks a class by itself, and stores only half of a symmetric matrix, and no unit diagonal.
+    """
+    shape = tuple(slots["Dim"].tolist())
+    rows, columns = _positions(slots, shape)
     values = np.asarray(slots.get("x", np.ones(len(rows))), dtype=float)
     if "uplo" in slots:
         stored = rows <= columns if slots["uplo"][0] == "U" else rows >= columns
         rows, columns, values = rows[stored], columns[stored], values[stored]
     matrix = sparse.coo_array((values, (rows, columns)), shape)
-    beside = sparse.triu(matrix, 1) + sparse.tril(matrix, -1)
+    off_diagonal = sparse.triu(matrix, 1) + sparse.tril(matrix, -1)
     if "diag" in slots and slots["diag"][0] == "U":
-        matrix = beside + sparse.eye_array(shape[0])
-    elif "uplo" in slots and "diag" not in slots:
-        matrix = matrix + beside.T
-    names = slots["Dimnames"].values() if isinstance(slots["Dimnames"], dict) else slots["Dimnames"]
-    return replace(RawArray.of(matrix, "matrices"), labels=tuple(None if n is None else as_labels(n) for n in names))
+        matrix = off_diagonal + sparse.eye_array(shape[0])
+    elif "uplo" in slots and "diag" not in slots:  # symmetric
+        matrix = matrix + off_diagonal.T
+    dimnames = slots["Dimnames"]
+    if isinstance(dimnames, dict):
+        dimnames = dimnames.values()
+    labels = tuple(None if names is None else as_labels(names) for names in dimnames)
+    return replace(RawArray.of(matrix, "matrices"), labels=labels)
 
 
-def _positions(kind: str, slots: dict[str, Any], shape: tuple[int, ...]) -> tuple[Any, ...]:
-    """The row and the column of each stored number."""
-    if "perm" in slots:
-        own, other = np.arange(len(slots["perm"])), slots["perm"] - 1
-        return (other, own) if slots.get("margin", [1])[0] == 2 else (own, other)
-    if "p" in slots:
-        major = np.repeat(np.arange(len(slots["p"]) - 1), np.diff(slots["p"]))
-        return (slots["i"], major) if "i" in slots else (major, slots["j"])
-    if "i" in slots:
+def _positions(slots: dict[str, Any], shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """The row and the column of each number that an object of the package Matrix stores."""
+    class_name = str(slots["class"][0])
+    if "perm" in slots:  # a single 1 in each row, or in each column
+        in_order = np.arange(len(slots["perm"]))
+        permuted = slots["perm"] - 1
+        by_column = slots.get("margin", [1])[0] == 2
+        return (permuted, in_order) if by_column else (in_order, permuted)
+    if "p" in slots:  # compressed columns, or compressed rows
+        compressed = np.repeat(np.arange(len(slots["p"]) - 1), np.diff(slots["p"]))
+        return (slots["i"], compressed) if "i" in slots else (compressed, slots["j"])
+    if "i" in slots:  # triplets
         return slots["i"], slots["j"]
-    if kind[1:3] == "di":
-        return np.arange(len(slots["x"])), np.arange(len(slots["x"]))
-    if len(slots["x"]) < shape[0] * shape[1]:  # a packed triangle, column by column
-        return (np.tril_indices if slots["uplo"][0] == "U" else np.triu_indices)(shape[0])[::-1]
-    return np.unravel_index(np.arange(len(slots["x"])), shape, order="F")
+    count = len(slots["x"])
+    if class_name[1:3] == "di":  # diagonal
+        return np.arange(count), np.arange(count)
+    if count < shape[0] * shape[1]:  # a triangle, packed column by column, as NumPy lists the transposed one
+        transposed = np.tril_indices if slots["uplo"][0] == "U" else np.triu_indices
+        columns, rows = transposed(shape[0])
+        return rows, columns
+    return np.unravel_index(np.arange(count), shape, order="F")

@@ -12,6 +12,7 @@ MAX_FILE_BYTES = 4 * 10**9
 
 
 def existing_file(path: str | Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
+    """The path with ~ expanded. A file that is missing or too large is refused."""
     file = Path(str(path)).expanduser()
     if not file.is_file():
         raise PolicySearchError(f"There is no file {file}; check the path, which is taken from {Path.cwd()}.")
@@ -20,15 +21,18 @@ def existing_file(path: str | Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
 
 
 def check_unpacked_size(archive: Path, most_bytes: int = MAX_FILE_BYTES) -> None:
+    """Refuse a zip archive that would unpack to more than the limit."""
     with zipfile.ZipFile(archive) as members:
         check_bytes(archive, sum(member.file_size for member in members.infolist()), most_bytes)
 
 
 def check_dense_size(file: Path, shape: Sequence[int]) -> None:
+    """Refuse an array of this shape if, as 8-byte floats, it would pass the limit."""
     check_bytes(file, 8 * math.prod(map(int, shape)))
 
 
 def check_bytes(file: Path, size: int, most: int = MAX_FILE_BYTES) -> None:
+    """Refuse a file that holds `size` bytes, if that is more than `most`."""
     if size > most:
         raise PolicySearchError(
             f"{file} holds at least {size // 10**6:,} MB, and the limit for its format is {most // 10**6:,} MB; save "
@@ -38,7 +42,11 @@ def check_bytes(file: Path, size: int, most: int = MAX_FILE_BYTES) -> None:
 
 @contextmanager
 def parsing(path: Path, form: str) -> Iterator[None]:
-    """Turn whatever a format's library raises on a damaged file into one clear error."""
+    """Turn whatever a format's library raises on a damaged file into one clear error.
+
+    Args:
+        form: what the file should be, such as "a NumPy file".
+    """
     try:
         yield
     except PolicySearchError:

@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # the command line reads JSON before it needs pandas
     import pandas as pd
 
+# Text that a spreadsheet would run: it starts with =, +, -, @, a tab or a return, and is no signed number.
 FORMULA = re.compile(r"(?![+-]\d*\.?\d+([eE][+-]?\d+)?$)[=+\-@\t\r]")
 
 
 def flush(path: Path) -> None:
+    """Wait until the file's content is on the disk."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
 
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """A temporary path, which becomes `path` if the block ends well."""
+    """Yield a temporary path to write to, which replaces `path` if the block raises nothing."""
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
@@ -32,6 +34,7 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 def write_json(content: Any, path: Path) -> None:
+    """Write indented JSON in UTF-8, atomically. NaN and infinity are refused, since JSON has neither."""
     with atomically(path) as partial:
         partial.write_text(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
 
@@ -52,7 +55,7 @@ def read_arrays(path: Path) -> dict[str, Any] | None:
 
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a table atomically. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     table = table.rename(columns=_as_text)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].astype("category").map(_as_text, na_action="ignore")

@@ -5,6 +5,7 @@ import numpy as np
 from policysearch.errors import PolicySearchError
 from policysearch.formats.tables import NO, YES, Table
 from policysearch.numerics.compute import Array
+from policysearch.problems.files import meanings
 
 NAMES = {  # matched without regard to case, spaces and punctuation
     "from": "from from_state state_from idstatefrom current_state start_state state s origin source current",
@@ -20,24 +21,27 @@ NAMES = {  # matched without regard to case, spaces and punctuation
     "estimated": "estimated_model",
 }
 COLUMNS = {column: names.split() for column, names in NAMES.items()}
-PAID = ("reward", "cost")
+REWARD_COLUMNS = ("reward", "cost")
 ENDINGS = ("terminated", "done", "truncated")
 
+# What any other column may hold, and the words in its heading that suggest so.
 MEANINGS = {
-    "a reward or a cost": "reward rewards cost costs utility payoff benefit penalty profit revenue damage income bonus",
-    "which actions are allowed": "allowed feasible forbidden legal permitted available mask",
-    "where episodes end": "done terminal terminated absorbing ends ended finished",
-    "a discount or a horizon": "discount gamma horizon",
-    "where the process starts": "start initial startprobability initialprobability",
-    "observations of a hidden state": "idobservation observation",
+    meanings.REWARD: "reward rewards cost costs utility payoff benefit penalty profit revenue damage income bonus",
+    meanings.ALLOWED_ACTIONS: "allowed feasible forbidden legal permitted available mask",
+    meanings.EPISODE_END: "done terminal terminated absorbing ends ended finished",
+    meanings.OBJECTIVE: "discount gamma horizon",
+    meanings.START: "start initial startprobability initialprobability",
+    meanings.OBSERVATIONS: "idobservation observation",
 }
 
 
-def some(*columns: str) -> dict[str, list[str]]:
+def aliases_of(*columns: str) -> dict[str, list[str]]:
+    """Just these of `COLUMNS`, each with the headings that it may go by."""
     return {column: COLUMNS[column] for column in columns}
 
 
 def net_rewards(table: Table) -> Array:
+    """Each row's reward: the column `reward`, or minus the column `cost`."""
     if "cost" not in table.cells:
         return table.numbers("reward")
     if "reward" in table.cells:
@@ -50,17 +54,21 @@ def endings(table: Table) -> Array:
     """Which rows end the episode. One that is only cut off by a time limit does not."""
     flags = {name: table.flags(name) for name in ENDINGS if name in table.cells}
     never = np.zeros(len(table.cells), bool)
-    ends = flags.get("terminated", never) | (flags.get("done", never) & ~flags.get("truncated", never))
+    terminated = flags.get("terminated", never)
+    done = flags.get("done", never)
+    truncated = flags.get("truncated", never)
+    ends = terminated | (done & ~truncated)
     if ends.any():
         table.account.notes.append(f"{ends.sum():,} flagged rows end the episode")
     return ends
 
 
 def refuse_unknown_flags(table: Table, used: list[str]) -> None:
-    """A column that marks some rows as true and others as false says something about them."""
+    """Refuse an unused column that marks some rows as true and others as false or not at all: it may be a rule."""
     for name in table.cells.columns.difference(used, sort=False):
-        cells = set(table.cells[name].drop_duplicates().str.casefold()) - {""}
-        marked = cells & set(YES) and (cells & set(NO) or (table.cells[name] == "").any())
-        if marked and cells <= {*YES, *NO}:
+        values = set(table.cells[name].drop_duplicates().str.casefold())
+        true = values & set(YES)
+        false = values & {*NO, ""}
+        if true and false and values == true | false:
             remedy = "call it done if it ends the episode"
             raise table.account.refusal(table.path, "column", name, "a rule about the rows that it marks", remedy)

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from policysearch.core.spaces import as_labels
-from policysearch.formats.account import possible_meaning
+from policysearch.formats.account import Meaning, possible_meaning
 from policysearch.formats.labels import column_key
-from policysearch.formats.layouts import RawArray
+from policysearch.formats.raw_array import RawArray, shape_of
 from policysearch.formats.sources import Source
 from policysearch.formats.tables import Table
+from policysearch.problems.files import meanings
 from policysearch.problems.files.grids import read_matrix
 from policysearch.problems.tabular.states import ByState, NamedStates
 
-NAMES = {
+NAMES = {  # that each setting may be stored under, as column keys
     "start": "start starts startstate startprob startprobability startprobabilities startdistribution initial "
     "initialstate initialdistribution initialprobability initialprobabilities",
     "terminal_rewards": "terminalreward terminalrewards terminalvalue terminalvalues vterm",
@@ -28,21 +29,23 @@ NAMES = {
 }
 SETTINGS = {setting: names.split() for setting, names in NAMES.items()}
 
-# For each setting, what a variable that stands in for it holds, and the names that suggest so.
-LOOKALIKES = {
-    "start": ("where the process starts", f"{NAMES['start']} init s0 startdist initialdist initdist initstate"),
-    "terminal_rewards": ("what the end is worth", f"{NAMES['terminal_rewards']} terminal salvage finalreward"),
-    "horizon": ("a horizon", NAMES["horizon"]),
-}
+# What an unused variable may hold, and the names that suggest so.
 MEANINGS = {
-    "where episodes end": "done absorbing absorbingstate absorbingstates terminalstate terminalstates endstates",
-    "which actions are allowed": "allowed feasible forbidden mask availableactions",
-    "the state and action of each row": "sindices aindices ix",
-    "observations of a hidden state": "observationprob observationprobs observationmatrix observationfunction",
+    meanings.EPISODE_END: "done absorbing absorbingstate absorbingstates terminalstate terminalstates endstates",
+    meanings.ALLOWED_ACTIONS: "allowed feasible forbidden mask availableactions",
+    meanings.ROW_PAIRS: "sindices aindices ix",
+    meanings.OBSERVATIONS: "observationprob observationprobs observationmatrix observationfunction",
 }
-ARRAY_MEANINGS = {  # a single number under such a name is likely a constant from which the model was built
-    "start": ("where the process starts", "x0 b0 p0 mu0"),
-    "rewards": ("a reward or a cost", "cost costs penalty penalties"),
+# Likewise, by the setting that makes such a variable harmless if the user gives it.
+LOOKALIKES = {
+    "start": {meanings.STORED_START: f"{NAMES['start']} init s0 startdist initialdist initdist initstate"},
+    "terminal_rewards": {meanings.STORED_TERMINAL_REWARDS: f"{NAMES['terminal_rewards']} terminal salvage finalreward"},
+    "horizon": {meanings.STORED_HORIZON: NAMES["horizon"]},
+}
+# These count only for arrays. A single number under such a name is likely a constant from which the model was built.
+ARRAY_LOOKALIKES = {
+    "start": {meanings.STORED_START: "x0 b0 p0 mu0"},
+    "rewards": {meanings.REWARD: "cost costs penalty penalties"},
 }
 
 
@@ -54,19 +57,38 @@ def leave_unused(source: Source, sizes: set[int], given: set[str]) -> None:
         given: the settings that the user gave, which take the place of what the file stores.
     """
     for name in source.unused():
-        value, own = source.variables[name], source.own_name(name)
-        meanings = MEANINGS | dict(entry for key, entry in LOOKALIKES.items() if key not in given)
-        meaning = next((m for m, names in meanings.items() if column_key(own) in names.split()), None)
-        if sizes & set(getattr(value, "shape", ())) and single(value) is None:
-            meanings = dict(entry for key, entry in ARRAY_MEANINGS.items() if key not in given)
-            meaning = meaning or possible_meaning(own, meanings) or possible_meaning(own, MEANINGS)
-        if own == "T" and own != name and "horizon" not in given and single(value) is not None:  # as in MDPSolve
-            meaning = "a horizon" if single(value) != math.inf else None
-        if meaning and value is not None:
-            setting = next((key for key, (what, _) in LOOKALIKES.items() if what == meaning), None)
-            remedy = f"set problem.{setting}" if setting else ""
-            raise source.account.refusal(source.path, source.kind(name), name, meaning, remedy)
+        meaning = _suspected_meaning(source, name, sizes, given)
+        if meaning is not None:
+            raise source.account.refusal(source.path, source.kind(name), name, meaning)
         source.account.leave(source.path, f"{source.kind(name)} {name!r}")
+
+
+def _suspected_meaning(source: Source, name: str, sizes: set[int], given: set[str]) -> Meaning | None:
+    """What an unused variable may hold that could change the answer, or None if it seems harmless."""
+    value = source.variables[name]
+    if value is None:
+        return None
+    own_name = source.own_name(name)
+    if own_name == "T" and own_name != name and "horizon" not in given:  # MDPSolve's struct has its horizon there
+        horizon = single(value)
+        if horizon is not None:
+            return None if horizon == math.inf else meanings.STORED_HORIZON
+    for meaning, names in (MEANINGS | _not_given(LOOKALIKES, given)).items():
+        if column_key(own_name) in names.split():
+            return meaning
+    # For an array over states or pairs, one suggestive word in its name is enough.
+    if sizes & set(shape_of(value)) and single(value) is None:
+        return possible_meaning(own_name, _not_given(ARRAY_LOOKALIKES, given) | MEANINGS)
+    return None
+
+
+def _not_given(lookalikes: dict[str, dict[Meaning, str]], given: set[str]) -> dict[Meaning, str]:
+    """The meanings, with their names, of the settings that the user did not give."""
+    remaining: dict[Meaning, str] = {}
+    for setting, names in lookalikes.items():
+        if setting not in given:
+            remaining |= names
+    return remaining
 
 
 def single(value: Any) -> Any:
@@ -84,14 +106,15 @@ def single(value: Any) -> Any:
 
 
 def by_state(value: Any, what: str) -> ByState:
-    """A number for each state, with any labels that it has."""
+    """A stored vector, sheet or frame as a number for each state, with any labels that it has."""
     if isinstance(value, Table):
-        raw = read_matrix(value, lambda *shape: min(shape) == 1)
+        raw = read_matrix(value, fits=lambda height, width: min(height, width) == 1)
     elif isinstance(value, pd.DataFrame) and value.shape[1] == 2:
         raw = RawArray.of(value.set_index(value.columns[0]), what)
     else:
         raw = RawArray.of(value, what)
-    return ByState(raw.dense().ravel(), raw.labels[int(np.argmax(raw.shape))])
+    longest_axis = int(np.argmax(raw.shape))
+    return ByState(raw.dense().ravel(), raw.labels[longest_axis])
 
 
 def as_start(value: Any, origin: str) -> ByState | NamedStates | str:

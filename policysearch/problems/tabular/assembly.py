@@ -8,9 +8,11 @@ from scipy.sparse import csr_array
 from policysearch.core.mdp import TabularMDP, first_pairs
 from policysearch.core.problem import name_state
 from policysearch.errors import PolicySearchError
+from policysearch.formats.entries import ROUNDING, Entries
 from policysearch.formats.labels import Labels
-from policysearch.formats.layouts import ROUNDING, Entries
 from policysearch.numerics.compute import Array
+
+LARGEST_REWARD = 1e100
 
 
 @dataclass
@@ -21,83 +23,114 @@ class Assembly:
     state_names: Labels | None
     notes: list[str] = field(default_factory=list)
 
-    def pair(self, pair: int) -> str:
-        state, action = divmod(int(pair), len(self.action_names))
-        return f"{name_state(state, self.state_names)}, action {self.action_names[action]!r}"
-
     def model(self, transitions: Entries, rewards: Array | Entries) -> tuple[TabularMDP, Array | None]:
         """The model, and for R(s, a, s') the reward of each of its matrix's entries.
 
-        Other `rewards` have a row per state, and one column or one per action.
-        """
-        n_states, n_actions = transitions.n_states, transitions.n_actions
-        matrix, outcomes = self._matrix(transitions), None
-        if not isinstance(rewards, Entries):
-            self.notes.append("rewards R(s)" if rewards.shape[1] < n_actions else "rewards R(s, a)")
-            rewards = np.broadcast_to(rewards, (n_states, n_actions)).ravel()
-            if (barred := np.isneginf(rewards) & (np.diff(matrix.indptr) > 0)).any():  # as QuantEcon marks them
-                self.notes.append(f"{barred.sum():,} rewards of -inf taken as forbidden actions")
-                matrix.data[np.repeat(barred, np.diff(matrix.indptr))] = 0
-        pairs, matrix = self._allowed_rows(matrix)
-        if isinstance(rewards, Entries):
-            self.notes.append("rewards R(s, a, s')")
-            outcomes = rewards.matrix()[np.repeat(pairs, np.diff(matrix.indptr)), matrix.indices]
-            expected = np.add.reduceat(outcomes * matrix.data, matrix.indptr[:-1])
-        else:
-            expected = rewards[pairs]
-        if not (finite := np.abs(expected) < 1e100).all():
-            raise PolicySearchError(
-                f"The reward of {self.pair(pairs[finite.argmin()])} is missing or {expected[finite.argmin()]}; give "
-                "an ordinary number, or forbid the action there with a transition row of zeros."
-            )
-        states, actions = np.divmod(pairs, n_actions)
-        return TabularMDP(first_pairs(states, n_states), actions.astype(np.int32), expected, matrix), outcomes
+        The model holds the expected rewards, r(s, a) = Σ P(s' | s, a) R(s, a, s') over the next states s'.
 
-    def _matrix(self, entries: Entries) -> csr_array:
-        if (negative := entries.values < -1e-12).any():
-            at = int(negative.argmax())
+        Args:
+            rewards: R(s) as an array (states, 1), R(s, a) as an array (states, actions), or R(s, a, s') as entries.
+        """
+        n_states = transitions.n_states
+        n_actions = transitions.n_actions
+        matrix = self._checked_matrix(transitions)
+        if isinstance(rewards, Entries):
+            pairs, matrix = self._allowed_rows(matrix)
+            self.notes.append("rewards R(s, a, s')")
+            pair_of_entry = np.repeat(pairs, np.diff(matrix.indptr))
+            outcome_rewards = rewards.matrix()[pair_of_entry, matrix.indices]
+            expected = np.add.reduceat(outcome_rewards * matrix.data, matrix.indptr[:-1])
+        else:
+            self.notes.append("rewards R(s)" if rewards.shape[1] < n_actions else "rewards R(s, a)")
+            pair_rewards = np.broadcast_to(rewards, (n_states, n_actions)).ravel()
+            self._forbid_minus_infinity(matrix, pair_rewards)
+            pairs, matrix = self._allowed_rows(matrix)
+            outcome_rewards = None
+            expected = pair_rewards[pairs]
+        self._check_rewards(pairs, expected)
+        states, actions = np.divmod(pairs, n_actions)
+        return TabularMDP(first_pairs(states, n_states), actions.astype(np.int32), expected, matrix), outcome_rewards
+
+    def _name_pair(self, pair: int) -> str:
+        state, action = divmod(int(pair), len(self.action_names))
+        return f"{name_state(state, self.state_names)}, action {self.action_names[action]!r}"
+
+    def _checked_matrix(self, entries: Entries) -> csr_array:
+        """The matrix (states * actions, states), with zeros for rows of NaN and for negative rounding errors."""
+        is_negative = entries.values < -1e-12
+        if is_negative.any():
+            first = int(is_negative.argmax())
             raise PolicySearchError(
-                f"In {self.pair(entries.pairs()[at])}, the probability of going to "
-                f"{name_state(entries.successors[at], self.state_names)} is {entries.values[at]:g}; probabilities "
-                "cannot be negative."
+                f"In {self._name_pair(entries.pairs()[first])}, the probability of going to "
+                f"{name_state(entries.successors[first], self.state_names)} is {entries.values[first]:g}; "
+                "probabilities cannot be negative."
             )
         matrix = entries.matrix()
         matrix.data[matrix.data < 0] = 0
+
         missing = np.flatnonzero(np.isnan(matrix.data))
-        rows, counts = np.unique(np.searchsorted(matrix.indptr, missing, "right") - 1, return_counts=True)
-        if (partly := counts < matrix.shape[1]).any():
+        row_of_missing = np.searchsorted(matrix.indptr, missing, side="right") - 1
+        rows, counts = np.unique(row_of_missing, return_counts=True)
+        partly_missing = rows[counts < matrix.shape[1]]
+        if len(partly_missing):
             raise PolicySearchError(
-                f"The row of {self.pair(rows[partly.argmax()])} is partly NaN or empty; fill it in, or make all of it "
-                "NaN or 0 if the action is forbidden there."
+                f"The row of {self._name_pair(partly_missing[0])} is partly NaN or empty; fill it in, or make all of "
+                "it NaN or 0 if the action is forbidden there."
             )
         matrix.data[missing] = 0
         return matrix
 
+    def _forbid_minus_infinity(self, matrix: csr_array, pair_rewards: Array) -> None:
+        """Zero, in place, the rows whose reward is -inf, which is how QuantEcon marks a forbidden action."""
+        row_lengths = np.diff(matrix.indptr)
+        forbidden = np.isneginf(pair_rewards) & (row_lengths > 0)
+        if forbidden.any():
+            self.notes.append(f"{forbidden.sum():,} rewards of -inf taken as forbidden actions")
+            matrix.data[np.repeat(forbidden, row_lengths)] = 0
+
     def _allowed_rows(self, matrix: csr_array) -> tuple[Array, csr_array]:
-        """The allowed pairs, each as state x actions + action, and their rows."""
+        """The allowed pairs, each as state * actions + action, and the matrix of just their rows, normalised."""
         matrix.eliminate_zeros()
-        pairs, n_states = np.flatnonzero(np.diff(matrix.indptr)), matrix.shape[1]
-        starts = np.append(matrix.indptr[pairs], matrix.indptr[-1:])
-        matrix = csr_array((matrix.data, matrix.indices, starts), (len(pairs), n_states))
+        n_states = matrix.shape[1]
+        pairs = np.flatnonzero(np.diff(matrix.indptr))
+        indptr = np.append(matrix.indptr[pairs], matrix.indptr[-1:])
+        matrix = csr_array((matrix.data, matrix.indices, indptr), shape=(len(pairs), n_states))
         self._normalise(pairs, matrix)
-        if (stuck := np.bincount(pairs // len(self.action_names), minlength=n_states) == 0).any():
+        has_no_action = np.bincount(pairs // len(self.action_names), minlength=n_states) == 0
+        if has_no_action.any():
+            state = name_state(int(has_no_action.argmax()), self.state_names)
             raise PolicySearchError(
-                f"No action is allowed in {name_state(int(stuck.argmax()), self.state_names)}, as all its rows are "
+                f"No action is allowed in {state}, as all its rows are "
                 "absent, zero or NaN; if the process ends there, give it an action that stays there with probability 1."
             )
         return pairs, matrix
 
     def _normalise(self, pairs: Array, matrix: csr_array) -> None:
+        """Scale each row, in place, to sum to 1. A row that is off by more than rounding is refused."""
         sums = matrix.sum(axis=1)
-        off = np.abs(sums - 1)
-        if (wrong := off > ROUNDING).any():
+        errors = np.abs(sums - 1)
+        is_wrong = errors > ROUNDING
+        if is_wrong.any():
+            first = is_wrong.argmax()
             raise PolicySearchError(
-                f"The probabilities of {self.pair(pairs[wrong.argmax()])} sum to {sums[wrong.argmax()]:.6g}, not 1 "
-                f"({wrong.sum():,} of {len(sums):,} rows are off); correct them, or check problem.layout."
+                f"The probabilities of {self._name_pair(pairs[first])} sum to {sums[first]:.6g}, not 1 "
+                f"({is_wrong.sum():,} of {len(sums):,} rows are off); correct them, or check problem.layout."
             )
-        if rounded := int((off > 1e-9).sum()):
+        n_rounded = int((errors > 1e-9).sum())
+        if n_rounded:
             self.notes.append(
-                f"{rounded:,} rounded rows renormalised to sum to 1 (they were off by up to {off.max():.2g})"
+                f"{n_rounded:,} rounded rows renormalised to sum to 1 (they were off by up to {errors.max():.2g})"
             )
-        if (inexact := off > 1e-14).any():
-            matrix.data /= np.repeat(np.where(inexact, sums, 1), np.diff(matrix.indptr))
+        is_inexact = errors > 1e-14
+        if is_inexact.any():
+            divisors = np.where(is_inexact, sums, 1)
+            matrix.data /= np.repeat(divisors, np.diff(matrix.indptr))
+
+    def _check_rewards(self, pairs: Array, rewards: Array) -> None:
+        is_ordinary = np.abs(rewards) < LARGEST_REWARD  # false for NaN too
+        if not is_ordinary.all():
+            first = is_ordinary.argmin()
+            raise PolicySearchError(
+                f"The reward of {self._name_pair(pairs[first])} is missing or {rewards[first]}; give "
+                "an ordinary number, or forbid the action there with a transition row of zeros."
+            )

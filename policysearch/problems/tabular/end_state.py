@@ -1,4 +1,4 @@
-"""The state that a model gains where its episodes can end: nothing more happens there."""
+"""The absorbing state that a model gains where its episodes can end. It stays there, with no reward."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from policysearch.core.spaces import Variable
+from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels
-from policysearch.formats.layouts import Entries
 from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.rewards import outcome_rewards
 
@@ -25,46 +25,64 @@ class StateSpace(NamedTuple):
     terminal: Array | None
 
     def with_end_state(self) -> "StateSpace":
-        """The end is one more category of a lone categorical variable, and otherwise has the variable `episode`."""
-        first, *others = self.variables
-        count = self.values.shape[1]
-        values = np.column_stack([self.values, self.values[:, 0]])
-        labels = self.labels and (*self.labels, ENDED)
-        if first.categories and not others:
+        """The space with one more state, the last, in which episodes have ended.
+
+        The end is one more category of a lone categorical variable. Any other model gains the variable `episode`.
+        """
+        first = self.variables[0]
+        is_lone = len(self.variables) == 1
+        n_states = self.values.shape[1]
+        values = np.column_stack([self.values, self.values[:, 0]])  # the end borrows the first state's values
+        labels = (*self.labels, ENDED) if self.labels else self.labels
+        variables: tuple[Variable, ...]
+        if is_lone and first.categories:
             values[0, -1] = len(first.categories)
             variables = (replace(first, high=first.high + 1, categories=(*first.categories, ENDED)),)
         else:
-            values = np.vstack([values, np.arange(count + 1) == count])
-            variables = (*self.variables, EPISODE)  # type: ignore[assignment]
-            labels = None if first.name == "state" and not others else labels
-        terminal = None if self.terminal is None else np.append(self.terminal, 0)
-        return StateSpace(variables, values, labels, np.append(self.start_chances, 0), terminal)
+            has_ended = np.arange(n_states + 1) == n_states
+            values = np.vstack([values, has_ended])
+            variables = (*self.variables, EPISODE)
+            if is_lone and first.name == "state":
+                labels = None
+        return StateSpace(
+            variables=variables,
+            values=values,
+            labels=labels,
+            start_chances=np.append(self.start_chances, 0),
+            terminal=None if self.terminal is None else np.append(self.terminal, 0),
+        )
 
 
 def final_states(transitions: Entries) -> Array:
-    """Which states have no rows of their own, and are reached only as an episode ends."""
+    """A mask (states,) of those that have no rows of their own, and are reached only as an episode ends."""
     assert transitions.ends is not None
     possible = transitions.values > 0
-    live = np.union1d(transitions.states[possible], transitions.successors[possible & ~transitions.ends])
-    return ~np.isin(np.arange(transitions.n_states), live)
+    left = transitions.states[possible]
+    reached_in_mid_episode = transitions.successors[possible & ~transitions.ends]
+    return ~np.isin(np.arange(transitions.n_states), np.union1d(left, reached_in_mid_episode))
 
 
 def leading_to_end(transitions: Entries, rewards: Array | Entries) -> tuple[Entries, Array | Entries]:
-    """The model with one more state, the last, to which the entries that end an episode lead."""
+    """The transitions and rewards with one more state, the last, to which the entries that end an episode lead.
+
+    Every state needs an action, so the end and the `final_states` get action 0, which leads to the end and pays 0.
+    """
     assert transitions.ends is not None
     end = transitions.n_states
-    resting = np.append(np.flatnonzero(final_states(transitions)), end)
-    longer = Entries(
-        np.append(transitions.states, resting),
-        np.append(transitions.actions, np.zeros_like(resting)),
-        np.append(np.where(transitions.ends, end, transitions.successors), np.full_like(resting, end)),
-        np.append(transitions.values, np.ones(len(resting))),
-        end + 1,
-        transitions.n_actions,
+    finished = np.append(np.flatnonzero(final_states(transitions)), end)
+    successors = np.where(transitions.ends, end, transitions.successors)
+    extended = Entries(
+        states=np.append(transitions.states, finished),
+        actions=np.append(transitions.actions, np.zeros_like(finished)),
+        successors=np.append(successors, np.full_like(finished, end)),
+        values=np.append(transitions.values, np.ones(len(finished))),
+        n_states=end + 1,
+        n_actions=transitions.n_actions,
     )
     if isinstance(rewards, Entries):
-        paid = rewards.matrix()[transitions.pairs(), transitions.successors]
-        return longer, outcome_rewards(longer, np.append(paid, np.zeros(len(resting))))
-    rewards = np.vstack([rewards, rewards[:1]])
-    rewards[resting] = 0
-    return longer, rewards
+        entry_rewards = rewards.matrix()[transitions.pairs(), transitions.successors]
+        entry_rewards = np.append(entry_rewards, np.zeros(len(finished)))
+        return extended, outcome_rewards(extended, entry_rewards)
+    rewards = np.vstack([rewards, np.zeros_like(rewards[:1])])
+    rewards[finished] = 0
+    return extended, rewards

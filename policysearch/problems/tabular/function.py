@@ -13,8 +13,9 @@ from policysearch.core.objective import Objective
 from policysearch.core.spaces import as_labels
 from policysearch.digest import captured_digest, digest, rounded
 from policysearch.errors import PolicySearchError
+from policysearch.formats.entries import Entries
 from policysearch.formats.labels import check_distinct
-from policysearch.formats.layouts import Entries
+from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.arrays import from_arrays
 from policysearch.problems.tabular.model import TabularProblem
 from policysearch.problems.tabular.rewards import outcome_rewards
@@ -39,49 +40,75 @@ def from_function(
     action_amounts: Sequence[float] | None = None,
     name: str = "model",
 ) -> TabularProblem:
-    """A known MDP.
+    """A known MDP from a function that lists the outcomes of each action in each state.
 
     Args:
         outcomes: given a state and an action, yields (probability, next state, reward), or nothing if the
             action is forbidden there. Repeated next states add up.
+        actions: the values that `outcomes` is given as its action.
         states: numbers, strings or tuples. By default, those that can be reached from `start`.
         start: the first state. By default, any of `states` with equal chances.
         variables: names for the parts of a state. Named tuples bring their own.
+        terminal_reward: given a state, what it is worth after the last of `horizon` decisions.
         rules: fixed rules to compare with, each a function from a state to an action.
-        idle_action, action_amounts: as for `from_arrays`.
+        discount, horizon, idle_action, action_amounts, name: as for `from_arrays`.
+
+    A stock of up to two fish grows by one if it is left, and a harvest takes all of it:
+
+    >>> def outcomes(stock, action):
+    ...     if action == "leave":
+    ...         yield 1.0, min(stock + 1, 2), 0.0
+    ...     elif stock > 0:
+    ...         yield 1.0, 0, stock
+    >>> pond = ps.from_function(outcomes, ["leave", "harvest"], discount=0.5, start=0)
+    >>> pond.mdp.n_states
+    3
+    >>> round(ps.solve(pond).value, 3)
+    0.667
     """
-    Objective.of(discount, horizon)
+    Objective.of(discount, horizon)  # refuse a wrong objective before the slow part
     if states is None and start is None:
         raise PolicySearchError("Give the states, or a start from which to find them.")
-    listed, choices = [start] if states is None else list(islice(states, MAX_STATES + 1)), list(actions)
-    if not listed or not choices or (start is not None and start not in listed):
+    state_list = [start] if states is None else list(islice(states, MAX_STATES + 1))
+    action_list = list(actions)
+    if not state_list or not action_list or (start is not None and start not in state_list):
         raise PolicySearchError("Give at least one state and one action, and a start that is among the states.")
-    code = captured_digest(outcomes, terminal_reward)
-    transitions, rewards = _explore(outcomes, listed, choices, growing=states is None)
-    numbers = {action: i for i, action in enumerate(choices)}
+    code_digest = captured_digest(outcomes, terminal_reward)
+    transitions, entry_rewards = _explore(outcomes, state_list, action_list, growing=states is None)
+
+    terminal_rewards = terminal_reward and [terminal_reward(state) for state in state_list]
+    start_chances = None
+    if start is not None:
+        start_chances = np.zeros(len(state_list))
+        start_chances[state_list.index(start)] = 1
     problem = from_arrays(
         transitions,
-        outcome_rewards(transitions, rewards),
+        outcome_rewards(transitions, entry_rewards),
         discount,
         horizon=horizon,
-        terminal_rewards=terminal_reward and [terminal_reward(state) for state in listed],
-        states=_variables(listed, variables),
-        actions=choices,
-        start=None if start is None else np.eye(1, len(listed), listed.index(start))[0],
-        rules={label: [numbers.get(rule(state), -1) for state in listed] for label, rule in (rules or {}).items()},
+        terminal_rewards=terminal_rewards,
+        states=_state_table(state_list, variables),
+        actions=action_list,
+        start=start_chances,
+        rules=_tabulate_rules(rules or {}, state_list, action_list),
         idle_action=idle_action,
         action_amounts=action_amounts,
         name=name,
     )
-    computed = [x if x.dtype.kind == "i" else rounded(x, COMPUTED_BITS) for x in problem.numbers()]
-    problem.origin = digest(code, problem.structure(), computed)
+    computed = [part if part.dtype.kind == "i" else rounded(part, COMPUTED_BITS) for part in problem.numbers()]
+    problem.origin = digest(code_digest, problem.structure(), computed)
     return problem
 
 
-def _explore(outcomes: Outcomes, states: list[Any], actions: list[Any], growing: bool) -> tuple[Entries, np.ndarray]:
-    """If `growing`, new states are added to `states` as they turn up."""
+def _explore(outcomes: Outcomes, states: list[Any], actions: list[Any], growing: bool) -> tuple[Entries, Array]:
+    """Call `outcomes` for every state and action, and return the transitions and the reward of each of their entries.
+
+    If `growing`, new states are appended to `states` as they turn up, and are explored in their turn.
+    """
     index = {state: i for i, state in enumerate(states)}
-    coords, numbers = array("i"), array("d")
+    # Typed arrays take a fraction of the memory of lists.
+    coords = array("i")  # the state, action and next state of each entry
+    numbers = array("d")  # the probability and reward of each entry
     for s, state in enumerate(states):
         if len(states) > MAX_STATES:
             raise PolicySearchError(f"The model has over {MAX_STATES:,} states; cap the variables that keep growing.")
@@ -89,32 +116,66 @@ def _explore(outcomes: Outcomes, states: list[Any], actions: list[Any], growing:
         for a, action in enumerate(actions):
             for outcome in outcomes(state, action) or ():
                 try:
-                    chance, after, reward = outcome
-                    if chance == 0:
+                    probability, next_state, reward = outcome
+                    if probability == 0:
                         continue
-                    numbers.extend((chance, reward))
-                    if growing and index.setdefault(after, len(states)) == len(states):
-                        states.append(after)
-                    coords.extend((s, a, index[after]))
+                    numbers.extend((probability, reward))
+                    if growing and next_state not in index:
+                        index[next_state] = len(states)
+                        states.append(next_state)
+                    coords.extend((s, a, index[next_state]))
                 except (TypeError, ValueError, KeyError):
                     raise PolicySearchError(
                         f"State {state!r}, action {action!r} has the outcome {outcome!r}; give (probability, next "
                         "state, reward), with a next state that is one of the model's: a number, string or tuple."
                     ) from None
-    labels = as_labels(f"({', '.join(as_labels(state))})" if isinstance(state, tuple) else state for state in states)
+    labels = as_labels(_without_tuples(state) for state in states)
     check_distinct(labels, "state")
-    (origins, taken, successors), (chances, rewards) = np.reshape(coords, (-1, 3)).T, np.reshape(numbers, (-1, 2)).T
-    return Entries(origins, taken, successors, chances, len(states), len(actions), labels), rewards
+    origins, taken, successors = np.reshape(coords, (-1, 3)).T
+    probabilities, rewards = np.reshape(numbers, (-1, 2)).T
+    transitions = Entries(
+        states=origins,
+        actions=taken,
+        successors=successors,
+        values=probabilities,
+        n_states=len(states),
+        n_actions=len(actions),
+        state_labels=labels,
+    )
+    return transitions, rewards
 
 
-def _variables(states: list[Any], names: Sequence[str] | None) -> pd.DataFrame | None:
+def _without_tuples(state: Any) -> Any:
+    """A tuple as text such as "(3, wet)", and any other state as it is."""
+    return f"({', '.join(as_labels(state))})" if isinstance(state, tuple) else state
+
+
+def _tabulate_rules(
+    rules: Mapping[str, Callable[[Any], Any]], states: list[Any], actions: list[Any]
+) -> dict[str, list[int]]:
+    """Each rule as the index of its action in every state. An unknown action is -1, which the problem refuses."""
+    index = {action: i for i, action in enumerate(actions)}
+    tables = {}
+    for name, rule in rules.items():
+        tables[name] = [index.get(rule(state), -1) for state in states]
+    return tables
+
+
+def _state_table(states: list[Any], names: Sequence[str] | None) -> pd.DataFrame | None:
+    """A row for each state and a column for each variable, or None if the states have no variables in common."""
     rows = [state if isinstance(state, tuple) else (state,) for state in states]
-    if len({len(row) for row in rows}) > 1 and names is None:
+    if names is None and len({len(row) for row in rows}) > 1:
         return None  # such as tuples and a state called "extinct"
-    default = getattr(states[0], "_fields", None) or [f"x{i}" for i in range(len(rows[0]))]
-    names = names or (default if isinstance(states[0], tuple) else ["state"])
-    if odd := [row for row in rows if len(row) != len(names)]:
-        raise PolicySearchError(
-            f"The state {odd[0]!r} does not fit the variables {list(names)}; give it a value of each."
-        )
+    names = names or _default_names(states[0])
+    for row in rows:
+        if len(row) != len(names):
+            raise PolicySearchError(
+                f"The state {row!r} does not fit the variables {list(names)}; give it a value of each."
+            )
     return pd.DataFrame(rows, columns=list(names))
+
+
+def _default_names(state: Any) -> Sequence[str]:
+    if not isinstance(state, tuple):
+        return ["state"]
+    return getattr(state, "_fields", None) or [f"x{i}" for i in range(len(state))]

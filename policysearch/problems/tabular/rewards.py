@@ -5,62 +5,86 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from policysearch.errors import PolicySearchError
+from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels, match
-from policysearch.formats.layouts import LAYOUTS, Entries, RawArray, describe_shape, is_forward
+from policysearch.formats.layouts import LAYOUTS, Storage, is_forward
+from policysearch.formats.raw_array import RawArray, describe_shape
 from policysearch.numerics.compute import Array
 
 
 class RewardTable(NamedTuple):
-    """R(s, a), or R(s) as a single column."""
+    """R(s, a) as an array (states, actions), or R(s) as an array (states, 1)."""
 
     values: Array
     state_labels: Labels | None = None
     action_labels: Labels | None = None
 
 
-def read_rewards(given: Any, transitions: Entries, stored: tuple[RawArray, str] | None) -> RewardTable | Entries:
-    """`stored` is the array that the transitions came from and its layout, which rewards of its shape share."""
+def read_rewards(given: Any, transitions: Entries, storage: Storage | None) -> RewardTable | Entries:
+    """Tell from their shape which form the rewards have. Returns a table for R(s) or R(s, a), and else entries.
+
+    Args:
+        storage: how the transitions were stored, if they came from an array.
+    """
     if isinstance(given, RewardTable | Entries):
         return given
-    raw, states, actions = RawArray.of(given, "rewards"), transitions.n_states, transitions.n_actions
+    raw = RawArray.of(given, "rewards")
+    n_states = transitions.n_states
+    n_actions = transitions.n_actions
+    # Axes of length 1 say nothing: MATLAB, for one, stores a vector as a matrix.
     long_axes = [axis for axis, length in enumerate(raw.shape) if length > 1] or [0]
-    shape, labels = tuple(raw.shape[axis] for axis in long_axes), [raw.labels[axis] for axis in long_axes]
-    if shape == (states,) and not (raw.per_action and actions > 1):
-        return RewardTable(raw.dense().reshape(-1, 1), labels[0])
-    if shape == (actions,) and states == 1:
-        return RewardTable(raw.dense().reshape(1, -1), None, labels[0])
-    if shape == (actions, states) and (states != actions or raw.per_action or _rows_are_actions(labels, transitions)):
-        return RewardTable(raw.dense().reshape(shape).T, *labels[::-1])
-    if shape == (states, actions) and not raw.per_action:
-        return RewardTable(raw.dense().reshape(shape), *labels)
-    if stored and shape == (states * actions,) and stored[0].shape == (states * actions, states):  # one for each row
-        by_action = stored[1].startswith("action")
-        return RewardTable(raw.dense().reshape(states, actions, order="F" if by_action else "C"))
-    return raw.read(_layout(raw, (states, actions), stored))
+    shape = tuple(raw.shape[axis] for axis in long_axes)
+    labels = [raw.labels[axis] for axis in long_axes]
+
+    if shape == (n_states,) and not (raw.per_action and n_actions > 1):
+        return RewardTable(raw.dense().reshape(-1, 1), state_labels=labels[0])
+    if shape == (n_actions,) and n_states == 1:
+        return RewardTable(raw.dense().reshape(1, -1), action_labels=labels[0])
+    if shape == (n_actions, n_states) and (
+        n_states != n_actions or raw.per_action or _rows_are_actions(labels, transitions)
+    ):
+        return RewardTable(raw.dense().reshape(shape).T, state_labels=labels[1], action_labels=labels[0])
+    if shape == (n_states, n_actions) and not raw.per_action:
+        return RewardTable(raw.dense().reshape(shape), state_labels=labels[0], action_labels=labels[1])
+    n_pairs = n_states * n_actions
+    if storage and shape == (n_pairs,) and storage.shape == (n_pairs, n_states):  # one for each row of the transitions
+        by_action = storage.layout.startswith("action")
+        return RewardTable(raw.dense().reshape(n_states, n_actions, order="F" if by_action else "C"))
+    return raw.read(_layout(raw, (n_states, n_actions), storage))
 
 
 def outcome_rewards(transitions: Entries, rewards: Array) -> Entries:
-    """R(s, a, s') from a reward for each entry. Where an outcome is listed twice, their weighted mean."""
-    outcomes = transitions.pairs().astype(np.int64) * transitions.n_states + transitions.successors
-    _, same = np.unique(outcomes, return_inverse=True)
-    totals, possible = np.bincount(same, transitions.values)[same], transitions.values > 0
-    shares = np.divide(transitions.values, totals, out=np.zeros(len(same)), where=possible & (totals > 0))
+    """R(s, a, s') from a reward for each entry of the transitions.
+
+    Where an outcome is listed more than once, its reward is the mean weighted by probability. Repeated entries add
+    up, so each holds its reward times its share of the outcome's probability.
+    """
+    keys = transitions.pairs().astype(np.int64) * transitions.n_states + transitions.successors
+    _, outcome_of_entry = np.unique(keys, return_inverse=True)
+    totals = np.bincount(outcome_of_entry, weights=transitions.values)[outcome_of_entry]
+    possible = transitions.values > 0
+    shares = np.divide(transitions.values, totals, out=np.zeros(len(keys)), where=possible & (totals > 0))
     return transitions._replace(values=np.where(possible, rewards, 0) * shares)
 
 
 def _rows_are_actions(labels: list[Labels | None], transitions: Entries) -> bool:
+    """Whether the labels of a square table fit (actions, states) better than the usual (states, actions)."""
+
+    def count_matches(states: Labels | None, actions: Labels | None) -> int:
+        matches = [match(states, transitions.state_labels), match(actions, transitions.action_labels)]
+        return sum(found is not None for found in matches)
+
     rows, columns = labels
-    as_usual = match(rows, transitions.state_labels), match(columns, transitions.action_labels)
-    turned = match(columns, transitions.state_labels), match(rows, transitions.action_labels)
-    return sum(found is not None for found in turned) > sum(found is not None for found in as_usual)
+    return count_matches(states=columns, actions=rows) > count_matches(states=rows, actions=columns)
 
 
-def _layout(raw: RawArray, sizes: tuple[int, int], stored: tuple[RawArray, str] | None) -> str:
-    if stored and (raw.shape, raw.per_action) == (stored[0].shape, stored[0].per_action):
-        return stored[1]
+def _layout(raw: RawArray, sizes: tuple[int, int], storage: Storage | None) -> str:
+    """The layout of R(s, a, s'), for a model with these numbers of states and actions."""
+    if storage and raw.shape == storage.shape and raw.per_action == storage.per_action:
+        return storage.layout
     possible = [layout for layout in LAYOUTS if is_forward(layout) and raw.sizes(layout) == sizes]
     possible = [layout for layout in possible if layout in raw.conventions] or possible
-    if len(possible) == 1 or (possible and np.min(sizes) == 1):
+    if len(possible) == 1 or (possible and min(sizes) == 1):
         return possible[0]
     raise PolicySearchError(
         f"The rewards are {describe_shape(raw.shape)}, but the model has {sizes[0]:,} states and {sizes[1]:,} "

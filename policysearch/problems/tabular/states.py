@@ -9,8 +9,9 @@ import pandas as pd
 
 from policysearch.core.spaces import Variable, as_labels
 from policysearch.errors import PolicySearchError, suggest
-from policysearch.formats.labels import Labels, align, as_numbers, column_key, is_count, match, match_key
-from policysearch.formats.layouts import ROUNDING, numeric
+from policysearch.formats.entries import ROUNDING
+from policysearch.formats.labels import Labels, align, as_numbers, column_key, is_count, is_index, match, match_key
+from policysearch.formats.raw_array import numeric
 from policysearch.numerics.compute import Array
 
 
@@ -30,35 +31,45 @@ class NamedStates(NamedTuple):
 
 Start: TypeAlias = float | str | Sequence[float] | Array | ByState | NamedStates | None
 States: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Any] | Array | None
-START, TERMINAL = "start_probability", "terminal_reward"  # columns that are not variables
+
+# Two columns that are not variables, and the headings that they may go by.
+START = "start_probability"
+TERMINAL = "terminal_reward"
 SPECIAL = {
     START: ("startprobability", "startprob", "initialprobability", "initialprob"),
     TERMINAL: ("terminalreward", "terminalrewards", "terminalvalue"),
 }
-LABEL_COLUMNS = ("state", "label", "name", "id", "stateid", "statename", "index", "")
+LABEL_COLUMNS = ("state", "label", "name", "id", "stateid", "statename", "index", "")  # headings of labels
 
 
 @dataclass
 class StateTable:
-    labels: Labels | None
+    """A model's states, with a row for each, and a column for each variable and perhaps for `START` and `TERMINAL`."""
+
+    labels: Labels | None  # None where the states are only numbered from 0
     columns: pd.DataFrame  # in the model's order
     stored: Labels | None = None  # the labels that the transitions have
     notes: tuple[str, ...] = ()  # on what was not used
 
     @classmethod
     def of(cls, states: States, count: int, stored: Labels | None) -> "StateTable":
-        """Rows are matched to the labels `stored` with the transitions, where a column has them."""
-        table = _frame(states, count)
-        key, labels = _label_column(table, stored), stored
-        if key is not None:
-            own = as_labels(table[key])
+        """From the user's labels or table. With no other variable, the label or index is one, called `state`.
+
+        Args:
+            count: how many states the model has.
+            stored: the transitions' labels. Where a column has them, the rows are put in their order.
+        """
+        table = _as_frame(states, count)
+        labels = stored
+        label_column = _label_column(table, stored)
+        if label_column is not None:
+            own = as_labels(table[label_column])
             order = align(own, count, "labels in problem.states", stored)
             table = table.iloc[order].reset_index(drop=True)
-            if not (stored and is_count(own, "")):
+            if not (stored and is_count(own, prefix="")):
                 labels = tuple(own[i] for i in order)
-            measured = column_key(key) not in LABEL_COLUMNS and pd.api.types.is_numeric_dtype(table[key])
-            if not measured and (len(_variable_names(table)) > 1 or not column_key(key)):
-                table = table.drop(columns=key)
+            if not _is_also_variable(table, label_column):
+                table = table.drop(columns=label_column)
         notes: tuple[str, ...] = ()
         if "" in table:  # row names that are not the labels
             table = table.drop(columns="")
@@ -66,29 +77,36 @@ class StateTable:
         if not _variable_names(table):
             numbers = np.arange(count) if labels is None else as_numbers(labels)
             table = table.assign(state=labels if numbers is None else numbers)
-        return cls(None if labels and labels[0] == "0" and is_count(labels, "") else labels, table, stored, notes)
+        if labels and is_index(labels):
+            labels = None
+        return cls(labels=labels, columns=table, stored=stored, notes=notes)
 
     def variables(self) -> tuple[tuple[Variable, ...], Array]:
         """The variables, and their values as an array (variables, states)."""
-        variables, values = zip(*(_variable(n, self.columns[n]) for n in _variable_names(self.columns)), strict=True)
-        return variables, np.array(values, dtype=float)
-
-    def _in_order(self, given: Any, what: str) -> Array:
-        if not isinstance(given, ByState):
-            return numeric(given, what).ravel()
-        if len(given.values) != len(self.columns):
-            return given.values
-        return given.values[align(given.labels, len(self.columns), f"states of the {what}", self.stored, self.labels)]
+        variables = []
+        rows = []
+        for name in _variable_names(self.columns):
+            variable, values = _variable(name, self.columns[name])
+            variables.append(variable)
+            rows.append(values)
+        return tuple(variables), np.array(rows, dtype=float)
 
     def start_chances(self, start: Start, usual: Array | None = None) -> Array:
-        """A uniform start is over the `usual` states, by default all."""
+        """The probability of starting in each state, as an array (states,).
+
+        Args:
+            start: one state, several named ones, "uniform", or a probability for each. By default the table's own
+                column, or else "uniform".
+            usual: a mask of the states that a uniform start is over. By default all.
+        """
         count = len(self.columns)
         given = self.columns.get(START, "uniform") if start is None else start
         if isinstance(given, str) and given == "uniform":
             return np.full(count, 1 / count) if usual is None else usual / usual.sum()
         if isinstance(given, NamedStates):
-            named = np.isin(np.arange(count), [self._labelled(name, given.origin) for name in given.names])
-            return named / named.sum()
+            indices = [self._find_label(name, given.origin) for name in given.names]
+            is_named = np.isin(np.arange(count), indices)
+            return is_named / is_named.sum()
         if np.isscalar(given):
             return (np.arange(count) == self._find(given)).astype(float)
         chances = self._in_order(given, "start probabilities")
@@ -99,15 +117,29 @@ class StateTable:
         return chances if abs(chances.sum() - 1) < 1e-12 else chances / chances.sum()
 
     def terminal_rewards(self, rewards: Any) -> Array | None:
-        if (given := self.columns.get(TERMINAL) if rewards is None else rewards) is None:
+        """What each state is worth at the horizon: `rewards`, or else the table's own column, or else None."""
+        given = self.columns.get(TERMINAL) if rewards is None else rewards
+        if given is None:
             return None
         values = self._in_order(given, "terminal rewards")
         if len(values) != len(self.columns) or not np.isfinite(values).all():
             raise PolicySearchError(f"problem.terminal_rewards must be {len(self.columns):,} numbers, one per state.")
         return values
 
-    def _labelled(self, name: str, origin: str) -> int:
-        if match_key(name) not in map(match_key, self.labels or self.stored or ()):
+    def _in_order(self, given: Any, what: str) -> Array:
+        """A number for each state, in the model's order. The caller refuses a wrong length."""
+        if not isinstance(given, ByState):
+            return numeric(given, what).ravel()
+        count = len(self.columns)
+        if len(given.values) != count:
+            return given.values
+        order = align(given.labels, count, f"states of the {what}", stored=self.stored, chosen=self.labels)
+        return given.values[order]
+
+    def _find_label(self, name: str, origin: str) -> int:
+        """The index of the state that a file names. Unlike `_find`, it never takes a number for an index."""
+        labels = self.labels or self.stored or ()
+        if match_key(name) not in map(match_key, labels):
             raise PolicySearchError(
                 f"{origin} is {name}, which is no state's label; set problem.start to a label, to an index from 0, or "
                 "to uniform."
@@ -115,21 +147,26 @@ class StateTable:
         return self._find(name) if self.labels else int(name)
 
     def _find(self, state: Any) -> int:
-        """A state by its label, or by its index from 0 where that cannot be mistaken for a label."""
-        labels, (name,), count = self.labels or (), as_labels([state]), len(self.columns)
+        """The index of a state, given its label, or its index from 0 where that cannot be mistaken for a label."""
+        labels = self.labels or ()
+        count = len(self.columns)
+        name = as_labels([state])[0]
         for key in (str, match_key):
-            if len(found := [i for i, label in enumerate(labels) if key(label) == key(name)]) == 1:
+            found = [i for i, label in enumerate(labels) if key(label) == key(name)]
+            if len(found) == 1:
                 return found[0]
         numbers = as_numbers(labels) if labels else None
-        if numbers is not None and not isinstance(state, str) and np.isclose(numbers, state, 1e-12, 0).any():
+        if numbers is None:
+            if isinstance(state, int | np.integer) and 0 <= state < count:
+                return int(state)
+        elif not isinstance(state, str) and np.isclose(numbers, state, rtol=1e-12, atol=0).any():
             return int(np.abs(numbers - state).argmin())
-        if isinstance(state, int | np.integer) and 0 <= state < count and numbers is None:
-            return int(state)
-        known = suggest(name, labels[:1000]) if labels else f"Give an index from 0 to {count - 1:,}."
-        raise PolicySearchError(f"problem.start is {state!r}, which is not a state. {known}")
+        hint = suggest(name, labels[:1000]) if labels else f"Give an index from 0 to {count - 1:,}."
+        raise PolicySearchError(f"problem.start is {state!r}, which is not a state. {hint}")
 
 
-def _frame(states: States, count: int) -> pd.DataFrame:
+def _as_frame(states: States, count: int) -> pd.DataFrame:
+    """The user's states as a frame with `count` rows. Any row names become a column with the heading ""."""
     if states is None:
         return pd.DataFrame(index=range(count))
     try:
@@ -143,13 +180,25 @@ def _frame(states: States, count: int) -> pd.DataFrame:
             f"problem.states has {len(table):,} rows, but the model has {count:,} states; give one row for each, in "
             "the model's order, under a header."
         )
-    special = {alias: name for name, aliases in SPECIAL.items() for alias in aliases}
-    table = table.rename(columns=lambda name: special.get(column_key(str(name)), str(name)))
+    table = table.rename(columns=_standard_heading)
     if "" not in table and not pd.api.types.is_integer_dtype(table.index):
         table = table.reset_index(names="")
-    if "" in table and (numbers := as_numbers(as_labels(table[""]))) is not None and is_count(as_labels(numbers)):
-        table = table.drop(columns="")  # the row numbers that R and pandas write
+    if "" in table and _is_row_numbers(table[""]):
+        table = table.drop(columns="")
     return table.reset_index(drop=True)
+
+
+def _standard_heading(heading: object) -> str:
+    for name, aliases in SPECIAL.items():
+        if column_key(str(heading)) in aliases:
+            return name
+    return str(heading)
+
+
+def _is_row_numbers(column: pd.Series) -> bool:
+    """Whether the column only counts the rows, as R and pandas write one."""
+    numbers = as_numbers(as_labels(column))
+    return numbers is not None and is_count(as_labels(numbers))
 
 
 def _variable_names(table: pd.DataFrame) -> list[str]:
@@ -157,23 +206,39 @@ def _variable_names(table: pd.DataFrame) -> list[str]:
 
 
 def _label_column(table: pd.DataFrame, stored: Labels | None) -> str | None:
+    """The column that labels the states, if any. One that has the transitions' labels comes first."""
     names = _variable_names(table)
-    named = [name for name in names if column_key(name) in LABEL_COLUMNS or len(names) == 1]
-    named = [name for name in named if table[name].is_unique]
-    others = names if stored and not is_count(stored, "") else []
-    matching = (name for name in named + others if match(as_labels(table[name]), stored) is not None)
-    # A lone variable that is not called a label need not repeat the model's labels.
-    return next(matching, None) or next((n for n in named if not others or column_key(n) in LABEL_COLUMNS), None)
+    likely = [name for name in names if column_key(name) in LABEL_COLUMNS or len(names) == 1]
+    likely = [name for name in likely if table[name].is_unique]
+    model_has_names = bool(stored and not is_count(stored, prefix=""))
+    candidates = likely + names if model_has_names else likely
+    matching = next((name for name in candidates if match(as_labels(table[name]), stored) is not None), None)
+    if matching:
+        return matching
+    if model_has_names:  # a lone variable that is not called a label need not repeat the model's labels
+        likely = [name for name in likely if column_key(name) in LABEL_COLUMNS]
+    return likely[0] if likely else None
+
+
+def _is_also_variable(table: pd.DataFrame, label_column: str) -> bool:
+    """Whether the labels describe the states too: they measure something, or are the only column and have a heading."""
+    key = column_key(label_column)
+    if key not in LABEL_COLUMNS and pd.api.types.is_numeric_dtype(table[label_column]):
+        return True
+    return bool(key) and len(_variable_names(table)) == 1
 
 
 def _variable(name: str, column: pd.Series) -> tuple[Variable, Array]:
+    """The variable that a column describes, and its value in each state: a number, or a category's code."""
     if column.isna().any() or (pd.api.types.is_float_dtype(column) and np.isinf(column).any()):
         raise PolicySearchError(f"The state variable {name!r} has missing values; give every state one.")
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float)
-        return Variable(name, float(values.min()), float(values.max()), whole=bool((values % 1 == 0).all())), values
+        whole = bool((values % 1 == 0).all())
+        return Variable(name, float(values.min()), float(values.max()), whole=whole), values
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, categories = column.cat.codes.to_numpy(), column.cat.categories
+        codes = column.cat.codes.to_numpy()
+        categories = column.cat.categories
     else:
         codes, categories = pd.factorize(column.map(str))
     return Variable.categorical(name, tuple(map(str, categories))), codes
