@@ -78,6 +78,12 @@ def test_a_column_that_could_change_the_answer_is_refused_until_it_is_ignored(he
         value("model.csv", ignore=[heading, "typo"])
 
 
+@pytest.mark.parametrize(("heading", "remedy"), [("penalty", "make one column"), ("absorbing", "flag the rows")])
+def test_a_refused_column_comes_with_its_remedy(heading, remedy):
+    with refused(f"would not be used; {remedy}"):
+        value(cycle_with(heading, "1", "0"))
+
+
 def test_other_columns_and_lines_are_named(cli):
     write("model.csv", f"Draft of May\n{HEADER},reward_se,cited\n{CYCLE[0]},0.1,Smith\n{CYCLE[1]},0.2,\n")
     output = cli("solve", "problem=file", "problem.transitions=model.csv", "problem.discount=0.5")[1]
