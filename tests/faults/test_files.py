@@ -62,6 +62,12 @@ def test_a_state_that_only_ends_episodes_needs_no_rows_and_is_no_start():
     assert value("model.csv", write("r.csv", "state,reward\n3,1\n0,100\n"), discount=1) == pytest.approx(2)
 
 
+def test_a_negative_probability_in_a_row_that_ends_the_episode_is_refused():
+    write("model.csv", f"{HEADER},done\na,go,b,-1,1,true\nb,go,a,1,4,false\n")
+    with refused("state 'a', action 'go'.*cannot be negative"):
+        value("model.csv")
+
+
 def test_a_time_limit_ends_nothing():
     assert value(cycle_with("done,truncated", "0,0", "1,1"), discount=0.5) == pytest.approx(5)
 

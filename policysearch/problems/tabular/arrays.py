@@ -12,7 +12,7 @@ from policysearch.formats.layouts import read_transitions
 from policysearch.formats.raw_array import RawArray
 from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.assembly import Assembly
-from policysearch.problems.tabular.end_state import StateSpace, final_states, leading_to_end
+from policysearch.problems.tabular.end_state import ENDED, StateSpace, final_states, leading_to_end
 from policysearch.problems.tabular.model import TabularProblem
 from policysearch.problems.tabular.rewards import RewardTable, read_rewards
 from policysearch.problems.tabular.states import Start, States, StateTable
@@ -89,11 +89,14 @@ def from_arrays(
         start_chances=table.start_chances(start, usual_starts),
         terminal=table.terminal_rewards(terminal_rewards),
     )
+    state_names = table.labels  # for messages
     if transitions.ends is not None:
         transitions, ordered_rewards = leading_to_end(transitions, ordered_rewards)
         space = space.with_end_state()
+        if state_names:
+            state_names = (*state_names, ENDED)
 
-    assembly = Assembly(action_names, table.labels, notes)
+    assembly = Assembly(action_names, state_names, notes)
     model, outcome_rewards = assembly.model(transitions, ordered_rewards)
     return TabularProblem(
         name=name,
