@@ -1,4 +1,8 @@
-"""Known MDPs, as lists of allowed state-action pairs. A forbidden action is simply not in the list."""
+"""Known MDPs, as lists of allowed state-action pairs. A forbidden action is simply not in the list.
+
+Throughout the package, a *pair* is an index into that list. Rewards and Q-values are arrays (pairs,), and a
+deterministic policy is an array (states,) that holds the pair which each state takes.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -16,6 +20,7 @@ MAX_TRANSITIONS = 2 * 10**8  # non-zero probabilities
 
 
 def check_size(pairs: int, transitions: int) -> None:
+    """Refuse a model that is too large to hold, before it is built."""
     if pairs > MAX_PAIRS or transitions > MAX_TRANSITIONS:
         size = f"{pairs:,} state-action pairs" if pairs > MAX_PAIRS else f"{transitions:,} transitions"
         raise PolicySearchError(
@@ -50,6 +55,7 @@ class Pairs:
         return _find(self.first_pair, self.actions, states, actions)
 
     def state_maxima(self, q: Array) -> Array:
+        """max_a q(s, a) for each state, from an array (pairs,)."""
         return _state_maxima(self.first_pair, q)
 
     def best_pairs(self, q: Array, tie: float = 0.0) -> Array:
@@ -57,12 +63,16 @@ class Pairs:
         return self.first_reaching(q, self.state_maxima(q) - tie)
 
     def first_reaching(self, q: Array, levels: Array) -> Array:
+        """Each state's first pair with q(s, a) ≥ levels(s), or its first pair if there is none."""
         return _first_reaching(self.first_pair, q, levels)
 
 
 @dataclass(eq=False)
 class KnownMDP(Pairs, ABC):
-    """Exact dynamics."""
+    """An MDP with exact rewards r(s, a) and transition probabilities P(s' | s, a).
+
+    Solvers need only expectations under P, so a subclass with structure need never write its matrix out.
+    """
 
     rewards: Array  # (pairs,) expected rewards
 
@@ -75,9 +85,10 @@ class KnownMDP(Pairs, ABC):
         """The MDP with only these pairs, in order. With one for each state, it is a policy's Markov chain."""
 
     def _narrowed(self, pairs: Array) -> tuple[Array, Array, Array]:
-        size = self.n_states
-        first = np.arange(size + 1) if len(pairs) == size else np.searchsorted(pairs, self.first_pair)
-        return first, self.actions.take(pairs), self.rewards.take(pairs)
+        """For `follow`: the `first_pair`, `actions` and `rewards` of the MDP with only these pairs."""
+        one_per_state = len(pairs) == self.n_states
+        first_pair = np.arange(self.n_states + 1) if one_per_state else np.searchsorted(pairs, self.first_pair)
+        return first_pair, self.actions.take(pairs), self.rewards.take(pairs)
 
     def matrix_size(self) -> int:
         """The most entries that the transition matrix has."""
@@ -86,17 +97,23 @@ class KnownMDP(Pairs, ABC):
     def tabular(self) -> "TabularMDP":
         """The same MDP with its matrix written out, one next state at a time."""
         check_size(len(self.actions), self.matrix_size())
-        rows, chances = np.empty(self.matrix_size(), np.int32), np.empty(self.matrix_size())
+        rows = np.empty(self.matrix_size(), np.int32)
+        chances = np.empty(self.matrix_size())
         starts = np.zeros(self.n_states + 1, np.int32)
         for state in range(self.n_states):
-            column = self.expect(np.eye(1, self.n_states, state)[0])
+            indicator = np.eye(1, self.n_states, state)[0]
+            column = self.expect(indicator)
             reaching = np.flatnonzero(column > 0)
-            first, starts[state + 1] = starts[state], starts[state] + len(reaching)
-            rows[first : starts[state + 1]], chances[first : starts[state + 1]] = reaching, column[reaching]
-        matrix = csc_array((chances[: starts[-1]], rows[: starts[-1]], starts), (len(self.actions), self.n_states))
+            starts[state + 1] = starts[state] + len(reaching)
+            entries = slice(starts[state], starts[state + 1])
+            rows[entries] = reaching
+            chances[entries] = column[reaching]
+        n_entries = starts[-1]
+        matrix = csc_array((chances[:n_entries], rows[:n_entries], starts), shape=(len(self.actions), self.n_states))
         return TabularMDP(self.first_pair, self.actions, self.rewards, matrix.tocsr())
 
     def q_values(self, values: Array, discount: float) -> Array:
+        """Q(s, a) = r(s, a) + γ E[values(s') | s, a] for every pair."""
         q = self.expect(discount * values)
         q += self.rewards
         return q
@@ -104,6 +121,8 @@ class KnownMDP(Pairs, ABC):
 
 @dataclass(eq=False)
 class TabularMDP(KnownMDP):
+    """An MDP whose transition probabilities are a sparse matrix."""
+
     transitions: csr_array  # (pairs, states)
 
     def expect(self, values: Array) -> Array:
@@ -116,7 +135,8 @@ class TabularMDP(KnownMDP):
         return self
 
     def follow(self, pairs: Array) -> "TabularMDP":
-        return TabularMDP(*self._narrowed(pairs), take_rows(self.transitions, pairs))
+        first_pair, actions, rewards = self._narrowed(pairs)
+        return TabularMDP(first_pair, actions, rewards, take_rows(self.transitions, pairs))
 
 
 def first_pairs(states: Array, n_states: int) -> Array:
@@ -126,13 +146,15 @@ def first_pairs(states: Array, n_states: int) -> Array:
 
 @kernel
 def _find(first_pair: Array, codes: Array, states: Array, actions: Array) -> Array:
+    """A binary search among each state's action codes."""
     pairs = np.empty(len(states), np.int64)
-    for e in range(len(states)):
-        low, high = first_pair[states[e]], first_pair[states[e] + 1] - 1
+    for i in range(len(states)):
+        low = first_pair[states[i]]
+        high = first_pair[states[i] + 1] - 1
         while low < high:
             middle = (low + high) // 2
-            low, high = (middle + 1, high) if codes[middle] < actions[e] else (low, middle)
-        pairs[e] = low if codes[low] == actions[e] else -1
+            low, high = (middle + 1, high) if codes[middle] < actions[i] else (low, middle)
+        pairs[i] = low if codes[low] == actions[i] else -1
     return pairs
 
 
@@ -151,10 +173,10 @@ def _state_maxima(first_pair: Array, q: Array) -> Array:
 def _first_reaching(first_pair: Array, q: Array, levels: Array) -> Array:
     pairs = first_pair[:-1].copy()
     for s in range(len(pairs)):
-        found, level = pairs[s], levels[s]
-        for pair in range(
-            first_pair[s + 1] - 1, first_pair[s] - 1, -1
-        ):  # to the end, since a branch would be mispredicted
+        found = pairs[s]
+        level = levels[s]
+        # Backwards through them all, since a branch to stop early would be mispredicted.
+        for pair in range(first_pair[s + 1] - 1, first_pair[s] - 1, -1):
             found = pair if q[np.uint64(pair)] >= level else found
         pairs[s] = found
     return pairs
