@@ -1,4 +1,8 @@
-"""Which actions to keep, when a policy may use only so many."""
+"""Which actions to keep, when a policy may use only so many.
+
+A K-MDP's policy uses at most K actions, so the best subset of K actions limits how small its gap can be. Actions are
+numbered here by their place in `mdp.action_codes`.
+"""
 
 import itertools
 import math
@@ -11,75 +15,101 @@ from scipy.sparse import csr_array
 from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.numerics.compute import Array
 
-TRIALS = 20  # up to so many sets of a size are all tried
-ADDITIONS, SWAPS = 4, 2  # tried where there are more
+MOST_ENUMERATED = 20  # up to so many subsets of a size are all tried
+ADDITIONS = 4  # actions tried as the next one, where there are more subsets than that
+SWAPS = 2  # actions dropped in turn, and replacements tried for each
+UNAVAILABLE = -1e30  # the gain from an action that a state cannot switch to
 
 
 class ActionSubset(NamedTuple):
-    actions: tuple[int, ...]  # places in `mdp.action_codes`
-    pairs: Array  # the best policy with them
-    shortfall: Array
+    """Some actions, and the best policy that uses no others."""
+
+    actions: tuple[int, ...]  # in increasing order
+    pairs: Array  # (states,) the policy
+    shortfall: Array  # (states,) its V* - V
+
+    @classmethod
+    def of(cls, solved: SolvedModel, actions: Iterable[int]) -> "ActionSubset":
+        """Every state must allow one of these actions."""
+        kept = tuple(sorted(actions))
+        usable_pairs = np.flatnonzero(np.isin(solved.columns, kept))
+        pairs, shortfall = solved.least_loss(usable_pairs)
+        return cls(kept, pairs, shortfall)
 
     @property
-    def merit(self) -> float:
-        """Less is better. The mean decides between those that share their worst state."""
+    def cost(self) -> float:
+        """The gap. The mean shortfall decides between subsets that share their worst state."""
         return float(self.shortfall.max() + 1e-3 * self.shortfall.mean())
 
 
 def fewest_actions(usable: Array) -> tuple[int, ...]:
-    """A least set of columns with a True in every row."""
+    """A minimum set cover: the fewest columns of a mask (states, actions) that have a True in every row."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    forced = usable[usable.sum(axis=1) == 1].any(axis=0)
-    if len(rest := usable[~usable[:, forced].any(axis=1)]) and not rest.all(axis=0).any():
-        rows = LinearConstraint(csr_array(np.unique(rest, axis=0)), lb=1)
-        options = {"node_limit": 1000}  # a limit on time would not repeat
-        found = milp(np.ones(len(forced)), integrality=1, bounds=Bounds(0, 1), constraints=rows, options=options)
-        forced |= found.x > 0.5
-    elif len(rest):
-        forced[rest.all(axis=0).argmax()] = True
-    return tuple(np.flatnonzero(forced).tolist())
-
-
-def repertoire(original: SolvedModel, actions: Iterable[int]) -> ActionSubset:
-    kept = tuple(sorted(actions))
-    return ActionSubset(kept, *original.least_loss(np.flatnonzero(np.isin(original.columns, kept))))
-
-
-def growing(original: SolvedModel, first: tuple[int, ...]) -> Iterator[ActionSubset]:
-    """The best set found of each size, from that of `first`, which allows an action everywhere."""
-    count, best = len(original.mdp.action_codes), None
-    for size in range(len(first), count + 1):
-        if math.comb(count, size) <= TRIALS:
-            best = _best(original, itertools.combinations(range(count), size))
-        elif best is None:
-            best = repertoire(original, first)
+    has_no_choice = usable.sum(axis=1) == 1
+    chosen = usable[has_no_choice].any(axis=0)
+    uncovered = usable[~usable[:, chosen].any(axis=1)]
+    if len(uncovered):
+        covers_all = uncovered.all(axis=0)
+        if covers_all.any():
+            chosen[covers_all.argmax()] = True
         else:
-            best = _best(original, _extended(original, best)) or best
-            best = _swapped(original, best)
+            result = milp(
+                c=np.ones(len(chosen)),
+                integrality=1,
+                bounds=Bounds(0, 1),
+                constraints=LinearConstraint(csr_array(np.unique(uncovered, axis=0)), lb=1),
+                options={"node_limit": 1000},  # a limit on time would not repeat
+            )
+            chosen |= result.x > 0.5
+    return tuple(np.flatnonzero(chosen).tolist())
+
+
+def best_subsets(solved: SolvedModel, smallest: tuple[int, ...]) -> Iterator[ActionSubset]:
+    """The best subset found of each size, from that of `smallest`, which allows an action in every state."""
+    n_actions = len(solved.mdp.action_codes)
+    best = None
+    for size in range(len(smallest), n_actions + 1):
+        if math.comb(n_actions, size) <= MOST_ENUMERATED:
+            best = _best_of(solved, itertools.combinations(range(n_actions), size))
+        elif best is None:
+            best = ActionSubset.of(solved, smallest)
+        else:
+            best = _best_of(solved, _additions(solved, best)) or best
+            best = _best_swap(solved, best)
         assert best is not None
         yield best
 
 
-def _best(original: SolvedModel, sets: Iterable[tuple[int, ...]]) -> ActionSubset | None:
-    workable = (actions for actions in sets if original.allowed[:, list(actions)].any(axis=1).all())
-    return min((repertoire(original, actions) for actions in workable), key=lambda r: r.merit, default=None)
+def _best_of(solved: SolvedModel, candidates: Iterable[tuple[int, ...]]) -> ActionSubset | None:
+    """None if each of them leaves some state without an action."""
+    feasible = (actions for actions in candidates if solved.allowed[:, list(actions)].any(axis=1).all())
+    subsets = (ActionSubset.of(solved, actions) for actions in feasible)
+    return min(subsets, key=lambda subset: subset.cost, default=None)
 
 
-def _extended(original: SolvedModel, base: ActionSubset) -> list[tuple[int, ...]]:
-    gains = np.bincount(original.columns, np.maximum(original.promise(base.pairs, base.shortfall), 0))
-    order = [action for action in np.argsort(-gains, kind="stable").tolist() if action not in base.actions]
-    return [(*base.actions, action) for action in order[:ADDITIONS]]
+def _additions(solved: SolvedModel, base: ActionSubset) -> list[tuple[int, ...]]:
+    """The most promising subsets with one more action, the best first."""
+    pair_gains = np.maximum(solved.promise(base.pairs, base.shortfall), 0)
+    action_gains = np.bincount(solved.columns, weights=pair_gains)
+    ranked = np.argsort(-action_gains, kind="stable").tolist()
+    unused = [action for action in ranked if action not in base.actions]
+    return [(*base.actions, action) for action in unused[:ADDITIONS]]
 
 
-def _swapped(original: SolvedModel, base: ActionSubset) -> ActionSubset:
+def _best_swap(solved: SolvedModel, base: ActionSubset) -> ActionSubset:
     """Each of the actions that would be missed least is dropped in turn, for a promising one."""
-    promise = original.table(original.promise(base.pairs, base.shortfall), -1e30)[:, list(base.actions)]
-    used = np.searchsorted(base.actions, original.columns[base.pairs])
-    promise[np.arange(len(used)), used] = -1e30
-    missed = -np.bincount(used, promise.max(axis=1), len(base.actions))
-    options = [base]
-    for dropped in np.argsort(missed, kind="stable")[:SWAPS].tolist():
-        if without := _best(original, [base.actions[:dropped] + base.actions[dropped + 1 :]]):
-            options.append(_best(original, _extended(original, without)[:SWAPS]) or base)
-    return min(options, key=lambda r: r.merit)
+    pair_gains = solved.promise(base.pairs, base.shortfall)
+    gains = solved.table(pair_gains, forbidden=UNAVAILABLE)[:, list(base.actions)]
+    used = np.searchsorted(base.actions, solved.columns[base.pairs])  # each state's column in `gains`
+    gains[np.arange(len(used)), used] = UNAVAILABLE
+    loss_if_dropped = -np.bincount(used, weights=gains.max(axis=1), minlength=len(base.actions))
+
+    candidates = [base]
+    for dropped in np.argsort(loss_if_dropped, kind="stable")[:SWAPS].tolist():
+        remaining = base.actions[:dropped] + base.actions[dropped + 1 :]
+        without = _best_of(solved, [remaining])
+        if without is not None:
+            replacements = _additions(solved, without)[:SWAPS]
+            candidates.append(_best_of(solved, replacements) or base)
+    return min(candidates, key=lambda subset: subset.cost)

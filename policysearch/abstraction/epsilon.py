@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from policysearch.abstraction.base import Grouping, loss_bound, precision
+from policysearch.abstraction.base import Grouping, bisection_tolerance, loss_bound
 from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.errors import NoAnswerError
 from policysearch.numerics.compute import Array, kernel
@@ -14,71 +14,99 @@ from policysearch.numerics.compute import Array, kernel
 
 @dataclass
 class QEpsilonGreedy(Grouping):
-    """ε is bisected. Each state joins the first group all of whose members are within ε."""
+    """ε is bisected. Each state joins the first group all of whose members are within ε.
+
+    Two of these three states are alike, so nothing is lost by merging them:
+
+    >>> moves = {"stay": np.eye(3), "move": np.array([[0, 0, 1], [0, 0, 1], [1, 0, 0]])}
+    >>> problem = ps.from_arrays(moves, rewards=[0, 0, 1], discount=0.5)
+    >>> found = ps.reduce(problem, k=2, abstraction=ps.QEpsilonGreedy())
+    >>> found.groups.tolist(), found.gap
+    ([0, 0, 1], 0.0)
+    """
 
     name = "q_epsilon_greedy"
 
-    def group(self, original: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
-        if (groups := greedy_groups(original, k)) is None:
-            least = first_fit(original, np.inf, original.mdp.n_states).max() + 1
+    def group(self, solved: SolvedModel, k: int, seed: int) -> tuple[Array, dict[str, Any]]:
+        groups = greedy_groups(solved, k)
+        if groups is None:
+            least = first_fit(solved, np.inf, solved.mdp.n_states).max() + 1
             raise NoAnswerError(
                 f"{self.name} has no answer at k={k}: for each group to allow an action, it needs {least:,} groups; "
                 f"set k={least}, or use abstraction=min_gap."
             )
-        return groups, describe(original, groups)
+        return groups, epsilon_details(solved, groups)
 
 
-def greedy_groups(original: SolvedModel, k: int) -> Array | None:
-    low, high = 0.0, float(np.ptp(original.q_table)) or 1.0
-    found, enough = first_fit(original, high, k), precision(high)
-    while high - low >= enough:
-        if (groups := first_fit(original, middle := (low + high) / 2, k)).min() >= 0:
-            found, high = groups, middle
+def greedy_groups(solved: SolvedModel, k: int) -> Array | None:
+    """At most k groups, by first fit at the least ε that a bisection finds. None if no ε is large enough."""
+    low = 0.0
+    high = float(np.ptp(solved.q_table)) or 1.0
+    tolerance = bisection_tolerance(high)
+    found = first_fit(solved, high, k)
+    while high - low >= tolerance:
+        middle = (low + high) / 2
+        groups = first_fit(solved, middle, k)
+        if groups.min() >= 0:
+            found = groups
+            high = middle
         else:
             low = middle
     return found if found.min() >= 0 else None
 
 
-def describe(original: SolvedModel, groups: Array) -> dict[str, Any]:
-    epsilon = diameter(original, groups)
-    return {"epsilon": epsilon} | loss_bound(original, epsilon)
+def epsilon_details(solved: SolvedModel, groups: Array) -> dict[str, Any]:
+    """The entries for result.json."""
+    epsilon = diameter(solved, groups)
+    return {"epsilon": epsilon} | loss_bound(solved, epsilon)
 
 
-def diameter(original: SolvedModel, groups: Array) -> float:
+def diameter(solved: SolvedModel, groups: Array) -> float:
     """The least ε that these groups satisfy."""
-    grouped = pd.DataFrame(original.q_table, copy=False).groupby(groups)
+    grouped = pd.DataFrame(solved.q_table, copy=False).groupby(groups)
     return float((grouped.max() - grouped.min()).to_numpy().max())
 
 
-def first_fit(original: SolvedModel, epsilon: float, k: int, placed: Array | None = None) -> Array:
-    """The group of each state, or -1. Unless some are `placed` already, it gives up at the first that fits nowhere."""
-    groups = np.full(original.mdp.n_states, -1) if placed is None else placed.copy()
-    _first_fit(original.q_table, original.allowed, epsilon, min(k, len(groups)), groups, placed is None)
+def first_fit(solved: SolvedModel, epsilon: float, k: int, placed: Array | None = None) -> Array:
+    """The group of each state, or -1 for one that fits in none of the k.
+
+    Args:
+        placed: (states,) groups that are fixed already, and -1 for the other states. Without it, the search gives up
+            at the first state that fits nowhere.
+    """
+    groups = np.full(solved.mdp.n_states, -1) if placed is None else placed.copy()
+    stop_at_misfit = placed is None
+    _first_fit(solved.q_table, solved.allowed, epsilon, min(k, len(groups)), groups, stop_at_misfit)
     return groups
 
 
 @kernel
-def _first_fit(q: Array, allowed: Array, epsilon: float, k: int, groups: Array, hasty: bool) -> None:
-    """A group is kept as the box around its members, and the actions that they all allow."""
-    low, high = np.full((k, q.shape[1]), np.inf), np.full((k, q.shape[1]), -np.inf)
+def _first_fit(q: Array, allowed: Array, epsilon: float, k: int, groups: Array, stop_at_misfit: bool) -> None:
+    """Fill in `groups`. A group is kept as the box around its members' Q*, and the actions that they all allow."""
+    low = np.full((k, q.shape[1]), np.inf)
+    high = np.full((k, q.shape[1]), -np.inf)
     common = np.ones(low.shape, np.bool_)
-    for s in np.concatenate((np.flatnonzero(groups >= 0), np.flatnonzero(groups < 0))):
+    placed_first = np.concatenate((np.flatnonzero(groups >= 0), np.flatnonzero(groups < 0)))
+    for s in placed_first:
         for g in range(k):
             if groups[s] == g or (groups[s] < 0 and _fits(q[s], allowed[s], low[g], high[g], common[g], epsilon)):
                 groups[s] = g
                 for a in range(q.shape[1]):
-                    low[g, a], high[g, a] = min(low[g, a], q[s, a]), max(high[g, a], q[s, a])
+                    value = q[s, a]
+                    low[g, a] = min(low[g, a], value)
+                    high[g, a] = max(high[g, a], value)
                     common[g, a] &= allowed[s, a]
                 break
-        if groups[s] < 0 and hasty:
+        if groups[s] < 0 and stop_at_misfit:
             return
 
 
 @kernel
 def _fits(q: Array, allowed: Array, low: Array, high: Array, common: Array, epsilon: float) -> bool:
-    shares = False
+    """Whether a state is within ε of a group's whole box, and allows one of the group's actions."""
+    shares_action = False
     for a in range(len(q)):
         if q[a] - low[a] > epsilon or high[a] - q[a] > epsilon:
             return False
-        shares |= common[a] and allowed[a]
-    return shares
+        shares_action |= common[a] and allowed[a]
+    return shares_action

@@ -13,18 +13,32 @@ from policysearch.planning.auto import AutoSolver
 from policysearch.planning.equations import ROUNDING
 from policysearch.planning.solver import Solution, best_possible
 
-WALKERS, LONGEST_WALK = 2048, 100
+N_ROLLOUTS = 2048  # that estimate how often each state is visited
+LONGEST_ROLLOUT = 100
 
 
 class SolvedModel:
+    """A discounted problem with its optimum.
+
+    Attributes:
+        states: all of them, as the problem lists them.
+        q: (pairs,) Q*.
+        loss: (pairs,) V*(s) - Q*(s, a), the loss from taking a pair once. It is 0 up to `resolution`.
+        resolution: the least difference in Q* that the optimum's error could not explain.
+        best: (states,) each state's optimal pair; of tied ones, the first.
+    """
+
     def __init__(self, problem: KnownProblem, optimum: Solution) -> None:
-        self.problem, self.mdp, self.optimum = problem, problem.mdp, optimum
-        self.discount, self.states = problem.objective.discount, problem.list_states()
+        self.problem = problem
+        self.mdp = problem.mdp
+        self.optimum = optimum
+        self.discount = problem.objective.discount
+        self.states = problem.list_states()
         self.q = self.mdp.q_values(optimum.values, self.discount)
         self.resolution = 2 * (optimum.error_bound + ROUNDING * float(np.abs(self.q).max()))
-        self.loss = self.mdp.state_maxima(self.q)[self.mdp.states] - self.q  # of taking each pair once
+        self.loss = self.mdp.state_maxima(self.q)[self.mdp.states] - self.q
         self.loss[self.loss <= self.resolution] = 0
-        self.best = self.mdp.best_pairs(-self.loss)  # of tied actions, the first
+        self.best = self.mdp.best_pairs(-self.loss)
 
     @cached_property
     def columns(self) -> Array:
@@ -32,8 +46,8 @@ class SolvedModel:
         return np.searchsorted(self.mdp.action_codes, self.mdp.actions)
 
     def table(self, of_pairs: Array, forbidden: float = 0) -> Array:
-        """An array (states, actions)."""
-        shape = self.mdp.n_states, len(self.mdp.action_codes)
+        """An array (pairs,) laid out as (states, actions), with `forbidden` where there is no pair."""
+        shape = (self.mdp.n_states, len(self.mdp.action_codes))
         check_size(shape[0] * shape[1], 0)
         table = np.full(shape, forbidden, of_pairs.dtype)
         table[self.mdp.states, self.columns] = of_pairs
@@ -41,41 +55,59 @@ class SolvedModel:
 
     @cached_property
     def allowed(self) -> Array:
+        """A mask (states, actions)."""
         return self.table(np.ones(len(self.q), bool))
 
     @cached_property
     def q_table(self) -> Array:
         """Q*, with 0 for a forbidden action. Where an allowed one would not be above that, all are shifted up."""
         least = self.q.min()
-        shifted = least < 0 or (least == 0 and not self.allowed.all())
-        return self.table(self.q - least + 1e-9 * (np.ptp(self.q) or 1) if shifted else self.q)
+        needs_shift = least < 0 or (least == 0 and not self.allowed.all())
+        if not needs_shift:
+            return self.table(self.q)
+        margin = 1e-9 * (np.ptp(self.q) or 1)
+        return self.table(self.q - least + margin)
 
     def least_loss(self, pairs: Array) -> tuple[Array, Array]:
-        """The best policy that takes only these pairs, and V* - V in every state.
+        """The best policy that takes only these pairs, and its shortfall V* - V. Both are arrays (states,).
 
-        With the pairs' losses as its costs, a policy's value is its shortfall, which so keeps its digits.
+        With the pairs' losses as costs, a policy's expected cost is its shortfall. That keeps the digits which
+        subtracting V from V* would lose.
         """
-        narrowed = replace(self.mdp.follow(pairs), rewards=-self.loss[pairs])
-        if not narrowed.state_maxima(narrowed.rewards).any():
-            return pairs[narrowed.best_pairs(narrowed.rewards)], np.zeros(self.mdp.n_states)
-        solution = best_possible(AutoSolver(), narrowed, self.problem.objective)
+        restricted = replace(self.mdp.follow(pairs), rewards=-self.loss[pairs])
+        is_lossless = not restricted.state_maxima(restricted.rewards).any()
+        if is_lossless:
+            return pairs[restricted.best_pairs(restricted.rewards)], np.zeros(self.mdp.n_states)
+        solution = best_possible(AutoSolver(), restricted, self.problem.objective)
         return pairs[solution.pairs], np.maximum(-solution.values, 0)
 
     def promise(self, pairs: Array, shortfall: Array) -> Array:
-        """For every pair, about how much a switch to it would take off the policy's largest shortfalls.
+        """For every pair, about how much a switch to it would take off a policy's largest shortfalls.
 
         It is the pair's advantage, times the discounted visits to its state from the worst states.
+
+        Args:
+            pairs, shortfall: the policy, as `least_loss` gives it.
         """
         advantage = shortfall[self.mdp.states] - self.loss - self.discount * self.mdp.expect(shortfall)
-        urgency = (shortfall / shortfall.max()) ** 8 if shortfall.any() else np.ones(len(pairs))
-        urgency /= urgency.sum()
-        problem, draws = self.problem, Draws.for_episodes(0, Stream.OPTIMIZER, range(WALKERS))
-        at = np.searchsorted(urgency.cumsum(), (np.arange(WALKERS) + 0.5) / WALKERS)
-        visits = urgency + 0.05 / len(pairs)  # no state is quite without weight
-        for step in range(1, LONGEST_WALK):
-            if self.discount**step < 0.02:
+        # The high power puts most of the weight on the worst states.
+        start = (shortfall / shortfall.max()) ** 8 if shortfall.any() else np.ones(len(pairs))
+        start /= start.sum()
+        return self._discounted_visits(pairs, start)[self.mdp.states] * advantage
+
+    def _discounted_visits(self, pairs: Array, start: Array) -> Array:
+        """A policy's occupancy measure (states,) from a start distribution, estimated by rollouts."""
+        problem = self.problem
+        draws = Draws.for_episodes(0, Stream.OPTIMIZER, range(N_ROLLOUTS))
+        quantiles = (np.arange(N_ROLLOUTS) + 0.5) / N_ROLLOUTS
+        current = np.searchsorted(start.cumsum(), quantiles)
+        visits = start + 0.05 / len(pairs)  # no state is quite without weight
+        for step in range(1, LONGEST_ROLLOUT):
+            weight = self.discount**step
+            if weight < 0.02:
                 break
-            actions = problem.actions.decode(self.mdp.actions[pairs[at]])
-            at = problem.index(problem.step(self.states.take(at, axis=-1), actions, draws.at(step)).states)
-            np.add.at(visits, at, self.discount**step / WALKERS)
-        return visits[self.mdp.states] * advantage
+            actions = problem.actions.decode(self.mdp.actions[pairs[current]])
+            outcome = problem.step(self.states.take(current, axis=-1), actions, draws.at(step))
+            current = problem.index(outcome.states)
+            np.add.at(visits, current, weight / N_ROLLOUTS)
+        return visits

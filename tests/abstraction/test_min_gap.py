@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 
 import policysearch as ps
 from policysearch.abstraction.model import Partition
-from policysearch.abstraction.weights import Persuasion
+from policysearch.abstraction.weights import WeightOptimizer
 from tests.models import random_arrays
 
 
@@ -48,8 +48,8 @@ def test_weights_stay_uniform_where_that_will_do():
 
 def test_the_gradient_in_the_weights():
     mdp, groups = ps.from_arrays(*random_arrays(3, 9, 3, 0), 0.9).mdp, np.arange(9) % 3
-    persuasion = Persuasion(Partition(mdp, groups), mdp.find(np.arange(9), groups), 0.9)
+    optimizer = WeightOptimizer(Partition(mdp, groups), mdp.find(np.arange(9), groups), 0.9)
     logits = np.random.default_rng(0).normal(size=9)
-    assert persuasion.resistance(persuasion.weights(logits)).any()
-    differences = approx_fprime(logits, lambda x: persuasion.cost(x, 10)[0], 1e-7)
-    assert persuasion.cost(logits, 10)[1] == pytest.approx(differences, abs=1e-4)
+    assert optimizer.group_violations(optimizer.weights(logits)).any()
+    differences = approx_fprime(logits, lambda x: optimizer.cost(x, 10)[0], 1e-7)
+    assert optimizer.cost(logits, 10)[1] == pytest.approx(differences, abs=1e-4)

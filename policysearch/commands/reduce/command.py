@@ -1,0 +1,126 @@
+"""The steps of `reduce`: solve the problem, abstract it, and measure what is lost."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from policysearch.abstraction.base import Abstraction, Reduction
+from policysearch.abstraction.min_gap import MinGap
+from policysearch.abstraction.solved_model import SolvedModel
+from policysearch.commands.reduce.result import Reduced
+from policysearch.commands.scoring import Scorer, exact_score
+from policysearch.core.mdp import TabularMDP
+from policysearch.core.problem import KnownProblem, Problem, ProblemSpec, as_problem, require_known
+from policysearch.core.spaces import NamedActions, Variable, action_labels, plain_number
+from policysearch.errors import PolicySearchError, check_count
+from policysearch.numerics.compute import use_threads
+from policysearch.planning.solver import Solution
+from policysearch.policies import Table
+from policysearch.problems.tabular.model import TabularProblem
+from policysearch.runs.identity import OnStart, identify
+from policysearch.runs.optimum import optimal_solution
+from policysearch.runs.results import regret_percent
+
+
+def reduce(
+    problem: Problem | ProblemSpec,
+    k: int,
+    abstraction: Abstraction | None = None,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    cache_dir: str | Path | None = None,
+    on_start: OnStart | None = None,
+) -> Reduced:
+    """Reduce a known, discounted problem to at most `k` abstract states, by default with `MinGap`.
+
+    The result's `gap` is the largest V*(s) - V(s) in the original, under the abstract model's optimal policy.
+
+    Two of these three states are alike, so nothing is lost by merging them:
+
+    >>> moves = {"stay": np.eye(3), "move": np.array([[0, 0, 1], [0, 0, 1], [1, 0, 0]])}
+    >>> problem = ps.from_arrays(moves, rewards=[0, 0, 1], discount=0.5)
+    >>> found = ps.reduce(problem, k=2)
+    >>> found.groups.tolist(), found.gap
+    ([0, 0, 1], 0.0)
+    """
+    problem = _require_discounted(as_problem(problem))
+    k = check_count("k", k)
+    abstraction = abstraction or MinGap()
+    scorer = Scorer(problem, seed, exact=True)
+    identity = identify("reduce", problem, scorer.seed, k=k, abstraction=abstraction)
+    if on_start:
+        on_start(identity)
+    with use_threads(threads):
+        optimum = optimal_solution(problem, cache_dir)
+        started = time.perf_counter()
+        reduction = abstraction.reduce(SolvedModel(problem, optimum), min(k, problem.mdp.n_states), scorer.seed)
+        seconds = time.perf_counter() - started
+        rules = scorer.rules()
+    values = optimum.values - reduction.shortfall
+    worst = int(reduction.shortfall.argmax())
+    details = {
+        "k": reduction.model.n_states,
+        "max_k": k,
+        "gap": reduction.gap,
+        "gap_percent": regret_percent(float(values[worst]), float(optimum.values[worst])),
+        "worst_state": _describe_state(problem, worst) if reduction.gap else None,
+    }
+    return Reduced(
+        command="reduce",
+        method=abstraction.name,
+        identity=identity,
+        policy=reduction.rules or Table.from_pairs(problem, reduction.pairs),
+        score=exact_score(problem, Solution(values, reduction.pairs, optimum.error_bound, iterations=0)),
+        best=exact_score(problem, optimum),
+        rules=rules,
+        seed=scorer.seed,
+        seconds=seconds,
+        details=details | reduction.details,
+        groups=reduction.groups,
+        weights=reduction.weights,
+        abstract=_as_problem(problem, reduction),
+        choices=reduction.choices,
+    )
+
+
+def _require_discounted(problem: Problem) -> KnownProblem:
+    objective = problem.objective
+    needs = []
+    if objective.horizon:
+        needs.append("problem.horizon=null")
+    if objective.discount == 1:
+        needs.append("problem.discount=0.96")
+    if needs:
+        raise PolicySearchError(
+            f"A K-MDP has one discounted policy for ever, but the objective of {problem.name} is: {objective}. Add "
+            f"{' '.join(needs)}, or use solve."
+        )
+    return require_known(problem)
+
+
+def _describe_state(problem: KnownProblem, state: int) -> str:
+    parts = []
+    for name, column in problem.state_columns().items():
+        value = column[state]
+        parts.append(f"{name} = {value if isinstance(value, str) else plain_number(value)}")
+    return ", ".join(parts)
+
+
+def _as_problem(problem: KnownProblem, reduction: Reduction) -> TabularProblem:
+    """The abstract model as a problem of its own, with only the actions that it allows."""
+    model = reduction.model
+    codes, actions = np.unique(model.actions, return_inverse=True)
+    rules = reduction.rules
+    names = [rules.options[code] for code in codes] if rules else action_labels(problem.actions, codes)
+    return TabularProblem(
+        name=f"{problem.name} in {model.n_states:,} states",
+        model=TabularMDP(model.first_pair, actions.astype(np.int32), model.rewards, model.transitions),
+        objective=problem.objective,
+        actions=NamedActions(tuple(names)),
+        variables=(Variable("state", 0, model.n_states - 1),),
+        values=np.arange(model.n_states, dtype=float)[None],
+        start_chances=np.bincount(reduction.groups, problem.start_distribution()),
+        estimated=problem.estimated,
+    )
