@@ -1,6 +1,7 @@
 """Whether an undiscounted process ends, which its graph alone decides."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,77 +23,133 @@ class EndlessError(PolicySearchError):
         )
 
 
+class Reachability(NamedTuple):
+    """The result of a search backwards from some target states."""
+
+    can_reach: Array  # (states,) whether a target is reached with a probability above 0
+    next_pair: Array  # (states,) a pair that may lead nearer; -1 in a target, and where none can be reached
+
+
+class Components(NamedTuple):
+    """The maximal end components among the pairs whose reward is not negative."""
+
+    inside: Array  # (pairs,) whether the pair belongs to one, and so can be repeated for ever at no loss
+    labels: Array  # (states,) the number of the state's component; a state in none has a number to itself
+
+
 class EndComponents:
-    """A process ends by reaching a *rest*: a set of states in which it can move freely for ever at no
-    reward (a maximal end component; de Alfaro 1997). An absorbing state is the simplest."""
+    """Where an MDP can stay for ever at no loss, and whether it can get there.
+
+    An end component is a set of states and pairs that is strongly connected, and that those pairs never leave
+    (de Alfaro 1997). An absorbing state is the simplest. An undiscounted process ends by reaching one whose rewards
+    are all 0.
+    """
 
     def __init__(self, mdp: TabularMDP) -> None:
         self.mdp = mdp
         incoming = mdp.transitions.astype(bool).tocsc()
-        self._incoming = incoming.indptr, incoming.indices, mdp.states
+        # The pairs that may lead to state s are _incoming[_starts[s] : _starts[s + 1]].
+        self._starts = incoming.indptr
+        self._incoming = incoming.indices
 
-    def approach(self, targets: Array, usable: Array | None = None) -> tuple[Array, Array]:
-        """Which states can reach the targets by usable pairs, and for each a pair that may lead nearer."""
-        usable = np.ones(len(self.mdp.actions), bool) if usable is None else usable
-        return _approach(*self._incoming, targets.copy(), usable)
+    def reachability(self, targets: Array, usable: Array | None = None) -> Reachability:
+        """Which states can reach the targets, and how.
 
-    def owners(self, pairs: Array) -> Array:
-        """Which states own one of these pairs."""
+        Args:
+            targets: a mask (states,).
+            usable: a mask (pairs,) of those that may be taken; by default all.
+        """
+        if usable is None:
+            usable = np.ones(len(self.mdp.actions), bool)
+        can_reach, next_pair = _search_backwards(self._starts, self._incoming, self.mdp.states, targets.copy(), usable)
+        return Reachability(can_reach, next_pair)
+
+    def states_with(self, pairs: Array) -> Array:
+        """A mask (states,) of those that have one of these pairs, which are a mask or indices."""
         return np.bincount(self.mdp.states[pairs], minlength=self.mdp.n_states) > 0
 
     @cached_property
     def ended(self) -> Array:
-        """The states after which nothing can be gained or lost."""
-        return ~self.approach(self.owners(self.mdp.rewards != 0))[0]
-
-    @cached_property
-    def rests(self) -> tuple[Array, Array]:
-        """Which pairs can be repeated for ever at no loss, and for each state the number of its rest."""
-        mdp, inside = self.mdp, self.mdp.rewards >= 0
-        matrix = mdp.transitions
-        moves = (np.diff(matrix.indptr) > 1) | (matrix.indices[matrix.indptr[:-1]] != mdp.states)
-        while True:
-            _drop_dead_ends(*self._incoming, inside, np.bincount(mdp.states[inside & moves], minlength=mdp.n_states))
-            rows, owners = matrix[inside], mdp.states[inside]
-            starts = rows.indptr[first_pairs(owners, mdp.n_states)]
-            graph = csr_array((rows.data, rows.indices, starts), (mdp.n_states, mdp.n_states), copy=True)
-            graph.sum_duplicates()
-            rest = connected_components(graph, connection="strong")[1]
-            leaving = np.flatnonzero(rest[rows.indices] != np.repeat(rest[owners], np.diff(rows.indptr)))
-            if not len(leaving):
-                return inside, rest
-            inside[np.flatnonzero(inside)[np.searchsorted(rows.indptr, leaving, "right") - 1]] = False
+        """A mask of the states after which nothing can be gained or lost."""
+        rewarding = self.states_with(self.mdp.rewards != 0)
+        return ~self.reachability(rewarding).can_reach
 
     @cached_property
     def endless(self) -> Array:
-        """The states that can earn for ever, or that cannot come to rest."""
-        idle = self.rests[0]
-        return self.owners(idle & (self.mdp.rewards > 0)) | ~self.approach(self.owners(idle))[0]
+        """A mask of the states that can earn for ever, or that cannot reach an end component."""
+        inside = self.components.inside
+        earns_for_ever = self.states_with(inside & (self.mdp.rewards > 0))
+        can_end = self.reachability(self.states_with(inside)).can_reach
+        return earns_for_ever | ~can_end
+
+    @cached_property
+    def components(self) -> Components:
+        """Found by dropping the pairs that may leave their strongly connected component, until none does."""
+        mdp = self.mdp
+        matrix = mdp.transitions
+        inside = mdp.rewards >= 0
+        has_several_outcomes = np.diff(matrix.indptr) > 1
+        first_outcome = matrix.indices[matrix.indptr[:-1]]
+        may_move = has_several_outcomes | (first_outcome != mdp.states)
+        while True:
+            n_exits = np.bincount(mdp.states[inside & may_move], minlength=mdp.n_states)
+            _drop_dead_ends(self._starts, self._incoming, mdp.states, inside, n_exits)
+            rows = matrix[inside]
+            row_states = mdp.states[inside]
+            labels = _strong_components(rows, row_states)
+
+            source_labels = np.repeat(labels[row_states], np.diff(rows.indptr))
+            leaving_entries = np.flatnonzero(labels[rows.indices] != source_labels)
+            if not len(leaving_entries):
+                return Components(inside, labels)
+            leaving_rows = np.searchsorted(rows.indptr, leaving_entries, "right") - 1
+            inside[np.flatnonzero(inside)[leaving_rows]] = False
+
+
+def _strong_components(rows: csr_array, row_states: Array) -> Array:
+    """A label for each state, in the graph with an edge from each row's state to each of the row's outcomes."""
+    n_states = rows.shape[1]
+    starts = rows.indptr[first_pairs(row_states, n_states)]
+    graph = csr_array((rows.data, rows.indices, starts), shape=(n_states, n_states), copy=True)
+    graph.sum_duplicates()
+    _, labels = connected_components(graph, connection="strong")
+    return labels
 
 
 @kernel
-def _approach(first: Array, incoming: Array, owners: Array, reached: Array, usable: Array) -> tuple[Array, Array]:
-    pairs, queue = np.full(len(reached), -1), list(np.flatnonzero(reached))
+def _search_backwards(
+    starts: Array, incoming: Array, pair_states: Array, reached: Array, usable: Array
+) -> tuple[Array, Array]:
+    """Breadth first, from the states that are `reached` already. That mask is filled in."""
+    next_pair = np.full(len(reached), -1)
+    queue = list(np.flatnonzero(reached))
     head = 0
     while head < len(queue):
-        for pair in incoming[first[queue[head]] : first[queue[head] + 1]]:
-            if usable[pair] and not reached[owners[pair]]:
-                reached[owners[pair]], pairs[owners[pair]] = True, pair
-                queue.append(owners[pair])
+        state = queue[head]
+        for pair in incoming[starts[state] : starts[state + 1]]:
+            if usable[pair] and not reached[pair_states[pair]]:
+                source = pair_states[pair]
+                reached[source] = True
+                next_pair[source] = pair
+                queue.append(source)
         head += 1
-    return reached, pairs
+    return reached, next_pair
 
 
 @kernel
-def _drop_dead_ends(first: Array, incoming: Array, owners: Array, inside: Array, moves: Array) -> None:
-    """Drop the pairs that may lead to a state with no way back. A long chain would otherwise lose only one
-    state for each search for components."""
-    stack = list(np.flatnonzero(moves == 0))
+def _drop_dead_ends(starts: Array, incoming: Array, pair_states: Array, inside: Array, n_exits: Array) -> None:
+    """Drop from `inside` the pairs that may lead to a state with no way back.
+
+    A long chain would otherwise lose only one state for each search for components. `n_exits` counts each state's
+    pairs that are inside and may move to another state.
+    """
+    stack = list(np.flatnonzero(n_exits == 0))
     while stack:
         state = stack.pop()
-        for pair in incoming[first[state] : first[state + 1]]:
-            if inside[pair] and owners[pair] != state:
+        for pair in incoming[starts[state] : starts[state + 1]]:
+            if inside[pair] and pair_states[pair] != state:
+                source = pair_states[pair]
                 inside[pair] = False
-                moves[owners[pair]] -= 1
-                if moves[owners[pair]] == 0:
-                    stack.append(owners[pair])
+                n_exits[source] -= 1
+                if n_exits[source] == 0:
+                    stack.append(source)

@@ -15,7 +15,13 @@ from policysearch.planning.solver import Solution, Solver
 
 @dataclass
 class BackwardInduction(Solver):
-    """V_H is the terminal reward, and V_t = T V_{t+1}. It is exact but for rounding."""
+    """V_H is the terminal reward, and V_t = T V_{t+1} for t = H - 1, ..., 0. It is exact but for rounding.
+
+    >>> moves = {"stay": np.eye(2), "switch": np.array([[0, 1], [1, 0]])}
+    >>> problem = ps.from_arrays(moves, rewards=[0, 1], discount=1, horizon=3)
+    >>> ps.solve(problem, ps.BackwardInduction()).score.solution.values.round(4).tolist()
+    [2.0, 3.0]
+    """
 
     name = "backward_induction"
 
@@ -28,18 +34,35 @@ class BackwardInduction(Solver):
 
     def solve(self, mdp: KnownMDP, objective: Objective, terminal_rewards: Array | None = None) -> Solution:
         self.choose(objective)
-        return induct(
-            lambda year: mdp, objective, np.zeros(mdp.n_states) if terminal_rewards is None else terminal_rewards
-        )
+        if terminal_rewards is None:
+            terminal_rewards = np.zeros(mdp.n_states)
+        return backward_induction(lambda year: mdp, objective, terminal_rewards)
 
 
-def induct(mdp_in: Callable[[int], KnownMDP], objective: Objective, terminal_rewards: Array) -> Solution:
-    """The model may differ from year to year, as the chain of a policy does."""
-    horizon, bound = objective.horizon or 0, 0.0
-    values, pairs = np.empty((horizon + 1, len(terminal_rewards))), np.empty((horizon, len(terminal_rewards)), np.int32)
+def backward_induction(mdp_in: Callable[[int], KnownMDP], objective: Objective, terminal_rewards: Array) -> Solution:
+    """Solve a model that may differ from year to year, as the chain of a policy does.
+
+    Args:
+        mdp_in: gives the model of a year, counted from 0.
+        terminal_rewards: (states,) what each state is worth after the last decision.
+    """
+    horizon = objective.horizon or 0
+    n_states = len(terminal_rewards)
+    values = np.empty((horizon + 1, n_states))
+    pairs = np.empty((horizon, n_states), np.int32)
     values[horizon] = terminal_rewards
+    error_bound = 0.0
     for year in reversed(range(horizon)):
-        backup = Backup.of(mdp := mdp_in(year), values[year + 1], objective.discount)
-        values[year], pairs[year] = backup.improved, mdp.best_pairs(backup.q, backup.rounding)
-        bound = objective.discount * bound + 2 * backup.rounding
-    return Solution(values[0], pairs[0], bound, horizon, values, pairs)
+        mdp = mdp_in(year)
+        backup = Backup.of(mdp, values[year + 1], objective.discount)
+        values[year] = backup.improved
+        pairs[year] = mdp.best_pairs(backup.q, backup.rounding)
+        error_bound = objective.discount * error_bound + 2 * backup.rounding
+    return Solution(
+        values=values[0],
+        pairs=pairs[0],
+        error_bound=error_bound,
+        iterations=horizon,
+        yearly_values=values,
+        yearly_pairs=pairs,
+    )

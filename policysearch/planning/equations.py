@@ -15,48 +15,68 @@ RELATIVE_TOLERANCE = 1e-10  # of the largest value: the most that floating point
 
 
 class Backup(NamedTuple):
-    values: Array  # V
-    q: Array
-    improved: Array  # TV
-    change: Array  # TV - V
-    low: float  # the least change
-    high: float
-    rounding: float
+    """One application of the Bellman operator T to some values V."""
+
+    values: Array  # (states,) V
+    q: Array  # (pairs,) r(s, a) + γ E[V(s')]
+    improved: Array  # (states,) TV
+    residual: Array  # (states,) TV - V
+    low: float  # the least residual
+    high: float  # the greatest
+    rounding: float  # how far rounding may have moved an entry of q
 
     @classmethod
     def of(cls, mdp: KnownMDP, values: Array, discount: float) -> "Backup":
-        improved = mdp.state_maxima(q := mdp.q_values(values, discount))
-        change, low, high, largest = _changes(values, improved)
-        return cls(values, q, improved, change, low, high, ROUNDING * largest)
+        q = mdp.q_values(values, discount)
+        improved = mdp.state_maxima(q)
+        residual, low, high, largest = _residual(values, improved)
+        return cls(
+            values=values, q=q, improved=improved, residual=residual, low=low, high=high, rounding=ROUNDING * largest
+        )
 
     @property
     def span(self) -> float:
+        """The span seminorm of the residual."""
         return self.high - self.low
 
 
 @kernel
-def _changes(values: Array, improved: Array) -> tuple[Array, float, float, float]:
-    change, low, high, largest = improved - values, np.inf, -np.inf, 0.0
-    for s in range(len(change)):
-        low, high = min(low, change[s]), max(high, change[s])
+def _residual(values: Array, improved: Array) -> tuple[Array, float, float, float]:
+    """TV - V, its least and greatest entries, and the largest of |V| and |TV|. After an overflow those are NaN."""
+    residual = improved - values
+    low = np.inf
+    high = -np.inf
+    largest = 0.0
+    for s in range(len(residual)):
+        low = min(low, residual[s])
+        high = max(high, residual[s])
         largest = max(largest, abs(values[s]), abs(improved[s]))
-    return (change, low, high, largest) if np.isfinite(change.sum()) else (change, np.nan, np.nan, np.nan)
+    if not np.isfinite(residual.sum()):
+        return residual, np.nan, np.nan, np.nan
+    return residual, low, high, largest
 
 
-class Enclosure(NamedTuple):
-    """V* is within `bound` of `values`, in every state."""
+class ValueBounds(NamedTuple):
+    """V* is within `error_bound` of `values`, in every state."""
 
     values: Array
-    bound: float
-    floor: float  # the part of the bound that is due to rounding, which no iteration removes
+    error_bound: float
+    rounding_floor: float  # the part of the bound that is due to rounding, which no iteration removes
 
-    def allowed(self, tolerance: float) -> float:
+    def allowed_error(self, tolerance: float) -> float:
         """The tolerance shrinks with values below 1, so that a model in tiny units is still solved."""
         largest = float(np.abs(self.values).max())
         return max(tolerance * min(1, largest), RELATIVE_TOLERANCE * largest)
 
 
 class Equations(ABC):
+    """All that an iterative solver knows about an objective. `equations_for` picks the subclass.
+
+    Attributes:
+        mdp: the model to iterate on. It has the states of the one that was given, but may have other pairs.
+        discount: γ.
+    """
+
     mdp: KnownMDP
     discount: float
 
@@ -64,19 +84,22 @@ class Equations(ABC):
         return Backup.of(self.mdp, values, self.discount)
 
     def greedy(self, backup: Backup, tie: float = 0.0) -> Array:
-        """The best pairs. Of those that differ by rounding alone, or by `tie`, the first."""
+        """Each state's best pair. Of those that differ by rounding alone, or by `tie`, the first."""
         return self.mdp.first_reaching(backup.q, backup.improved - max(tie, backup.rounding))
 
     @abstractmethod
-    def enclose(self, backup: Backup, tolerance: float) -> Enclosure:
+    def bounds(self, backup: Backup, tolerance: float) -> ValueBounds:
         """Bounds on V*. Where they clearly miss the tolerance, they may be left infinite."""
 
     @abstractmethod
     def correction(self, pairs: Array, residual: Array) -> Array:
-        """The x with (I - γP) x = residual, for the policy that takes these pairs."""
+        """The x with (I - γP) x = residual, where P is the chain of the policy that takes these pairs.
 
-    def policy_start(self) -> Array:
-        """Values from which improving policies is safe."""
+        If `residual` is that policy's Bellman residual at V, then V + x is its value. All are arrays (states,).
+        """
+
+    def initial_values(self) -> Array:
+        """Values from which policy iteration is safe to start."""
         return np.zeros(self.mdp.n_states)
 
     def original_pairs(self, pairs: Array) -> Array:
@@ -85,23 +108,30 @@ class Equations(ABC):
 
 
 class DiscountedEquations(Equations):
-    """A constant added to V changes neither the policy nor the bounds. So V is kept centred on 0, where
-    rounding is least, and corrections are found only up to a constant."""
+    """The equations for γ < 1.
+
+    A constant added to V changes neither the policy nor the bounds. So V is kept centred on 0, where rounding is
+    least, and corrections are found only up to a constant.
+    """
 
     def __init__(self, mdp: KnownMDP, discount: float) -> None:
-        self.mdp, self.discount = mdp, discount
+        self.mdp = mdp
+        self.discount = discount
 
     def backup(self, values: Array) -> Backup:
-        return super().backup(values - (values.max() + values.min()) / 2)
+        centre = (values.max() + values.min()) / 2
+        return super().backup(values - centre)
 
-    def enclose(self, backup: Backup, tolerance: float) -> Enclosure:
+    def bounds(self, backup: Backup, tolerance: float) -> ValueBounds:
         """With Δ = TV - V, V* lies between TV + γ min(Δ) / (1 - γ) and TV + γ max(Δ) / (1 - γ) (MacQueen 1966)."""
-        horizon = self.discount / (1 - self.discount)
-        low, high = horizon * backup.low, horizon * backup.high
+        future_weight = self.discount / (1 - self.discount)
+        low = future_weight * backup.low
+        high = future_weight * backup.high
         values = backup.improved + (low + high) / 2
-        floor = 2 * backup.rounding / (1 - self.discount) + ROUNDING * abs(high)
-        values[np.abs(values) <= (high - low + floor) / 2] = 0  # so that a worthless state reads as 0
-        return Enclosure(values, high - low + floor, floor)
+        rounding_floor = 2 * backup.rounding / (1 - self.discount) + ROUNDING * abs(high)
+        error_bound = high - low + rounding_floor
+        values[np.abs(values) <= error_bound / 2] = 0  # so that a worthless state reads as 0
+        return ValueBounds(values, error_bound, rounding_floor)
 
     def correction(self, pairs: Array, residual: Array) -> Array:
         return solve_linear(self.mdp.follow(pairs), self.discount, residual - residual.mean())

@@ -7,14 +7,16 @@ from scipy.sparse import diags_array
 
 from policysearch.core.action_check import checked
 from policysearch.core.end_components import EndComponents, EndlessError
-from policysearch.core.mdp import TabularMDP
+from policysearch.core.mdp import KnownMDP, TabularMDP
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, parallel_map, split
 from policysearch.planning.auto import AutoSolver
-from policysearch.planning.backward import induct
+from policysearch.planning.backward import backward_induction
 from policysearch.planning.solver import Solution, Solver, best_possible
+
+STATES_PER_TASK = 4096  # for the thread pool
 
 
 def policy_pairs(problem: FiniteProblem, policy: Policy, year: int = 0) -> Array:
@@ -22,10 +24,11 @@ def policy_pairs(problem: FiniteProblem, policy: Policy, year: int = 0) -> Array
     states = problem.list_states()
 
     def decide(piece: range) -> Array:
-        some = states[..., piece.start : piece.stop].copy()
-        return problem.actions.encode(checked(problem, some, policy.act(some, year)))
+        batch = states[..., piece.start : piece.stop].copy()
+        actions = checked(problem, batch, policy.act(batch, year))
+        return problem.actions.encode(actions)
 
-    codes = np.concatenate(parallel_map(decide, split(states.shape[-1], 4096)))
+    codes = np.concatenate(parallel_map(decide, split(states.shape[-1], STATES_PER_TASK)))
     pairs = problem.pairs.find(np.arange(len(codes)), codes)
     if (pairs < 0).any():
         raise PolicySearchError(
@@ -40,25 +43,41 @@ def evaluate_exactly(problem: KnownProblem, policy: Policy, solver: Solver | Non
 
     Until absorption, it is NaN in states from which the policy may never end.
     """
-    mdp, objective, pairs = problem.mdp, problem.objective, policy_pairs(problem, policy)
-    chain, endless = mdp.follow(pairs), np.zeros(mdp.n_states, bool)
+    objective = problem.objective
+    mdp = problem.mdp
+    pairs = policy_pairs(problem, policy)
+    chain = mdp.follow(pairs)
+
+    def chain_in(year: int) -> KnownMDP:
+        return chain if policy.stationary else mdp.follow(policy_pairs(problem, policy, year))
+
     if objective.horizon:
-        found = induct(
-            lambda year: chain if policy.stationary else mdp.follow(policy_pairs(problem, policy, year)),
-            objective,
-            problem.terminal_rewards(problem.list_states()),
-        )
-        return Solution(found.values, pairs, found.error_bound, found.iterations)
+        terminal_rewards = problem.terminal_rewards(problem.list_states())
+        solution = backward_induction(chain_in, objective, terminal_rewards)
+        return Solution(solution.values, pairs, solution.error_bound, solution.iterations)
+
+    may_never_end = np.zeros(mdp.n_states, bool)
     if objective.until_absorption:
-        endings = EndComponents(chain.tabular())
-        endless = endings.approach(endings.endless)[0]
-        if (started := endless & (problem.start_distribution() > 0)).any():
-            raise EndlessError.of(f"under {policy.name}, from {problem.name_state(int(started.argmax()))},")
-        chain = _stopped_at(endings.mdp, endless)
-    found = best_possible(solver or AutoSolver(), chain, objective)
-    return Solution(np.where(endless, np.nan, found.values), pairs, found.error_bound, found.iterations)
+        chain = chain.tabular()
+        may_never_end = _endless_states(problem, policy, chain)
+        chain = _made_absorbing(chain, may_never_end)
+    solution = best_possible(solver or AutoSolver(), chain, objective)
+    values = np.where(may_never_end, np.nan, solution.values)
+    return Solution(values, pairs, solution.error_bound, solution.iterations)
 
 
-def _stopped_at(chain: TabularMDP, states: Array) -> TabularMDP:
-    matrix = (diags_array(1.0 - states) @ chain.transitions + diags_array(1.0 * states)).tocsr()
-    return replace(chain, rewards=chain.rewards * ~states, transitions=matrix)
+def _endless_states(problem: KnownProblem, policy: Policy, chain: TabularMDP) -> Array:
+    """A mask of the states from which the policy's chain may never end. It is an error if an episode starts in one."""
+    end_components = EndComponents(chain)
+    may_never_end = end_components.reachability(end_components.endless).can_reach
+    endless_starts = may_never_end & (problem.start_distribution() > 0)
+    if endless_starts.any():
+        raise EndlessError.of(f"under {policy.name}, from {problem.name_state(int(endless_starts.argmax()))},")
+    return may_never_end
+
+
+def _made_absorbing(chain: TabularMDP, states: Array) -> TabularMDP:
+    """The chain in which these states, a mask, stay where they are and earn nothing."""
+    other_rows = diags_array(1.0 - states) @ chain.transitions
+    self_loops = diags_array(states.astype(float))
+    return replace(chain, rewards=chain.rewards * ~states, transitions=(other_rows + self_loops).tocsr())

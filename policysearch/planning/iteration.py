@@ -13,12 +13,13 @@ from policysearch.planning.backward import BackwardInduction
 from policysearch.planning.equations import Backup, Equations
 from policysearch.planning.solver import Iterative, Solver
 
-SETTLED = 0.03  # a policy's evaluation ends when its changes have shrunk to this share of the first
+SWEEP_TOLERANCE = 0.03  # a policy's evaluation ends when the residual's span has shrunk to this share of the first
 
 
 def policy_sweeps(chain: KnownMDP, discount: float, backup: Backup) -> Iterator[tuple[Array, float]]:
     """V after each further backup of the greedy policy's chain, and the span of that change. It never ends."""
-    values, change = backup.improved, backup.change
+    values = backup.improved
+    change = backup.residual
     while True:
         change = chain.expect(change)
         change *= discount
@@ -28,7 +29,13 @@ def policy_sweeps(chain: KnownMDP, discount: float, backup: Backup) -> Iterator[
 
 @dataclass
 class ValueIteration(Iterative):
-    """V ← TV. Over a finite horizon, that is backward induction."""
+    """V ← TV, from V = 0. Over a finite horizon, that is backward induction.
+
+    >>> moves = {"stay": np.eye(2), "switch": np.array([[0, 1], [1, 0]])}
+    >>> problem = ps.from_arrays(moves, rewards=[0, 1], discount=0.5)
+    >>> ps.solve(problem, ps.ValueIteration(tolerance=1e-8)).score.solution.values.round(4).tolist()
+    [1.0, 2.0]
+    """
 
     name = "value_iteration"
 
@@ -44,7 +51,13 @@ class ValueIteration(Iterative):
 
 @dataclass
 class ModifiedPolicyIteration(Iterative):
-    """Each greedy policy is evaluated in part, by at most `sweeps` backups of its own."""
+    """Each greedy policy is evaluated in part, by at most `sweeps` backups of its own.
+
+    >>> moves = {"stay": np.eye(2), "switch": np.array([[0, 1], [1, 0]])}
+    >>> problem = ps.from_arrays(moves, rewards=[0, 1], discount=0.5)
+    >>> ps.solve(problem, ps.ModifiedPolicyIteration(sweeps=20)).score.solution.values.round(4).tolist()
+    [1.0, 2.0]
+    """
 
     name = "modified_policy_iteration"
     max_iterations: int = 10_000
@@ -56,19 +69,25 @@ class ModifiedPolicyIteration(Iterative):
 
     def advance(self, equations: Equations, backup: Backup) -> Array:
         chain = equations.mdp.follow(equations.greedy(backup))
-        sweeps, enough = policy_sweeps(chain, equations.discount, backup), SETTLED * backup.span
+        sweeps = policy_sweeps(chain, equations.discount, backup)
+        target_span = SWEEP_TOLERANCE * backup.span
         for _ in range(self.sweeps):
             values, span = next(sweeps)
-            if span <= enough:
+            if span <= target_span:
                 break
         return values
 
 
 @dataclass
 class PolicyIteration(Iterative):
-    """Each greedy policy is evaluated in full, as a linear system.
+    """Each greedy policy is evaluated in full, by solving the linear system (I - γP) V = r.
 
     It ends on the error bound and not on an unchanged policy, so tied actions cannot keep it going.
+
+    >>> moves = {"stay": np.eye(2), "switch": np.array([[0, 1], [1, 0]])}
+    >>> problem = ps.from_arrays(moves, rewards=[0, 1], discount=0.5)
+    >>> ps.solve(problem, ps.PolicyIteration()).score.solution.values.round(4).tolist()
+    [1.0, 2.0]
     """
 
     name = "policy_iteration"
@@ -76,4 +95,5 @@ class PolicyIteration(Iterative):
 
     def advance(self, equations: Equations, backup: Backup) -> Array:
         pairs = equations.greedy(backup)
-        return backup.values + equations.correction(pairs, backup.q[pairs] - backup.values)
+        residual = backup.q[pairs] - backup.values
+        return backup.values + equations.correction(pairs, residual)

@@ -8,11 +8,12 @@ from scipy.sparse import csr_array
 from policysearch.core.end_components import EndlessError
 from policysearch.errors import NotConvergedError, PolicySearchError, check_number
 from policysearch.numerics.compute import Array
+from policysearch.planning.absorption import AbsorbingEquations
 from policysearch.planning.equations import Equations
 from policysearch.planning.iteration import PolicyIteration
 
 MAX_COEFFICIENTS = 10**7
-INFEASIBLE = 2
+INFEASIBLE = 2  # a status of SciPy's linprog
 
 
 @dataclass
@@ -21,6 +22,11 @@ class LinearProgram(PolicyIteration):
 
     HiGHS works to about 1e-7 and drops smaller probabilities. Where that misses the tolerance, its basis,
     which is a policy, is solved again in full precision.
+
+    >>> moves = {"stay": np.eye(2), "switch": np.array([[0, 1], [1, 0]])}
+    >>> problem = ps.from_arrays(moves, rewards=[0, 1], discount=0.5)
+    >>> ps.solve(problem, ps.LinearProgram()).score.solution.values.round(4).tolist()
+    [1.0, 2.0]
     """
 
     name = "linear_program"
@@ -33,22 +39,28 @@ class LinearProgram(PolicyIteration):
     def first_values(self, equations: Equations) -> Array:
         from scipy.optimize import linprog
 
-        if (size := equations.mdp.matrix_size()) > MAX_COEFFICIENTS:
+        size = equations.mdp.matrix_size()
+        if size > MAX_COEFFICIENTS:
             raise PolicySearchError(
                 f"The linear program would have about {size:,} coefficients, and the limit is {MAX_COEFFICIENTS:,}; "
                 "use solver=policy_iteration."
             )
         mdp = equations.mdp.tabular()
-        pairs, scale = len(mdp.actions), float(np.abs(mdp.rewards).max()) or 1.0
-        own = csr_array((np.ones(pairs), mdp.states, np.arange(pairs + 1)), mdp.transitions.shape)
-        constraints, limits = equations.discount * mdp.transitions - own, -mdp.rewards / scale
-        options = {"time_limit": self.time_limit}
-        found = linprog(np.ones(mdp.n_states), constraints, limits, bounds=(None, None), options=options)
-        if found.status == INFEASIBLE and equations.discount == 1:
+        n_pairs = len(mdp.actions)
+        scale = float(np.abs(mdp.rewards).max()) or 1.0  # HiGHS's tolerances are absolute
+        own_state = csr_array((np.ones(n_pairs), mdp.states, np.arange(n_pairs + 1)), shape=mdp.transitions.shape)
+        result = linprog(
+            c=np.ones(mdp.n_states),
+            A_ub=equations.discount * mdp.transitions - own_state,
+            b_ub=-mdp.rewards / scale,
+            bounds=(None, None),
+            options={"time_limit": self.time_limit},
+        )
+        if result.status == INFEASIBLE and isinstance(equations, AbsorbingEquations):
             raise EndlessError.of("on some cycle of states")
-        if not found.success:
+        if not result.success:
             raise NotConvergedError(
-                f"HiGHS found no optimum ({found.message.rstrip('.')}); raise solver.time_limit, or use "
+                f"HiGHS found no optimum ({result.message.rstrip('.')}); raise solver.time_limit, or use "
                 "solver=policy_iteration."
             )
-        return found.x * scale
+        return result.x * scale

@@ -7,21 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from policysearch.core.end_components import EndComponents
 from policysearch.core.mdp import KnownMDP
 from policysearch.core.objective import Objective
 from policysearch.errors import NotConvergedError, PolicySearchError, check_count, check_number
 from policysearch.numerics.compute import Array
-from policysearch.planning.absorption import AbsorbingEquations
-from policysearch.planning.equations import Backup, DiscountedEquations, Equations
+from policysearch.planning.dispatch import equations_for
+from policysearch.planning.equations import Backup, Equations
 
 
 @dataclass(frozen=True)
 class Solution:
-    """With a finite horizon, `values` and `pairs` are those of the first year."""
+    """Optimal values and a policy. With a finite horizon, `values` and `pairs` are those of the first year."""
 
-    values: Array
-    pairs: Array  # the pair that each state takes
+    values: Array  # (states,)
+    pairs: Array  # (states,) the pair that each state takes
     error_bound: float  # on |values - V*|, in every state
     iterations: int
     yearly_values: Array | None = None  # (horizon + 1, states), the last being the terminal rewards
@@ -40,6 +39,8 @@ class RoundingLimitError(NotConvergedError):
 
 
 class Solver(ABC):
+    """An exact method for a known MDP."""
+
     name: ClassVar[str]
 
     def choose(self, objective: Objective) -> "Solver":
@@ -47,13 +48,19 @@ class Solver(ABC):
         return self
 
     @abstractmethod
-    def solve(self, mdp: KnownMDP, objective: Objective, terminal_rewards: Array | None = None) -> Solution: ...
+    def solve(self, mdp: KnownMDP, objective: Objective, terminal_rewards: Array | None = None) -> Solution:
+        """V* and an optimal policy. `terminal_rewards` (states,) count only after a finite horizon."""
 
 
 @dataclass
 class Iterative(Solver):
-    """It improves V until the bound on its distance from V* is at most `tolerance`, or 1e-10 of the largest
-    value where that is more."""
+    """A solver that improves V step by step. A subclass gives the step, `advance`.
+
+    Attributes:
+        tolerance: it stops once the bound on |V - V*| is at most this, or 1e-10 of the largest value where that is
+            more.
+        max_iterations: after so many it raises `NotConvergedError`.
+    """
 
     tolerance: float = 1e-6
     max_iterations: int = 100_000
@@ -63,11 +70,12 @@ class Iterative(Solver):
         self.max_iterations = check_count("solver.max_iterations", self.max_iterations)
 
     def first_values(self, equations: Equations) -> Array:
-        return equations.policy_start()
+        """The V to start from."""
+        return equations.initial_values()
 
     @abstractmethod
     def advance(self, equations: Equations, backup: Backup) -> Array:
-        """The next V."""
+        """The next V (states,), given the backup of the present one."""
 
     def choose(self, objective: Objective) -> Solver:
         if objective.horizon:
@@ -78,26 +86,29 @@ class Iterative(Solver):
         return self
 
     def solve(self, mdp: KnownMDP, objective: Objective, terminal_rewards: Array | None = None) -> Solution:
-        if (other := self.choose(objective)) is not self:
-            return other.solve(mdp, objective, terminal_rewards)
-        discount = objective.discount
-        equations = (
-            DiscountedEquations(mdp, discount) if discount < 1 else AbsorbingEquations(EndComponents(mdp.tabular()))
-        )
+        solver = self.choose(objective)
+        if solver is not self:
+            return solver.solve(mdp, objective, terminal_rewards)
+        return self._iterate(equations_for(objective, mdp))
+
+    def _iterate(self, equations: Equations) -> Solution:
         backup = equations.backup(self.first_values(equations))
         for iteration in range(1, self.max_iterations + 1):
-            found = equations.enclose(backup, self.tolerance)
-            allowed = found.allowed(self.tolerance)
-            if found.bound <= allowed or (allowed < found.floor and found.bound <= 2 * found.floor):
-                tie = min(found.bound, 4 * backup.span)  # what is left of V's error can part actions that are equal
+            bounds = equations.bounds(backup, self.tolerance)
+            allowed = bounds.allowed_error(self.tolerance)
+            converged = bounds.error_bound <= allowed
+            limited_by_rounding = allowed < bounds.rounding_floor and bounds.error_bound <= 2 * bounds.rounding_floor
+            if converged or limited_by_rounding:
+                # What is left of V's error can part actions that are equal.
+                tie = min(bounds.error_bound, 4 * backup.span)
                 pairs = equations.original_pairs(equations.greedy(backup, tie))
-                solution = Solution(found.values, pairs, found.bound, iteration)
-                if found.bound > allowed:
+                solution = Solution(bounds.values, pairs, bounds.error_bound, iteration)
+                if not converged:
                     raise RoundingLimitError(solution, allowed)
                 return solution
             if iteration < self.max_iterations:
                 backup = equations.backup(self.advance(equations, backup))
-        bound = equations.enclose(backup, math.inf).bound
+        bound = equations.bounds(backup, math.inf).error_bound
         raise NotConvergedError(
             f"{self.name} did not converge in {self.max_iterations:,} iterations: its error bound is {bound:.3g}, not "
             f"{allowed:.3g}. Raise solver.max_iterations or solver.tolerance, or use another solver."
@@ -105,7 +116,7 @@ class Iterative(Solver):
 
 
 def best_possible(solver: Solver, mdp: KnownMDP, objective: Objective, terminal: Array | None = None) -> Solution:
-    """For values that only score a policy, five digits will do where rounding allows no more."""
+    """`solver.solve`, but content with five digits where rounding allows no more. That will do to score a policy."""
     try:
         return solver.solve(mdp, objective, terminal)
     except RoundingLimitError as limit:

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import policysearch as ps
-from policysearch.core.objective import Objective
+from policysearch.core.objective import FiniteHorizon, Objective
+from policysearch.planning import equations_for
 from policysearch.planning.equations import DiscountedEquations
 from tests.models import FOREST_P, FOREST_VALUES, SOLVERS, brute_force, forest, policy_values, random_arrays
 
@@ -40,6 +41,22 @@ def test_value_iteration_equals_policy_iteration_near_one(discount):
 def test_the_linear_program_finds_the_values_itself():
     values = ps.LinearProgram().first_values(DiscountedEquations(forest().mdp, 0.96))
     assert values.tolist() == pytest.approx(FOREST_VALUES, abs=1e-5)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_new_objective_only_registers_its_equations(solver):
+    class Patient(Objective):
+        discount = 1.0  # which must not be what picks the equations
+        horizon = None
+        episode_length = total_weight = None
+
+    equations_for.register(Patient, lambda objective, mdp: DiscountedEquations(mdp, 0.96))
+    assert solver().solve(forest().mdp, Patient()).values.tolist() == pytest.approx(FOREST_VALUES, abs=1e-5)
+
+
+def test_an_objective_without_equations_is_named():
+    with pytest.raises(NotImplementedError, match="FiniteHorizon has no equations"):
+        equations_for(FiniteHorizon(3), forest().mdp)
 
 
 def test_not_converging_is_an_error():

@@ -26,13 +26,13 @@ def test_the_interval_is_scipys(hits):
 def test_intervals_are_narrow_and_cover_at_their_rate():
     river = ps.Tamarisk(reaches=3, slots=2)
     sampler, truth = PairSampler(river, 0.05, 0.95, 0), river.mdp.tabular().transitions.toarray()
-    evidence = sampler.sample()
-    trials = evidence.observations[:, None]
-    low, high = clopper_pearson(np.rint(evidence.chances.toarray()[:, :-1] * trials), trials, 0.95)
+    counts = sampler.sample()
+    trials = counts.observations[:, None]
+    low, high = clopper_pearson(np.rint(counts.chances.toarray()[:, :-1] * trials), trials, 0.95)
     assert (high - low).max() < 0.05
     assert 0.945 < ((low <= truth) & (truth <= high))[truth > 0.05].mean() < 0.97
     assert sampler.expected_samples()[0] == pytest.approx(trials.sum(), rel=0.15)
-    assert evidence.rewards == pytest.approx(river.mdp.rewards)
+    assert counts.rewards == pytest.approx(river.mdp.rewards)
 
 
 def test_the_model_is_saved_and_its_policy_is_near_optimal(tmp_path):
