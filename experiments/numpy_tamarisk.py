@@ -3,12 +3,16 @@
 It shares no dynamics with the package, so it is both the baseline for speed and a check in the tests.
 """
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from policysearch import Tamarisk
 
 
-def dispersal_matrix(flows_into: tuple[int, ...], up: float, down: float) -> np.ndarray:
+def dispersal_matrix(flows_into: tuple[int, ...], up: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """The share of reach i's seeds that land in reach j. `up` and `down` have a rate for each reach."""
+
     def to_outlet(reach: int) -> list[int]:
         return [] if reach < 0 else [reach, *to_outlet(flows_into[reach])]
 
@@ -17,18 +21,21 @@ def dispersal_matrix(flows_into: tuple[int, ...], up: float, down: float) -> np.
         descent = [reach for reach in to_outlet(i) if reach not in to_outlet(j)]
         ascent = [reach for reach in to_outlet(j) if reach not in to_outlet(i)]
         if i != j:  # where one end lies on the other's way to the outlet, the seed travels that end too
-            weights[i, j] = down ** (len(descent) + (not ascent)) * up ** (len(ascent) + (not descent))
-    return weights * (1 - 2 * up) * (1 - down) / (1 - up * down)
+            weights[i, j] = down[descent if ascent else [*descent, j]].prod()
+            weights[i, j] *= up[ascent if descent else [*ascent, i]].prod()
+    return weights * ((1 - 2 * up) * (1 - down) / (1 - up * down))[:, None]
 
 
 class NumpyTamarisk:
     """States are two arrays of counts, (episodes, reaches)."""
 
     def __init__(self, constants: Tamarisk, seed: int = 0) -> None:
-        self.c, self.rng = constants, np.random.default_rng(seed)
-        self.dispersal = dispersal_matrix(
-            constants.river.flows_into, constants.upstream_rate, constants.downstream_rate
-        )
+        """A constant is a number, or where reaches differ in it an array (reaches,)."""
+        own = {name: np.array(values) for name, values in constants.river.constants.items()}
+        self.c = SimpleNamespace(**vars(constants) | own)
+        self.rng = np.random.default_rng(seed)
+        up, down = (np.broadcast_to(rate, constants.reaches) for rate in (self.c.upstream_rate, self.c.downstream_rate))
+        self.dispersal = dispersal_matrix(constants.river.flows_into, up, down)
         self.farthest_first = sorted(range(constants.reaches), key=lambda r: (constants.river.depth[r], r))[::-1]
 
     def start(self, episodes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -38,7 +45,7 @@ class NumpyTamarisk:
     def upstream_first(self, tamarisk: np.ndarray) -> np.ndarray:
         plan, spent, treated = np.zeros_like(tamarisk), np.zeros(len(tamarisk)), np.zeros(len(tamarisk))
         for reach in self.farthest_first:
-            cost = self.c.restore_cost * tamarisk[:, reach]
+            cost = np.broadcast_to(self.c.restore_cost, self.c.reaches)[reach] * tamarisk[:, reach]
             chosen = (tamarisk[:, reach] > 0) & (treated < self.c.max_treated) & (spent + cost <= self.c.budget)
             plan[:, reach], spent, treated = 3 * chosen, spent + cost * chosen, treated + chosen
         return plan

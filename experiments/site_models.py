@@ -14,7 +14,7 @@ import pandas as pd
 import policysearch as ps
 
 Arrays = dict[str, np.ndarray]  # each (sites, episodes)
-# A case's chance and expected reward, both (states,), and by variable the chances (sites, states, values) of each value.
+# A case's chance and expected reward, both (states,), and by variable the chances of each value at each site.
 Cases = Iterator[tuple[Any, np.ndarray, Arrays]]
 
 

@@ -48,7 +48,9 @@ class BruteForce:
         """By value iteration."""
         values = np.zeros(self.states.shape[1])
         for _ in range(int(np.log(1e-9) / np.log(self.discount))):
-            values = (self.rewards + self.transitions @ (self.discount * values)).reshape(len(self.plans), -1).max(axis=0)
+            values = (
+                (self.rewards + self.transitions @ (self.discount * values)).reshape(len(self.plans), -1).max(axis=0)
+            )
         return values[self.start].mean()
 
     def value(self, policy: ps.Policy) -> float:
@@ -80,7 +82,8 @@ def main(seeds: int = 5) -> None:
             "the best fixed rule": [max((ps.FixedRule(problem, name) for name in problem.rules()), key=truth.value)],
             "the default search": [ps.search(problem, seed=seed).searched.policy for seed in range(seeds)],
             "mlp by actor_critic": [
-                ps.search(problem, ps.MLP(problem), ps.ActorCritic(), seed=seed).searched.policy for seed in range(seeds)
+                ps.search(problem, ps.MLP(problem), ps.ActorCritic(), seed=seed).searched.policy
+                for seed in range(seeds)
             ],
         }
         for name, found in policies.items():

@@ -17,7 +17,7 @@ from policysearch.formats.places import PlaceTable
 from policysearch.formats.sources import read_grid
 from policysearch.formats.tables import NO, YES, Columns, Table, columns_in, with_header
 from policysearch.numerics.compute import Array
-from policysearch.problems.files.rows import look_up
+from policysearch.problems.files.spellings import look_up
 from policysearch.problems.tabular.end_state import EPISODE
 
 MOST_SURVEYED = 1000  # states

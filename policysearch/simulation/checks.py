@@ -7,16 +7,28 @@ import numpy as np
 from policysearch.core.problem import Problem, ProblemSpec, Step, as_problem, is_listable, require_listable
 from policysearch.core.random import Draws, Stream
 from policysearch.errors import PolicySearchError
+from policysearch.simulation.rollouts import batch_size
 from policysearch.simulation.vector_env import VectorEnv
 from policysearch.usercode.loading import explain_exception, other_global_seeds
 
-STATES, WALKERS, STEPS = 500, 32, 200
+MOST_STATES = 500  # in which an option is tried
+MOST_OPTIONS = 100
+EPISODES = 32
+STEPS = 200
 
 
 def check_problem(problem: Problem | ProblemSpec) -> list[str]:
-    """Each fault with its remedy; none if all is well. Every action is tried across the variables' ranges, and random
-    ones along episodes."""
-    problem, faults = as_problem(problem), list[str]()
+    """Each fault with its remedy; none if all is well.
+
+    Every action is tried across the variables' ranges, and random ones along episodes.
+
+    >>> def step(state, action, rng):
+    ...     return {"deer": state["deer"] + 1}, 0
+    >>> check_problem(ps.from_simulator(step, {"deer": [0, 3]}, ["leave"], discount=0.9, name="herd"))[0][:75]
+    "For the action 'leave' where deer = 3, the step of herd returned deer = 4; "
+    """
+    problem = as_problem(problem)
+    faults: list[str] = []
     for check in (_every_action, _episodes, _repeats):
         try:
             faults += check(problem)
@@ -25,24 +37,26 @@ def check_problem(problem: Problem | ProblemSpec) -> list[str]:
     return list(dict.fromkeys(faults))
 
 
-def _draws() -> Draws:
-    return Draws.for_episodes(0, Stream.MONITORING, range(STATES))
+def _options(problem: Problem) -> list[int]:
+    count = len(problem.actions.options)
+    return np.linspace(0, count - 1, min(count, MOST_OPTIONS)).astype(int).tolist()
 
 
 def _try(problem: Problem, option: int) -> Step:
     """A step that takes this option wherever it may."""
-    draws = _draws()
+    count = MOST_STATES if problem.actions.exclusive else min(MOST_STATES, batch_size(problem))
+    draws = Draws.for_episodes(0, Stream.MONITORING, range(count))
     states = problem.typical_states(draws)
     if is_listable(problem):
         listed = require_listable(problem).list_states()
-        states = listed.take(np.linspace(0, listed.shape[-1] - 1, STATES).astype(int), axis=-1)
-    scores = np.full((len(problem.actions.options), STATES), -1, np.float32)
+        states = listed.take(np.linspace(0, listed.shape[-1] - 1, count).astype(int), axis=-1)
+    scores = np.full((len(problem.actions.options), count), -1, np.float32)
     scores[option] = 1
     return problem.step(states, problem.menu(states).best(scores), draws.at(0))
 
 
 def _every_action(problem: Problem) -> Iterator[str]:
-    for option in range(min(len(problem.actions.options), 100)):
+    for option in _options(problem):
         try:
             _try(problem, option)
         except PolicySearchError as error:
@@ -50,27 +64,27 @@ def _every_action(problem: Problem) -> Iterator[str]:
 
 
 def _episodes(problem: Problem) -> Iterator[str]:
-    walkers, ended, paid = VectorEnv(problem, 0, range(WALKERS)), False, False
+    environments = VectorEnv(problem, seed=0, numbers=range(EPISODES))
+    ended = paid = False
     for _ in range(STEPS):
-        scores = np.zeros((len(problem.actions.options), WALKERS), np.float32)
-        move = walkers.step(problem.menu(walkers.states).sample(scores, walkers.choices())[0])
-        ended, paid = ended or bool(move.terminated.any()), paid or bool(move.rewards.any())
+        scores = environments.choices().uniform(len(problem.actions.options)) - 0.5
+        experience = environments.step(problem.menu(environments.states).best(scores.astype(np.float32)))
+        ended |= bool(experience.terminated.any())
+        paid |= bool(experience.rewards.any())
     if problem.objective.until_absorption and paid and not ended:
         yield (
-            f"With discount 1 and no horizon episodes must end, but none of {WALKERS} did in {STEPS} steps; return "
+            f"With discount 1 and no horizon episodes must end, but none of {EPISODES} did in {STEPS} steps; return "
             "whether it has ended as a third value, or set problem.discount below 1 or problem.horizon."
         )
 
 
 def _repeats(problem: Problem) -> Iterator[str]:
-    for option in range(min(len(problem.actions.options), 100)):
+    for option in _options(problem):
         one = _try(problem, option)
         with other_global_seeds():
             other = _try(problem, option)
-        if not (
-            np.array_equal(problem.observe(one.states), problem.observe(other.states))
-            and np.array_equal(one.rewards, other.rewards)
-        ):
+        same_states = np.array_equal(problem.observe(one.states), problem.observe(other.states))
+        if not same_states or not np.array_equal(one.rewards, other.rewards):
             yield (
                 "The same random numbers gave two results; draw only from the rng or draws that step is given, and "
                 "keep nothing between steps, so that all policies meet the same luck."

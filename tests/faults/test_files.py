@@ -272,9 +272,25 @@ def test_the_remedy_for_an_odd_heading_can_be_typed(cli):
     assert cli("solve", *settings, errors.split('"')[1])[0] == 0
 
 
-def test_constants_for_each_reach_are_refused_and_other_columns_named(given_files):
+@pytest.mark.parametrize(("budget", "cost"), [(100, 41.1878), (4, 44.2588)])
+def test_each_reach_has_its_own_constants(given_files, budget, cost):
     given_files("reach-columns")
-    with refused("'slots'.*differs between reaches"):
+    river = ps.Tamarisk(network="river.csv", budget=budget)
+    assert "column 'length_km'" in river.summary()
+    solved = ps.solve(river)
+    assert solved.value == pytest.approx(-cost, abs=1e-4)
+    sampled = ps.evaluate(river, solved.policy, episodes=40_000)
+    assert sampled.value == pytest.approx(-cost, abs=3 * sampled.value_se)
+
+
+def test_a_column_that_only_resembles_a_constant_is_refused(given_files):
+    given_files("reach-columns")
+    pd.read_csv("river.csv").rename(columns={"restore_cost": "cost"}).to_csv("river.csv", index=False)
+    with refused("'cost'.*a constant of the model"):
         ps.Tamarisk(network="river.csv")
-    pd.read_csv("river.csv")[["reach", "flows_into", "length_km"]].to_csv("river.csv", index=False)
-    assert "column 'length_km'" in ps.Tamarisk(network="river.csv").summary()
+
+
+@pytest.mark.parametrize("name", ["river-gis-export", "river-outlet-code", "river-float-ids"])
+def test_a_river_as_a_gis_exports_it(given_files, name):
+    given_files(name)
+    assert ps.solve(ps.Tamarisk(network="river.csv")).value == pytest.approx(-20.584166, abs=1e-6)

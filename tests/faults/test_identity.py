@@ -217,7 +217,7 @@ import policysearch as ps
 from policysearch.core.random import Draws, Stream
 from policysearch.ecosystems.tamarisk import kernels
 draws = Draws.for_episodes(0, Stream.SCORING, range(999))
-print(kernels.start(draws.keys, 0, 7, 1).sum(), ps.Tamarisk().fingerprint)
+print(kernels.start(draws.keys, 0, ps.Tamarisk().reach_slots).sum(), ps.Tamarisk().fingerprint)
 """
     before = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     random = Path("policysearch/core/random.py")

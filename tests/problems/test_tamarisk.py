@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 import policysearch as ps
 from experiments.numpy_tamarisk import NumpyTamarisk, dispersal_matrix
 from policysearch.core.random import Draws, Stream
-from policysearch.ecosystems.tamarisk.kernels import TREATMENTS, disperse
+from policysearch.ecosystems.tamarisk.dispersal import disperse
+from policysearch.ecosystems.tamarisk.treatments import TREATMENTS
 from tests.models import random_river
 
 # Settings, states, and the costs of: the optimum, the optimum when fully invaded, upstream_first, do_nothing.
@@ -63,17 +65,37 @@ def test_one_step_agrees_with_the_authors_simulator(data, number):
     np.testing.assert_allclose(step.states.mean(axis=1), case["mean_tamarisk"] + case["mean_native"], atol=0.02)
 
 
-@given(st.integers(0, 10_000), st.integers(1, 12), st.floats(0, 0.49), st.floats(0, 0.99))
-def test_two_passes_equal_the_dispersal_matrix(seed, reaches, up, down):
+@given(st.integers(0, 10_000), st.integers(1, 12), st.floats(0, 0.49), st.floats(0, 0.99), st.booleans())
+def test_two_passes_equal_the_dispersal_matrix(seed, reaches, up, down, uneven):
     river = random_river(seed, reaches)
-    weights = np.eye(reaches) + disperse(np.eye(reaches), river.order, river.below, up, down).T
+    up, down = np.array([[up], [down]]) * np.random.default_rng(seed).uniform(not uneven, 1, (2, reaches))
     expected = dispersal_matrix(river.flows_into, up, down)
-    np.testing.assert_allclose(weights * expected[0, 0], expected, atol=1e-14)
+    staying = expected.diagonal().copy()
+    found = np.diag(staying) + disperse(np.eye(reaches), river.order, river.below, staying, up, down).T
+    np.testing.assert_allclose(found, expected, atol=1e-14)
+
+
+def uneven_river(seed, reaches, most_slots=3):
+    """Every constant that can differ does."""
+    rng = np.random.default_rng(seed)
+    tops = dict.fromkeys(("death_rate", "eradication_success", "planting_success", "downstream_rate"), 0.95)
+    tops |= {
+        "upstream_rate": 0.45,
+        "seeds_per_plant": 8,
+        "exogenous_tamarisk": 1,
+        "exogenous_native": 1,
+        "competition": 3,
+    }
+    tops |= dict.fromkeys(("eradicate_cost", "plant_cost", "restore_cost", "tamarisk_slot_cost"), 2)
+    constants = {name: rng.uniform(0.01, top, reaches) for name, top in (tops | {"invaded_reach_cost": 20}).items()}
+    return replace(
+        random_river(seed, reaches), constants=constants | {"slots": rng.integers(1, most_slots + 1, reaches)}
+    )
 
 
 @given(st.integers(0, 10_000), st.integers(1, 4), st.integers(1, 2))
 def test_kernel_backup_and_numpy_agree_on_any_river(seed, reaches, slots):
-    rng, episodes = np.random.default_rng(seed), 20_000
+    rng = np.random.default_rng(seed)
     rates = dict(zip(("death_rate", "eradication_success", "planting_success"), rng.random(3), strict=True))
     seeds = {
         "seeds_per_plant": 8 * rng.random(),
@@ -81,6 +103,36 @@ def test_kernel_backup_and_numpy_agree_on_any_river(seed, reaches, slots):
         "competition": 3 * rng.random() + 0.1,
     }
     problem = ps.Tamarisk(network=random_river(seed, reaches), slots=slots, budget=2.5, **rates, **seeds)
+    assert_backup_simulation_and_numpy_agree(problem, rng)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 4))
+def test_they_agree_where_reaches_differ(seed, reaches):
+    problem = ps.Tamarisk(network=uneven_river(seed, reaches), budget=2.5)
+    assert_backup_simulation_and_numpy_agree(problem, np.random.default_rng(seed))
+    states = problem.list_states()
+    assert np.array_equal(problem.index(states), np.arange(states.shape[1]))
+    starts = problem.start(Draws.for_episodes(seed, Stream.SCORING, range(20_000)))
+    assert starts.mean(axis=1) == pytest.approx(states @ problem.start_distribution(), abs=0.03)
+    plans = np.random.default_rng(seed).integers(4, size=(reaches, states.shape[1]), dtype=np.int32)
+    listed = problem.mdp.find(problem.index(states), problem.actions.encode(plans)) >= 0
+    assert np.array_equal(problem.permits(states, plans), listed)
+    assert np.array_equal(problem.menu(states).permits(plans), listed)
+    assert problem.reward_range[0] <= problem.mdp.rewards.min() + 1e-9
+
+
+def test_equal_columns_change_nothing_and_a_policy_carries_over_to_unequal_ones(tmp_path):
+    even = ps.Tamarisk(reaches=4, slots=2)
+    columns = ps.Tamarisk(network=replace(even.river, constants={"slots": [2] * 4, "plant_cost": [0.9] * 4}))
+    assert columns.fingerprint == even.fingerprint
+    uneven = ps.Tamarisk(network=uneven_river(0, 4))
+    for make in (ps.Priority, ps.MLP, ps.Lookahead):
+        ps.save_policy(make(even), tmp_path / "policy.json")
+        assert ps.evaluate(uneven, ps.load_policy(uneven, tmp_path / "policy.json"), episodes=10).value < 0
+
+
+def assert_backup_simulation_and_numpy_agree(problem, rng, episodes=20_000):
+    reaches = problem.reaches
     mdp, values = problem.mdp, rng.random(problem.mdp.n_states)
     pair = rng.integers(len(mdp.actions))
     state, plan = problem.list_states()[:, mdp.states[pair]], problem.actions.decode(mdp.actions[[pair]])[:, 0]

@@ -140,8 +140,8 @@ class SiteCode:
         for variable, rows in zip(self.variables, after, strict=True):
             rows[:] = self._read_variable(variable, state[variable.name], shape[1:])
         episodes = shape[-1]
-        ended = _per_episode(result[2], "the endings", episodes).astype(bool) if len(result) == 3 else None
-        return Step(after, _per_episode(result[1], "rewards", episodes).astype(float), ended)
+        ended = _per_episode(result[2], "ending", episodes, ".all(axis=0)").astype(bool) if len(result) == 3 else None
+        return Step(after, _per_episode(result[1], "reward", episodes, ".sum(axis=0)").astype(float), ended)
 
     def _read_variable(self, variable: Variable, returned: Any, shape: tuple[int, ...]) -> Array:
         values = np.asarray(returned)
@@ -222,7 +222,7 @@ def _as_numbers(returned: Any, what: str) -> Array:
     except ValueError:
         raise BadReturnError(f"returned {what} as rows of unequal lengths; return an array") from None
     if values.dtype.kind not in "biuf":
-        raise BadReturnError(f"returned {what} as {returned!r:.40}; return numbers".replace("\n", ""))
+        raise BadReturnError(f"returned {what} as {values.ravel()[:1].tolist()[0]!r:.40}; return numbers")
     return values
 
 
@@ -235,11 +235,10 @@ def _per_site(returned: Any, what: str, shape: tuple[int, ...]) -> Array:
     return values
 
 
-def _per_episode(returned: Any, what: str, episodes: int) -> Array:
+def _per_episode(returned: Any, what: str, episodes: int, over_sites: str) -> Array:
+    """A lone number is refused, as it comes from adding up the episodes as well as the sites."""
     values = _as_numbers(returned, what)
-    if values.shape not in ((), (episodes,), (1, episodes)):
-        raise BadReturnError(
-            f"returned {what} of shape {values.shape}; give one for each episode, which is ({episodes},), such as by "
-            ".sum(axis=0) over the sites"
-        )
-    return np.broadcast_to(values, (1, episodes))[0]
+    if values.shape not in ((episodes,), (1, episodes)):
+        given = f"{what}s of shape {values.shape}" if values.ndim else f"one {what} for all episodes"
+        raise BadReturnError(f"returned {given}; give one for each episode, such as by {over_sites} over the sites")
+    return values.ravel()
