@@ -1,6 +1,7 @@
 """What a policy can do: act on a batch, have bounded parameters, and give gradients."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -13,16 +14,39 @@ from policysearch.core.random import Draws, Stream
 from policysearch.errors import PolicySearchError, check_choice, check_number
 from policysearch.numerics.compute import Array
 
-Pullback = Callable[[Array], Array]
-SHOWN_STATES = 20_000
+Pullback = Callable[[Array], Array]  # a vector-Jacobian product: from a gradient in some outputs to that in parameters
+PROBE_STATES = 20_000  # at most, on which a rounded θ is compared with the true one
 
 
 class Policy(ABC):
-    """A deterministic policy for one problem. `type(self)(problem, **self.settings())` rebuilds it."""
+    """A deterministic policy for one problem.
 
-    kind: ClassVar[str]  # the class's name in configs and saved policies
-    stationary = True  # whether `act` ignores the step
-    source: str | None = None  # where it was loaded from, for labels
+    A subclass implements `act` and `settings`, such that `type(self)(problem, **self.settings())` rebuilds it. That is
+    how a policy is saved, loaded and carried over to another problem.
+
+    Attributes:
+        kind: the class's name in configs and saved policies. Outside this package it defaults to the Python name.
+        stationary: whether `act` ignores the step. If so, its actions may be computed once and looked up.
+        source: where it was loaded from, for labels.
+        classes: every subclass that has been defined, by its `kind`.
+
+    Restoring a site earns 1 a year from the next year on, which is worth 0.9 / (1 - 0.9):
+
+    >>> class AlwaysRestore(ps.Policy):
+    ...     kind = "always_restore"
+    ...     def act(self, states, step=0):
+    ...         return np.ones(states.shape[-1], np.int32)
+    ...     def settings(self):
+    ...         return {}
+    >>> transitions = {"wait": [[1, 0], [0, 1]], "restore": [[0, 1], [0, 1]]}
+    >>> problem = ps.from_arrays(transitions, rewards=[0, 1], discount=0.9, start=0)
+    >>> round(ps.evaluate(problem, AlwaysRestore(problem), episodes=10).value, 3)
+    9.0
+    """
+
+    kind: ClassVar[str]
+    stationary = True
+    source: str | None = None
     classes: ClassVar[dict[str, type["Policy"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -40,11 +64,19 @@ class Policy(ABC):
 
     @abstractmethod
     def act(self, states: Array, step: int = 0) -> Array:
-        """An allowed action for each state."""
+        """An allowed action for each state. Threads call it at the same time, so it must not change the policy.
+
+        Args:
+            states: a batch, whose last axis is the episodes.
+            step: the decisions that have been taken. A policy that reads it sets `stationary` to False.
+
+        Returns:
+            (*problem.actions.shape, episodes). `problem.menu(states).best(scores)` gives actions that are allowed.
+        """
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
-        """The constructor's arguments, in types that JSON holds."""
+        """The constructor's arguments after the problem, in types that JSON holds."""
 
     def describe(self) -> list[str]:
         """The policy in a few lines for people."""
@@ -52,6 +84,12 @@ class Policy(ABC):
 
 
 class Parameter(NamedTuple):
+    """One entry of θ, with its first value and its bounds. Equal bounds hold it fixed.
+
+    >>> ps.Parameter("escapement", initial=50.0, low=0.0, high=200.0)
+    Parameter(name='escapement', initial=50.0, low=0.0, high=200.0)
+    """
+
     name: str
     initial: float = 0.0
     low: float = -1.0
@@ -59,37 +97,72 @@ class Parameter(NamedTuple):
 
 
 class ParametricPolicy(Policy):
-    """A member of a class of policies, picked by a vector θ within bounds."""
+    """A member of a class of policies, picked by a vector θ within bounds. Any black-box optimizer can search it.
+
+    A subclass gives its parameters to this constructor, and implements `act` from `self.theta`. It must derive nothing
+    from θ ahead of time, since `with_theta` makes a shallow copy and replaces only θ. If its constructor takes more
+    than the problem and `theta`, it extends `settings`.
+
+    Args:
+        parameters: in the order of θ.
+        theta: values by name. The others start at their `initial` ones.
+
+    >>> class RestoreBelow(ps.ParametricPolicy):
+    ...     kind = "restore_below"
+    ...     def __init__(self, problem, theta=None):
+    ...         super().__init__(problem, [ps.Parameter("limit", initial=0.0, low=0.0, high=2.0)], theta)
+    ...     def act(self, states, step=0):
+    ...         return (self.problem.index(states) < self.theta[0]).astype(np.int32)
+    >>> transitions = {"wait": [[1, 0], [0, 1]], "restore": [[0, 1], [0, 1]]}
+    >>> problem = ps.from_arrays(transitions, rewards=[0, 1], discount=0.9, start=0)
+    >>> policy = RestoreBelow(problem, {"limit": 0.5})
+    >>> policy.act(problem.list_states()).tolist()
+    [1, 0]
+    >>> policy.with_theta(np.array([3.0])).named_theta
+    {'limit': 2.0}
+    """
 
     def __init__(
         self, problem: Problem, parameters: Sequence[Parameter], theta: Mapping[str, float] | None = None
     ) -> None:
         super().__init__(problem)
         self.parameters = tuple(parameters)
-        if not isinstance(theta, Mapping | None):
+        self.theta = self._initial_theta(theta)
+
+    def _initial_theta(self, given: Mapping[str, float] | None) -> Array:
+        if not isinstance(given, Mapping | None):
             raise PolicySearchError("policy.theta maps names to numbers; write it as {name: 0.5, ...}.")
         for parameter in self.parameters:
             if not parameter.low <= parameter.high:
                 raise PolicySearchError(f"The parameter {parameter.name} has its low above its high; swap them.")
-        given, known = theta or {}, {p.name: p for p in self.parameters}
+        given = given or {}
+        by_name = {parameter.name: parameter for parameter in self.parameters}
         for name, value in given.items():
-            if name not in known:
-                check_choice(f"{self.kind} parameter", name, known)
-            check_number(f"policy.theta.{name}", value, known[name].low, known[name].high)
-        self.theta = np.array(
-            [given.get(p.name, p.low if p.low == p.high else p.initial) for p in self.parameters], float
-        )
+            if name not in by_name:
+                check_choice(f"{self.kind} parameter", name, by_name)
+            check_number(f"policy.theta.{name}", value, by_name[name].low, by_name[name].high)
+
+        theta = []
+        for parameter in self.parameters:
+            default = parameter.low if parameter.low == parameter.high else parameter.initial
+            theta.append(given.get(parameter.name, default))
+        return np.array(theta, float)
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
-        return np.array([p.low for p in self.parameters]), np.array([p.high for p in self.parameters])
+        """The lowest θ and the highest."""
+        low = np.array([parameter.low for parameter in self.parameters])
+        high = np.array([parameter.high for parameter in self.parameters])
+        return low, high
 
     @property
     def named_theta(self) -> dict[str, float]:
         return {p.name: float(value) for p, value in zip(self.parameters, self.theta, strict=True)}
 
     def with_theta(self, theta: Array) -> Self:
-        theta, other = np.clip(theta, *self.bounds), copy.copy(self)
+        """A copy with this θ, clipped to the bounds."""
+        theta = np.clip(theta, *self.bounds)  # first, so that the copy shares the cached bounds
+        other = copy.copy(self)
         other.theta = theta
         return other
 
@@ -102,32 +175,71 @@ class ParametricPolicy(Policy):
 
     def decimals(self) -> int:
         """How many θ needs, from 3 up, for the printed policy to act like this one on a spread of states."""
-        problem = self.problem
-        if is_cheaply_known(problem):
-            states = require_known(problem).list_states()
-            states = states[..., :: -(-states.shape[-1] // SHOWN_STATES)].copy()
-        else:
-            count = max(16, int(SHOWN_STATES / 10 / problem.effort))
-            states = problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(count)))
+        states = _probe_states(self.problem)
         actions = self.act(states)
-        same = (n for n in range(3, 17) if np.array_equal(self.with_theta(self.theta.round(n)).act(states), actions))
-        return next(same, 17)
+        for decimals in range(3, 17):
+            rounded = self.with_theta(self.theta.round(decimals))
+            if np.array_equal(rounded.act(states), actions):
+                return decimals
+        return 17
 
 
 class DifferentiablePolicy(ParametricPolicy):
-    """A policy that takes the best-scoring options. For policy gradients it samples them by softmax."""
+    """A policy that takes the best-scoring options. For policy gradients it samples them by softmax.
 
-    pace: ClassVar[float] = 1.0  # a factor on learning rates
+    A subclass implements `scores`, and gets `act` and `sample`, which only take allowed actions.
+
+    Attributes:
+        pace: a factor on learning rates, for a class whose parameters need smaller or larger steps.
+
+    With one score for each action, whatever the state:
+
+    >>> class Preferences(ps.DifferentiablePolicy):
+    ...     kind = "preferences"
+    ...     def __init__(self, problem, theta=None):
+    ...         super().__init__(problem, [ps.Parameter(name) for name in problem.actions.options], theta)
+    ...     def scores(self, states):
+    ...         scores = np.tile(self.theta[:, None], states.shape[-1])
+    ...         return scores, lambda gradient: gradient.sum(axis=1)
+    >>> transitions = {"wait": [[1, 0], [0, 1]], "restore": [[0, 1], [0, 1]]}
+    >>> problem = ps.from_arrays(transitions, rewards=[0, 1], discount=0.9, start=0)
+    >>> result = ps.search(problem, Preferences(problem), ps.Reinforce(updates=10), max_steps=20_000)
+    >>> result.policy.act(problem.list_states()).tolist()  # it has learned to restore
+    [1, 1]
+    """
+
+    pace: ClassVar[float] = 1.0
 
     @abstractmethod
     def scores(self, states: Array) -> tuple[Array, Pullback]:
-        """Scores (options, episodes), and the map from a gradient in them to the gradient in θ."""
+        """A score for each of `problem.actions.options` in each state, and the scores' pullback.
+
+        Returns:
+            The scores (options, episodes), and the map from g of that shape to Σ_oe g_oe ∇_θ score_oe, shaped like θ.
+        """
 
     def act(self, states: Array, step: int = 0) -> Array:
-        return self.problem.menu(states).best(self.scores(states)[0])
+        menu = self.problem.menu(states)
+        scores, _ = self.scores(states)
+        return menu.best(scores)
 
     def sample(self, states: Array, draws: Draws, temperature: float) -> tuple[Array, Pullback]:
-        """Actions from softmax(scores / temperature), and the map from weights w to Σ_e w_e ∇ log π_e."""
-        scores, pullback = self.scores(states)
-        actions, slopes = self.problem.menu(states).sample(scores / temperature, draws)
-        return actions, lambda weights: pullback(slopes * weights.astype(slopes.dtype)) / temperature
+        """Actions from softmax(scores / temperature), and the map from weights w (episodes,) to Σ_e w_e ∇_θ log π_e."""
+        scores, score_pullback = self.scores(states)
+        actions, log_gradients = self.problem.menu(states).sample(scores / temperature, draws)
+
+        def pullback(weights: Array) -> Array:
+            weighted = log_gradients * weights.astype(log_gradients.dtype)
+            return score_pullback(weighted) / temperature
+
+        return actions, pullback
+
+
+def _probe_states(problem: Problem) -> Array:
+    """States at even intervals through the list, or typical ones where listing them is not cheap."""
+    if is_cheaply_known(problem):
+        states = require_known(problem).list_states()
+        stride = math.ceil(states.shape[-1] / PROBE_STATES)
+        return states[..., ::stride].copy()
+    count = max(16, int(PROBE_STATES / 10 / problem.effort))
+    return problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(count)))

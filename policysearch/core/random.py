@@ -1,8 +1,7 @@
 """Random numbers that are a function of seed, episode, step and draw.
 
-Two policies therefore meet the same luck in the same episode (common random numbers), and no result
-depends on how episodes are batched. The generator is a hash in 32-bit arithmetic, so loops over
-episodes vectorise.
+Two policies therefore get the same numbers in the same episode (common random numbers), and no result depends on how
+episodes are batched. The generator is a hash in 32-bit arithmetic, so loops over episodes vectorise.
 """
 
 from dataclasses import dataclass
@@ -27,9 +26,25 @@ class Stream(IntEnum):
 
 @dataclass
 class Draws:
-    """The random numbers of a batch of episodes in one step. Each call hands out new ones."""
+    """The random numbers of a batch of episodes in one step. Each call hands out new ones.
 
-    keys: Array  # (2, episodes) uint32
+    A number is a hash of its episode's keys and of the counter.
+
+    Attributes:
+        keys: (2, episodes) uint32, from the seed, the stream and each episode's number.
+        counter: the step in its high bits, and in its low 32 the draws that the step has used.
+
+    Episode 2 gets the same numbers in whichever batch it is:
+
+    >>> batch = Draws.for_episodes(0, Stream.TRAINING, range(3)).at(step=5).uniform(4)
+    >>> alone = Draws.for_episodes(0, Stream.TRAINING, range(2, 3)).at(step=5).uniform(4)
+    >>> batch.shape
+    (4, 3)
+    >>> np.array_equal(batch[:, 2], alone[:, 0])
+    True
+    """
+
+    keys: Array
     counter: int = 0
 
     @classmethod
@@ -44,15 +59,18 @@ class Draws:
         return self.keys.shape[1]
 
     def at(self, step: int) -> "Draws":
+        """The same episodes' draws in this step, from the first one."""
         return Draws(self.keys, (step + 1) << 32)
 
     def select(self, episodes: Array | slice) -> "Draws":
+        """The draws of the episodes at these positions in the batch, from the next one."""
         return Draws(np.ascontiguousarray(self.keys[:, episodes]), self.counter)
 
     def reserve(self, count: int) -> int:
         """Set `count` draws aside for a kernel that calls `random_bits`, and return the first's counter."""
+        first = self.counter
         self.counter += count
-        return self.counter - count
+        return first
 
     def uniform(self, count: int = 1) -> Array:
         """Numbers in (0, 1), of shape (count, episodes)."""
@@ -64,7 +82,11 @@ class Draws:
         return self.counter << 64 | high << 32 | low
 
     def generator(self) -> np.random.Generator:
-        """All of NumPy's distributions. They repeat for the same batch, but share less luck than `uniform`."""
+        """A generator for the whole batch, with all of NumPy's distributions.
+
+        It repeats for the same batch. But an episode's numbers then depend on the others', so two policies have fewer
+        in common than with `uniform`.
+        """
         return np.random.default_rng([*self.keys[:, 0].tolist(), self.reserve(1)])
 
 
@@ -98,7 +120,8 @@ def _episode_keys(root: np.uint64, episodes: Array) -> Array:
     keys = np.empty((2, len(episodes)), np.uint32)
     for e in range(len(episodes)):
         key = scramble(root + np.uint64(episodes[e]))
-        keys[0, e], keys[1, e] = np.uint32(key), np.uint32(key >> np.uint64(32))
+        keys[0, e] = np.uint32(key)
+        keys[1, e] = np.uint32(key >> np.uint64(32))
     return keys
 
 
