@@ -12,31 +12,56 @@ from policysearch.simulation.evaluator import Evaluator
 
 
 class Optimizer(ABC):
+    """A way to maximise a policy's expected return J(θ) on a budget of simulator steps.
+
+    A subclass is a dataclass whose fields are its settings. It sets `name` and implements `optimize`; the other
+    methods have defaults. One that only needs the return of each θ is easier to write as a `BlackBox`.
+
+    `search` calls `default_policy` if it was given no policy, then `check`, and then `optimize`.
+
+    Attributes:
+        name: in configs, results and error messages.
+        needs_gradients: whether the policy must be a `DifferentiablePolicy`.
+        asynchronous: whether the result depends on the threads' timing, so that it repeats only on one thread.
+    """
+
     name: ClassVar[str]
     needs_gradients: ClassVar[bool] = False
-    asynchronous: ClassVar[bool] = False  # then it repeats exactly only on one thread
+    asynchronous: ClassVar[bool] = False
 
     @abstractmethod
     def optimize(self, policy: Any, evaluator: Evaluator) -> Iterator[Policy]:
-        """Start from a policy that passed `check`, and yield the current recommendation. The last is the result."""
+        """Spend the evaluator's budget, and yield the recommended policy after each update. The last is the result.
+
+        Between yields, `search` may score the recommendation and save a checkpoint. To resume from one, `optimize` is
+        called again from the start, so take all random numbers from the evaluator. The results of `mean_return` and
+        `explore` are then replayed. What is learned from a `vector_env` must be given to `evaluator.checkpoint.keep`.
+
+        Args:
+            policy: the one to start from, which has passed `check`. Leave it unchanged: `with_theta` makes a copy.
+            evaluator: the only way to the simulator. Stop before `evaluator.steps_left` runs out.
+        """
 
     def fewest_episodes(self) -> int:
-        """The smallest budget that it can work with."""
+        """The smallest budget that it can work with, in episodes."""
         return 1
 
     def default_policy(self, problem: Problem) -> Policy:
+        """The policy to start from when the user names none."""
         return default_policy(problem, self.needs_gradients)
 
     def check(self, policy: Policy, evaluator: Evaluator) -> None:
         """Refuse a search that cannot work, before it starts."""
         self.check_class(policy)
-        if evaluator.max_steps < (fewest := self.fewest_episodes() * evaluator.cost(1)):
+        fewest = self.fewest_episodes() * evaluator.cost(1)
+        if evaluator.max_steps < fewest:
             raise PolicySearchError(
                 f"max_steps={evaluator.max_steps} is too few for {self.name}, since one episode takes "
                 f"{evaluator.cost(1):,} steps; set it to at least {fewest}."
             )
 
     def check_class(self, policy: Policy) -> None:
+        """Raise a `PolicySearchError` that names a remedy, if this optimizer cannot train this class of policy."""
         if isinstance(policy, Table):
             raise PolicySearchError(f"{self.name} cannot train a table; use optimizer=q_learning, or policy=linear.")
         if not isinstance(policy, ParametricPolicy) or not policy.parameters:

@@ -1,7 +1,8 @@
 """The one ask/tell loop of the black-box optimizers. They see θ as a point of the unit cube.
 
-Noise is met in two ways. Candidates that are compared run on the same episodes. And since the best score
-of a search is partly luck, the last part of the budget is a race between the leaders on new episodes.
+Noise is met in two ways. Candidates that are compared run on the same episodes (common random numbers). And since the
+best of many noisy scores is too high, the last part of the budget picks among the best candidates by successive
+halving, on new episodes.
 """
 
 import math
@@ -13,85 +14,70 @@ from typing import ClassVar
 import numpy as np
 
 from policysearch.core.policy import ParametricPolicy, Policy
-from policysearch.digest import digest
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.numerics.compute import Array
 from policysearch.optimizers.base import Optimizer
+from policysearch.optimizers.search_space import SearchSpace
 from policysearch.simulation.evaluator import Evaluator
 
-RACE_SHARE = 0.15
-FINALISTS = 8
+RACE_SHARE = 0.15  # of the budget, kept for successive halving
+FINALISTS = 8  # the most candidates that enter it
 FEWEST_EVALUATIONS = 10
 
 
-class SearchSpace:
-    """A policy class as the unit cube, with the random numbers to search it."""
-
-    def __init__(self, policy: ParametricPolicy, evaluator: Evaluator) -> None:
-        self.policy, self.generator = policy, evaluator.generator()
-        self.notes = evaluator.notes
-        self.free = np.less(*policy.bounds)  # a parameter with equal bounds is held
-        self.low, self.high = (bound[self.free] for bound in policy.bounds)
-        self.start = ((policy.theta[self.free] - self.low) / (self.high - self.low)).clip(0, 1)
-        self._probe, self._tried = evaluator.probe_states(), set[str]()
-
-    def policy_at(self, point: Array) -> Policy:
-        theta = self.policy.theta.copy()
-        theta[self.free] = self.low + point * (self.high - self.low)
-        return self.policy.with_theta(theta)
-
-    def first_untried(self, points: Array) -> Array:
-        """The first point whose policy acts unlike all that this has returned, or else the very first.
-
-        Many θ give one policy, and on such a plateau a search would otherwise pay to learn nothing.
-        """
-        for point in points:
-            if (behaviour := digest(self.policy_at(point).act(self._probe))) not in self._tried:
-                self._tried.add(behaviour)
-                return point
-        return points[0]
-
-    def design(self, count: int) -> list[Array]:
-        """The start and a Latin hypercube, with random spares for any points that repeat a policy."""
-        from scipy.stats.qmc import LatinHypercube
-
-        points = [self.start, *LatinHypercube(len(self.start), seed=self.generator).random(count - 1)]
-        return [self.first_untried(np.vstack([p, self.generator.random((20, len(p)))])) for p in points]
-
-
 class Sampler(ABC):
-    """One library's state during a search. It maximises."""
+    """The state of one search: it proposes points, and is told their mean returns, which it maximises.
 
-    def __init__(self, landscape: SearchSpace) -> None:
-        self.landscape, self.start, self.generator = landscape, landscape.start, landscape.generator
+    A subclass implements `ask`. One that learns from the results extends `tell`, and one with a model of the noise may
+    override `best_points`. Every random choice must come from `generator`, so that a search repeats and can resume.
+
+    Attributes:
+        points: those that have been evaluated, each (d,) in the unit cube of `space`.
+        values: their mean returns.
+    """
+
+    def __init__(self, space: SearchSpace) -> None:
+        self.space = space
+        self.generator = space.generator
         self.points: list[Array] = []
         self.values: list[float] = []
 
     @abstractmethod
-    def ask(self) -> list[Array]: ...
+    def ask(self) -> list[Array]:
+        """One or more points to evaluate next. If they are more than the evaluations that are left, the loop ends."""
 
     def tell(self, points: list[Array], values: list[float]) -> None:
+        """Take in the points of the last `ask`, with the mean return of each on the same episodes."""
         self.points += points
         self.values += values
 
-    def leaders(self) -> list[Array]:
-        """The points that it would recommend, the best first."""
-        return [self.points[i] for i in np.argsort(np.negative(self.values), kind="stable")[:FINALISTS]]
+    def best_points(self) -> list[Array]:
+        """Up to `FINALISTS` points, the best first. The first is the current recommendation."""
+        ranking = np.argsort(np.negative(self.values), kind="stable")
+        return [self.points[i] for i in ranking[:FINALISTS]]
 
 
 @dataclass
 class BlackBox(Optimizer):
-    """`evaluations` is the number of candidates; each gets an equal share of the budget."""
+    """An optimizer that sees only the mean return of each θ. A subclass sets `name` and implements `sampler`.
+
+    Attributes:
+        evaluations: the number of candidates. Each gets an equal share of the budget.
+        max_parameters: policies with more are refused.
+        compares_within_asks: whether the sampler only compares the points of one `ask` with each other. Then each ask
+            runs on new episodes. Otherwise all candidates run on the same ones.
+    """
 
     evaluations: int
     max_parameters: ClassVar[int] = 100_000
-    compares_within_asks: ClassVar[bool] = False  # then every ask can run on new episodes
+    compares_within_asks: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.evaluations = check_count("optimizer.evaluations", self.evaluations, FEWEST_EVALUATIONS, 100_000)
 
     @abstractmethod
-    def sampler(self, landscape: SearchSpace) -> Sampler: ...
+    def sampler(self, space: SearchSpace) -> Sampler:
+        """A new sampler, for one search. All that changes during the search belongs in it, not in the optimizer."""
 
     def fewest_episodes(self) -> int:
         return 2 * FEWEST_EVALUATIONS
@@ -108,33 +94,49 @@ class BlackBox(Optimizer):
             )
 
     def optimize(self, policy: ParametricPolicy, evaluator: Evaluator) -> Iterator[Policy]:
-        if not np.less(*policy.bounds).any():
+        low, high = policy.bounds
+        if not (low < high).any():  # every parameter is held fixed
             return
         evaluator.calibrate(policy)
-        sampler = self.sampler(landscape := SearchSpace(policy, evaluator))
-        policy_at = landscape.policy_at
+        space = SearchSpace(policy, evaluator)
+        sampler = self.sampler(space)
+        yield from self._ask_and_tell(sampler, evaluator)
+        finalists = [space.policy_at(point) for point in sampler.best_points()]
+        yield from _successive_halving(finalists or [policy], evaluator)
+
+    def _ask_and_tell(self, sampler: Sampler, evaluator: Evaluator) -> Iterator[Policy]:
+        space = sampler.space
         budget = int(evaluator.steps_left * (1 - RACE_SHARE))
-        left, end = max(1, min(self.evaluations, budget // evaluator.cost(1))), evaluator.steps + budget
-        episodes = evaluator.new_episodes(max(1, evaluator.affordable(budget / left)))
-        while left and evaluator.steps < end and len(points := sampler.ask()) <= left:
-            sampler.tell(points, [evaluator.mean_return(policy_at(point), episodes) for point in points])
-            left -= len(points)
+        last_step = evaluator.steps + budget
+        evaluations_left = max(1, min(self.evaluations, budget // evaluator.cost(1)))
+        episodes_each = max(1, evaluator.affordable(budget / evaluations_left))
+        episodes = evaluator.new_episodes(episodes_each)
+        while evaluations_left and evaluator.steps < last_step:
+            points = sampler.ask()
+            if len(points) > evaluations_left:
+                return
+            values = [evaluator.mean_return(space.policy_at(point), episodes) for point in points]
+            sampler.tell(points, values)
+            evaluations_left -= len(points)
             if self.compares_within_asks:
-                episodes = evaluator.new_episodes(len(episodes))
-            yield policy_at(sampler.leaders()[0])
-        yield from _race([policy_at(point) for point in sampler.leaders()] or [policy], evaluator)
+                episodes = evaluator.new_episodes(episodes_each)
+            yield space.policy_at(sampler.best_points()[0])
 
 
-def _race(runners: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
-    """Successive halving on what is left of the budget."""
-    totals = np.zeros(len(runners))
-    yield runners[0]
-    while len(runners) > 1:
-        count = evaluator.affordable(evaluator.steps_left / math.ceil(math.log2(len(runners))) / len(runners))
-        if count == 0:
+def _successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
+    """Share what is left of the budget equally among rounds, each of which drops the worse half. Yields the best."""
+    total_returns = np.zeros(len(candidates))  # over all rounds so far
+    yield candidates[0]
+    while len(candidates) > 1:
+        rounds_left = math.ceil(math.log2(len(candidates)))
+        episodes_each = evaluator.affordable(evaluator.steps_left / rounds_left / len(candidates))
+        if episodes_each == 0:
             return
-        episodes = evaluator.new_episodes(count)
-        totals += [count * evaluator.mean_return(runner, episodes) for runner in runners]
-        kept = np.argsort(-totals, kind="stable")[: (len(runners) + 1) // 2]
-        runners, totals = [runners[i] for i in kept], totals[kept]
-        yield runners[0]
+        episodes = evaluator.new_episodes(episodes_each)
+        total_returns += [episodes_each * evaluator.mean_return(candidate, episodes) for candidate in candidates]
+
+        ranking = np.argsort(-total_returns, kind="stable")
+        better_half = ranking[: (len(candidates) + 1) // 2]
+        candidates = [candidates[i] for i in better_half]
+        total_returns = total_returns[better_half]
+        yield candidates[0]

@@ -7,18 +7,35 @@ import numpy as np
 
 from policysearch.errors import check_count, check_number
 from policysearch.numerics.compute import Array
-from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Sampler, SearchSpace
+from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Sampler
+from policysearch.optimizers.search_space import SearchSpace
 
 FULL_COVARIANCE_UP_TO = 200  # parameters; beyond, only variances are adapted
 
 
 @dataclass
 class CMAES(BlackBox):
+    """Draws each generation from a normal distribution, whose mean and covariance then move toward its best members.
+
+    Args:
+        evaluations: the candidates in all generations together.
+        population: the candidates in one generation.
+        sigma: the first step size, as a share of each parameter's range.
+
+    Restoring a site earns 1 a year from the next year on, which is worth 0.9 / (1 - 0.9):
+
+    >>> transitions = {"wait": [[1, 0], [0, 1]], "restore": [[0, 1], [0, 1]]}
+    >>> problem = ps.from_arrays(transitions, rewards=[0, 1], discount=0.9, start=0)
+    >>> result = ps.search(problem, optimizer=ps.CMAES(evaluations=16, population=8), max_steps=20_000)
+    >>> round(result.value, 3)
+    9.0
+    """
+
     name = "cma_es"
     compares_within_asks = True
     evaluations: int = 640
     population: int = 16
-    sigma: float = 0.2  # the first step size, as a share of each parameter's range
+    sigma: float = 0.2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -28,37 +45,40 @@ class CMAES(BlackBox):
     def fewest_episodes(self) -> int:
         return math.ceil(2 * self.population / (1 - RACE_SHARE))
 
-    def sampler(self, landscape: SearchSpace) -> Sampler:
-        return _Strategy(landscape, self)
+    def sampler(self, space: SearchSpace) -> Sampler:
+        return _CMASampler(space, self)
 
 
-class _Strategy(Sampler):
-    def __init__(self, landscape: SearchSpace, settings: CMAES) -> None:
+class _CMASampler(Sampler):
+    def __init__(self, space: SearchSpace, settings: CMAES) -> None:
         import cma
 
-        super().__init__(landscape)
-        start, generator = landscape.start, landscape.generator
+        super().__init__(space)
         options = {
             "bounds": [0, 1],
             "popsize": settings.population,
-            "CMA_diagonal": len(start) > FULL_COVARIANCE_UP_TO,
+            "CMA_diagonal": space.dimensions > FULL_COVARIANCE_UP_TO,
             "seed": np.nan,  # any number would reseed NumPy's global generator
-            "randn": lambda *shape: generator.standard_normal(shape),
+            "randn": lambda *shape: space.generator.standard_normal(shape),
             "maxstd": np.inf,  # the default crashes with one bounded parameter
             "verbose": -9,
             "signals_filename": "",
         }
-        self.strategy = cma.CMAEvolutionStrategy(start, settings.sigma, options)
-        self.means = [start]
+        self.strategy = cma.CMAEvolutionStrategy(space.start, settings.sigma, options)
+        self.means = [space.start]  # of each generation's distribution
 
     def ask(self) -> list[Array]:
         return list(self.strategy.ask())
 
     def tell(self, points: list[Array], values: list[float]) -> None:
-        self.points, self.values = points, values
-        self.strategy.tell(points, [-value for value in values])
+        # Earlier generations ran on other episodes, so their values cannot be compared with these.
+        self.points = points
+        self.values = values
+        self.strategy.tell(points, [-value for value in values])  # cma minimises
         self.means.append(np.array(self.strategy.result.xfavorite))
 
-    def leaders(self) -> list[Array]:
+    def best_points(self) -> list[Array]:
         """Recent means, which average the noise away, the last generation's best, and the start."""
-        return [*self.means[::-2][: FINALISTS - 3], *super().leaders()[:2], self.start]
+        recent_means = self.means[::-2][: FINALISTS - 3]
+        best_members = super().best_points()[:2]
+        return [*recent_means, *best_members, self.space.start]

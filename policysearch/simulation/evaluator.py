@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from collections import Counter
 from collections.abc import Callable
 from threading import Lock
 from typing import Any
@@ -15,66 +16,102 @@ from policysearch.core.random import Draws, Stream
 from policysearch.errors import check_count
 from policysearch.numerics.compute import Array, parallel_map
 from policysearch.simulation.checkpoint import Checkpoint
-from policysearch.simulation.rollouts import Schedule, Start, Transition, batches, sample_returns, unroll
+from policysearch.simulation.rollouts import Running, Schedule, Start, Transition, batches, sample_returns, unroll
 from policysearch.simulation.vector_env import VectorEnv
 
-Trajectories = list[tuple[Transition, Pullback]]
+Trajectories = list[tuple[Transition, Pullback]]  # each step of a batch, with the pullback of its `policy.sample`
 
 USUAL_STEPS = 50_000_000  # at most about a minute
 TRUNCATION = 1e-3  # ranking policies needs less of the tail than reporting a value does
-PILOT_SHARE, PILOT_POLICIES, PILOT_EPISODES = 0.03, 8, 64
+PILOT_SHARE = 0.03  # of the budget, for learning how long episodes last
+PILOT_POLICIES = 8
+PILOT_EPISODES = 64  # at most, for each of those policies
 LEAST_PATIENCE = 1000  # steps, after which an episode that has not ended may be cut off
 
 
 def step_budget(problem: Problem, max_steps: int | None, usual: float = USUAL_STEPS) -> int:
-    """By default `usual`, or fewer where a step is slow, to one significant digit."""
-    return check_count("max_steps", float(f"{usual / problem.effort:.1g}") if max_steps is None else max_steps)
+    """`max_steps`, checked. By default it is `usual`, or fewer where a step is slow, to one significant digit."""
+    if max_steps is not None:
+        return check_count("max_steps", max_steps)
+    rounded = float(f"{usual / problem.effort:.1g}")
+    return check_count("max_steps", rounded)
 
 
 class Evaluator:
+    """A budget of simulator steps, and three ways to spend it.
+
+    `mean_return` runs whole episodes under a policy, and `explore` runs them with sampled actions. Both count their
+    own steps. `vector_env` is for learning step by step, and its user counts the steps with `claim`.
+
+    Attributes:
+        steps: those spent so far, of `max_steps`.
+        schedule: how long whole episodes run.
+        notes: what the optimizer has to show, besides its policies.
+    """
+
     def __init__(self, problem: Problem, seed: int, max_steps: int, checkpoint: Checkpoint | None = None) -> None:
+        self.problem = problem
+        self.seed = seed
+        self.max_steps = max_steps
         self.checkpoint = checkpoint or Checkpoint()
-        self.notes: list[Any] = []  # what the optimizer has to show, besides its policies
-        self.problem, self.seed, self.max_steps = problem, seed, max_steps
         self.schedule = Schedule.of(problem, TRUNCATION, thinned=True)
         self.steps = 0
-        self._episodes_issued, self._lock = 0, Lock()
-        self._length = 1.0  # the steps to expect of an episode that runs until it ends
-
-    def calibrate(self, policy: ParametricPolicy) -> None:
-        """Where episodes run until they end, learn their length from this policy and some random ones of its class."""
-        if not self.problem.objective.until_absorption:
-            return
-        generator, share = self.generator(), PILOT_SHARE * self.max_steps / PILOT_POLICIES
-        count = int(np.clip(share // LEAST_PATIENCE, 1, PILOT_EPISODES))
-        self.schedule = Schedule(max(1, int(min(share // count, MAX_HORIZON))))
-        for trial in [
-            policy,
-            *(policy.with_theta(generator.uniform(*policy.bounds)) for _ in range(PILOT_POLICIES - 1)),
-        ]:
-            self.mean_return(trial, self.new_episodes(count))
-        self._length = self.steps / (count * PILOT_POLICIES)
-        self.schedule = Schedule(int(np.clip(30 * self._length, LEAST_PATIENCE, MAX_HORIZON)))
+        self.notes: list[Any] = []
+        self._episodes_issued = 0
+        self._mean_length = 1.0  # the steps to expect of an episode that runs until it ends
+        self._lock = Lock()
 
     @property
     def steps_left(self) -> int:
         return self.max_steps - self.steps
 
+    @property
+    def share_spent(self) -> float:
+        return self.steps / self.max_steps
+
+    @property
+    def share_left(self) -> float:
+        return self.steps_left / self.max_steps
+
+    def calibrate(self, policy: ParametricPolicy) -> None:
+        """Where episodes run until they end, learn their length from this policy and some random ones of its class.
+
+        Call it first, before `cost` or `affordable` is used to share out the budget.
+        """
+        if not self.problem.objective.until_absorption:
+            return
+        generator = self.generator()
+        random_policies = [policy.with_theta(generator.uniform(*policy.bounds)) for _ in range(PILOT_POLICIES - 1)]
+        steps_each = PILOT_SHARE * self.max_steps / PILOT_POLICIES
+        episodes_each = int(np.clip(steps_each // LEAST_PATIENCE, 1, PILOT_EPISODES))
+        pilot_horizon = int(min(steps_each // episodes_each, MAX_HORIZON))
+        self.schedule = Schedule(max(1, pilot_horizon))
+        for pilot in [policy, *random_policies]:
+            self.mean_return(pilot, self.new_episodes(episodes_each))
+
+        self._mean_length = self.steps / (episodes_each * PILOT_POLICIES)
+        self.schedule = Schedule(int(np.clip(30 * self._mean_length, LEAST_PATIENCE, MAX_HORIZON)))
+
     def cost(self, episodes: int, copies: int = 1) -> int:
-        """The steps that this many episodes take: at most, or with a margin where they run until they end."""
+        """The steps for so many episodes, each played `copies` times.
+
+        It is an upper bound, or where episodes run until they end, an estimate with a margin.
+        """
         if self.problem.objective.until_absorption:
-            return math.ceil(1.1 * self._length * episodes * copies)
-        sizes, counts = np.unique([len(b) for b in batches(self.problem, range(episodes), copies)], return_counts=True)
-        return copies * int(sum(n * self.schedule.kept(size).sum() for size, n in zip(sizes, counts, strict=True)))
+            return math.ceil(1.1 * self._mean_length * episodes * copies)
+        batch_sizes = Counter(len(batch) for batch in batches(self.problem, range(episodes), copies))
+        steps = sum(count * self.schedule.kept(size).sum() for size, count in batch_sizes.items())
+        return copies * int(steps)
 
     def affordable(self, steps: float, copies: int = 1) -> int:
-        """The most episodes that fit in this many steps."""
+        """The most episodes whose `cost` fits in this many steps, and in what is left of the budget."""
         steps = min(steps, self.steps_left)
+        # Thinning rounds up, so the cost is only nearly proportional to the episodes. This overshoots, to bisect.
         most = math.floor(steps / self.cost(128) * 128 * 1.1 / copies) + 1
         return bisect.bisect_right(range(1, most + 1), steps, key=lambda episodes: self.cost(episodes, copies))
 
     def generator(self) -> np.random.Generator:
-        """Random numbers for an optimizer's own choices."""
+        """Random numbers for an optimizer's own choices. Each call starts the same sequence again."""
         return np.random.default_rng([self.seed, Stream.OPTIMIZER])
 
     def probe_states(self) -> Array:
@@ -83,42 +120,39 @@ class Evaluator:
         return self.problem.typical_states(Draws.for_episodes(self.seed, Stream.OPTIMIZER, episodes))
 
     def new_episodes(self, count: int) -> range:
-        """Episodes that no policy has met yet. Policies that are run on the same ones share their luck."""
+        """The numbers of episodes that have not been used. Policies run on the same ones get common random numbers."""
+        first = self._episodes_issued
         self._episodes_issued += count
-        return range(self._episodes_issued - count, self._episodes_issued)
+        return range(first, first + count)
 
-    def walkers(self, count: int) -> VectorEnv:
-        """Their steps are paid for ahead, through `claim`."""
-        walkers = VectorEnv(self.problem, self.seed, self.new_episodes(count))
+    def vector_env(self, size: int) -> VectorEnv:
+        """So many new episodes side by side, kept in the checkpoint. `claim` its steps before taking them."""
+        env = VectorEnv(self.problem, self.seed, self.new_episodes(size))
         self.checkpoint.keep(self, "steps")
-        self.checkpoint.keep(walkers, "states", "ages", "tick")
-        return walkers
+        self.checkpoint.keep(env, "states", "ages", "tick")
+        return env
 
     def claim(self, steps: int) -> bool:
-        """Take these steps from the budget, if it has them. Any thread may ask."""
+        """Take these steps from the budget if it has them, and say whether it did. Any thread may ask."""
         with self._lock:
-            granted = steps <= self.steps_left
-            self.steps += steps * granted
-        return granted
+            if steps > self.steps_left:
+                return False
+            self.steps += steps
+            return True
 
     def mean_return(self, policy: Policy, episodes: range) -> float:
+        """An estimate of J, from these episodes.
+
+        Raises:
+            BudgetSpentError: if episodes that run until they end would overrun the budget. `search` then stops.
+        """
         allowance = self._allowance(len(episodes))
 
         def simulate() -> Array:
             found = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance=allowance)
             return np.array([found.steps, found.returns.mean()])
 
-        return float(self._charged(simulate, len(episodes))[0])
-
-    def _allowance(self, episodes: int) -> float:
-        return self.steps_left / episodes if self.problem.objective.until_absorption else math.inf
-
-    def _charged(self, simulate: Callable[[], Array], episodes: int) -> Array:
-        """`simulate` gives the steps that it took, and then its answer."""
-        answer = self.checkpoint.answer(simulate)
-        self.steps += (steps := int(answer[0]))
-        self._length += (steps / episodes - self._length) * min(0.3, episodes / 100)
-        return answer[1:]
+        return float(self._run_and_count(simulate, len(episodes))[0])
 
     def explore(
         self,
@@ -126,33 +160,55 @@ class Evaluator:
         temperature: float,
         episodes: range,
         copies: int,
-        digest: Callable[[Trajectories], Array],
+        summarise: Callable[[Trajectories], Array],
     ) -> Array:
-        """Play each episode `copies` times with sampled actions, and sum the `digest` of each batch.
+        """Play each episode `copies` times with actions sampled by softmax, and sum a vector over the batches.
 
-        The copies of an episode lie side by side. They share nature's luck, but draw their own actions.
+        The copies of an episode lie side by side. They share the simulator's random numbers, but not the policy's.
+
+        Args:
+            summarise: gives one batch's vector, such as its gradient. It may be called on any thread.
         """
-
-        allowance = self._allowance(len(episodes) * copies)
+        played = len(episodes) * copies
+        allowance = self._allowance(played)
 
         def run(batch: range) -> Array:
-            played = np.arange(batch.start * copies, batch.stop * copies)
-            nature = Draws.for_episodes(self.seed, Stream.TRAINING, played // copies)
-            choices = Draws.for_episodes(self.seed, Stream.EXPLORATION, played)
-            pullbacks = []
+            trajectories = self._sample_trajectories(policy, temperature, batch, copies, allowance)
+            steps = sum(len(transition.gains) for transition, _ in trajectories)
+            return np.append(steps, summarise(trajectories))
 
-            def act(states: Array, step: int, running: Array | slice) -> Array:
-                actions, pullback = policy.sample(states, choices.select(running).at(step), temperature)
-                pullbacks.append(pullback)
-                return actions
+        def simulate() -> Array:
+            return np.sum(parallel_map(run, batches(self.problem, episodes, copies)), axis=0)
 
-            start = Start(self.problem.start(nature))
-            transitions = list(
-                unroll(self.problem, act, start, nature, self.schedule, copies=copies, allowance=allowance)
-            )
-            return np.append(
-                sum(len(t.gains) for t in transitions), digest(list(zip(transitions, pullbacks, strict=True)))
-            )
+        return self._run_and_count(simulate, played)
 
-        pieces = batches(self.problem, episodes, copies)
-        return self._charged(lambda: np.sum(parallel_map(run, pieces), axis=0), len(episodes) * copies)
+    def _sample_trajectories(
+        self, policy: DifferentiablePolicy, temperature: float, batch: range, copies: int, allowance: float
+    ) -> Trajectories:
+        numbers = np.arange(batch.start * copies, batch.stop * copies)
+        simulator_draws = Draws.for_episodes(self.seed, Stream.TRAINING, numbers // copies)
+        policy_draws = Draws.for_episodes(self.seed, Stream.EXPLORATION, numbers)
+        pullbacks = []
+
+        def act(states: Array, step: int, running: Running) -> Array:
+            actions, pullback = policy.sample(states, policy_draws.select(running).at(step), temperature)
+            pullbacks.append(pullback)
+            return actions
+
+        start = Start(self.problem.start(simulator_draws))
+        steps = unroll(self.problem, act, start, simulator_draws, self.schedule, copies=copies, allowance=allowance)
+        transitions = list(steps)  # this fills `pullbacks`
+        return list(zip(transitions, pullbacks, strict=True))
+
+    def _allowance(self, episodes: int) -> float:
+        """The most steps that each of so many episodes may take on average."""
+        return self.steps_left / episodes if self.problem.objective.until_absorption else math.inf
+
+    def _run_and_count(self, simulate: Callable[[], Array], episodes: int) -> Array:
+        """Run or replay `simulate`. Its vector holds the steps that it took, and then the answer, which is returned."""
+        answer = self.checkpoint.answer(simulate)
+        steps = int(answer[0])
+        self.steps += steps
+        weight = min(0.3, episodes / 100)
+        self._mean_length += (steps / episodes - self._mean_length) * weight
+        return answer[1:]

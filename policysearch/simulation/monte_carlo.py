@@ -1,5 +1,6 @@
 """The Monte Carlo estimate of a policy's value, its interval, and the spread of its outcomes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,9 +17,9 @@ from policysearch.core.random import Stream
 from policysearch.numerics.compute import Array
 from policysearch.simulation.rollouts import Returns, Schedule, Start, sample_returns
 
-TRUNCATION = 1e-6
+TRUNCATION = 1e-6  # γ^H at the step H where endless episodes are cut off
 MAX_EPISODES = 10**8
-TRIAL_EPISODES = 2, 50  # that show whether episodes end, before all are run
+TRIAL_EPISODES = (2, 50)  # that show whether episodes end, before all are run
 NEGLIGIBLE_TAIL = 1e-4  # the share of all discounted rewards that may fall in an episode's last quarter
 FEWEST_EPISODES = 30  # for an interval where returns have no known limits
 
@@ -27,11 +28,21 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Sample:
+    """The returns of a policy's episodes.
+
+    Attributes:
+        returns: (episodes,).
+        horizon: the steps in the longest episode.
+        steps: in all of them.
+        bias_bound: the most that cutting episodes off can move the mean; None where that is not known.
+        limits: the least and the most that an episode can return, where that is known.
+    """
+
     returns: Array
     horizon: int
     steps: int
-    bias_bound: float | None  # the most that cutting episodes off can move the mean; None where that is not known
-    limits: Interval | None  # the least and the most that an episode can return, where that is known
+    bias_bound: float | None
+    limits: Interval | None
 
     @property
     def mean(self) -> float:
@@ -47,13 +58,22 @@ class Sample:
 
     def gain_interval(self, other: "Sample") -> Interval | None:
         """Of this policy's gain over another that met the same episodes."""
-        limits = self.limits and (self.limits[0] - self.limits[1], self.limits[1] - self.limits[0])
-        return mean_interval(self.returns - other.returns, limits, (self.bias_bound or 0) + (other.bias_bound or 0))
+        limits = None
+        if self.limits:
+            least, most = self.limits
+            limits = (least - most, most - least)
+        bias = (self.bias_bound or 0) + (other.bias_bound or 0)
+        return mean_interval(self.returns - other.returns, limits, bias)
 
     def summary(self) -> dict[str, Any]:
-        """`worst_tenth` is the mean of the worst tenth of the episodes."""
+        """The sample's entries in result.json.
+
+        `worst_tenth` is the mean of the worst tenth of the episodes. `missed_chance` is the rule of three: at 95 %,
+        an event that no episode met has a chance of at most 3 / n.
+        """
         ordered = np.sort(self.returns)
         low, median, high = np.quantile(ordered, [0.1, 0.5, 0.9])
+        tenth = math.ceil(len(ordered) / 10)
         return {
             "episodes": len(ordered),
             "horizon": self.horizon,
@@ -61,7 +81,7 @@ class Sample:
             "missed_chance": min(1.0, 3 / len(ordered)),
             "bounded": self.limits is not None,
             "return_sd": float(ordered.std(ddof=1)),
-            "worst_tenth": float(ordered[: -(-len(ordered) // 10)].mean()),
+            "worst_tenth": float(ordered[:tenth].mean()),
             "return_p10": float(low),
             "return_median": float(median),
             "return_p90": float(high),
@@ -82,14 +102,24 @@ def mean_interval(values: Array, limits: Interval | None, bias: float = 0.0) -> 
 
     Student's interval knows nothing of events that the sample missed, which may have a chance of 1 - 0.025^(1/n). With
     `limits`, it is widened for such an event at either limit.
+
+    Args:
+        limits: the least and the most that a value can be, if known.
+        bias: a bound on the values' bias, which is added to each side.
     """
-    mean, margin = float(values.mean()), student_margin(values) + bias
+    mean = float(values.mean())
+    margin = student_margin(values) + bias
     if limits is None:
         varies = np.ptp(values) > 1e-12 * abs(mean)
-        return (mean - margin, mean + margin) if varies and len(values) >= FEWEST_EPISODES else None
-    (least, most), missed = limits, 1 - 0.025 ** (1 / len(values))
-    low, high = mean - margin - missed * (mean - least), mean + margin + missed * (most - mean)
-    return min(mean, max(low, least)), max(mean, min(high, most))
+        if varies and len(values) >= FEWEST_EPISODES:
+            return mean - margin, mean + margin
+        return None
+
+    least, most = limits
+    missed_chance = 1 - 0.025 ** (1 / len(values))
+    low = max(mean - margin - missed_chance * (mean - least), least)
+    high = min(mean + margin + missed_chance * (most - mean), most)
+    return min(mean, low), max(mean, high)
 
 
 def is_samplable(problem: Problem) -> bool:
@@ -100,15 +130,22 @@ def is_samplable(problem: Problem) -> bool:
 def default_episodes(problem: Problem) -> int:
     """As many as take a few seconds, to one significant digit."""
     length = problem.usual_length if problem.objective.until_absorption else Schedule.of(problem, TRUNCATION).horizon
-    return int(float(f"{np.clip(3e7 / (problem.effort * length), 200, 100_000):.1g}"))
+    episodes = np.clip(3e7 / (problem.effort * length), 200, 100_000)
+    return int(float(f"{episodes:.1g}"))
 
 
 def sample_policy(
     policy: Policy, episodes: int, seed: int, stream: Stream = Stream.SCORING, start: Start | None = None
 ) -> Sample:
-    """Endless episodes stop at an H for which γ^H is negligible, or later while the rewards grow. Others run to their
-    end."""
-    problem, objective = policy.problem, policy.problem.objective
+    """The returns of so many episodes, from `start` or else from the problem's own.
+
+    Endless episodes stop at an H for which γ^H is negligible, or later while the rewards grow. Others run to their end.
+
+    Raises:
+        EndlessError: if the policy has no finite value.
+    """
+    problem = policy.problem
+    objective = problem.objective
     first_step = start.step if start else 0
     schedule = Schedule.of(problem, TRUNCATION, first_step=first_step)
 
@@ -119,30 +156,44 @@ def sample_policy(
             raise EndlessError.of(where, problem.endless_remedy)
         return found
 
-    for count in TRIAL_EPISODES if objective.until_absorption else ():
-        run(count, schedule)
+    if objective.until_absorption:
+        for count in TRIAL_EPISODES:
+            run(count, schedule)
     found = run(episodes, schedule)
-    if found.longest < schedule.horizon or objective.horizon:
-        return Sample(found.returns, found.longest, found.steps, 0.0, problem.return_range(first_step))
-    if (limits := problem.return_range()) is not None:
-        bias = objective.discount**found.longest * max(map(abs, limits))
-        return Sample(found.returns, found.longest, found.steps, bias, limits)
+
+    all_ended = found.longest < schedule.horizon or objective.horizon
+    if all_ended:
+        return _as_sample(found, bias_bound=0.0, limits=problem.return_range(first_step))
+
+    limits = problem.return_range()
+    if limits is not None:
+        largest_return = max(map(abs, limits))
+        return _as_sample(found, bias_bound=objective.discount**found.longest * largest_return, limits=limits)
+
+    # Nothing bounds the rewards that were cut off, so judge them by those of the last quarter.
     if found.tail_share > 10 * NEGLIGIBLE_TAIL:
-        schedule = _long_enough(schedule, partial(run, TRIAL_EPISODES[1]), policy.name)
+        schedule = _long_enough(schedule, partial(run, TRIAL_EPISODES[-1]), policy.name)
         found = run(episodes, schedule)
-    return Sample(found.returns, found.longest, found.steps, None, None)
+    return _as_sample(found, bias_bound=None, limits=None)
 
 
-def _long_enough(schedule: Schedule, run: Callable[[Schedule], Returns], policy: str) -> Schedule:
+def _as_sample(found: Returns, bias_bound: float | None, limits: Interval | None) -> Sample:
+    return Sample(found.returns, horizon=found.longest, steps=found.steps, bias_bound=bias_bound, limits=limits)
+
+
+def _long_enough(schedule: Schedule, run: Callable[[Schedule], Returns], policy_name: str) -> Schedule:
     """Double the horizon until the last quarter of an episode adds next to nothing."""
     trial = run(schedule)
     while True:
-        schedule, before = replace(schedule, horizon=2 * schedule.horizon), trial.tail
+        previous_tail = trial.tail
+        schedule = replace(schedule, horizon=2 * schedule.horizon)
         trial = run(schedule)
         if trial.tail_share <= NEGLIGIBLE_TAIL:
             return schedule
-        if trial.tail >= 1.99 * before > 0 or schedule.horizon > MAX_HORIZON:  # a quarter now has twice the steps
+        # A quarter now has twice the steps, so its sum doubles if the discounted rewards do not shrink.
+        not_shrinking = previous_tail > 0 and trial.tail >= 1.99 * previous_tail
+        if not_shrinking or schedule.horizon > MAX_HORIZON:
             raise EndlessError(
-                f"Under {policy} the rewards grow as fast as the discount shrinks them, so their sum has no limit; "
-                "lower problem.discount, set problem.horizon, or cap the growth."
+                f"Under {policy_name} the rewards grow as fast as the discount shrinks them, so their sum has no "
+                "limit; lower problem.discount, set problem.horizon, or cap the growth."
             )

@@ -1,48 +1,37 @@
-"""Temporal differences in a table: Q(s, a) += α (r + γ max Q(s', ·) - Q(s, a)).
-
-With only a policy's own action in each state, that is TD(0), and Q is the policy's value.
-"""
+"""A policy's value by TD(0): V(s) += α (r + γ V(s') - V(s))."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from policysearch.core.policy import Policy
-from policysearch.core.problem import require_listable
+from policysearch.core.problem import FiniteProblem, require_listable
 from policysearch.core.random import Draws
 from policysearch.errors import PolicySearchError, check_count
-from policysearch.numerics.compute import Array, kernel, parallel_map
+from policysearch.numerics.compute import Array, parallel_map
 from policysearch.planning.evaluation import policy_pairs
 from policysearch.simulation.evaluator import step_budget
 from policysearch.simulation.monte_carlo import standard_error
 from policysearch.simulation.rollouts import batch_size
-from policysearch.simulation.vector_env import Experience, VectorEnv
+from policysearch.simulation.value_table import ValueTable, effective_horizon
+from policysearch.simulation.vector_env import VectorEnv
 
-REPLICATES, LEAST_VISITS = 8, 100
-TD_RESTART_CHANCE = 0.5  # short walks from every state, so that the rare ones are learned too
-
-
-class ValueTable:
-    """The n-th visit to a pair has the step size α = h / (h + n - 1), which meets Robbins and Monro's conditions.
-    With h below the horizon 1 / (1 - γ), the first guess would fade more slowly than the noise."""
-
-    def __init__(self, first_pair: Array, discount: float, horizon: float) -> None:
-        self.first_pair, self.discount, self.horizon = first_pair, discount, horizon
-        self.q, self.visits = np.zeros(first_pair[-1]), np.zeros(first_pair[-1], np.int64)
-        self.best = first_pair[:-1].copy()  # of each state's pairs that have been tried
-        self.noise = 0.0  # the root mean square of the latest temporal differences
-
-    def learn(self, states: Array, pairs: Array, move: Experience, after: Array) -> None:
-        table = self.first_pair, self.q, self.visits, self.best
-        size = _learn(*table, states, pairs, move.rewards, after, move.terminated, self.discount, self.horizon)
-        self.noise += 0.05 * (size - self.noise)
-
-
-def usual_horizon(discount: float, years: int | None) -> float:
-    return min(1 / (1 - discount) if discount < 1 else 100.0, years or np.inf)
+REPLICATES = 8  # independent tables
+LEAST_VISITS = 100  # to each state on average, in each table
+SNAPSHOTS = 50  # of a table in the second half of its run; averaging them takes out much noise
+TD_RESTART_CHANCE = 0.5  # short episodes from every state, so that the rare ones are learned too
 
 
 class Learned(NamedTuple):
+    """What TD(0) found.
+
+    Attributes:
+        value, standard_error: from the start distribution.
+        values: (states,).
+        pairs: (states,), the pair that the policy takes in each state.
+        steps: of the simulator.
+    """
+
     value: float
     standard_error: float
     values: Array
@@ -55,62 +44,57 @@ def learn_values(policy: Policy, max_steps: int | None, seed: int) -> Learned:
     problem = require_listable(policy.problem)
     if problem.objective.horizon:
         raise PolicySearchError("td learns one value for each state, not for each year; use method=monte_carlo.")
-    pairs, states, discount = policy_pairs(problem, policy), problem.list_states(), problem.objective.discount
-    budget, count = step_budget(problem, max_steps), len(pairs)
-    check_count(f"max_steps, for td on {count:,} states,", budget, REPLICATES * LEAST_VISITS * count)
+    pairs = policy_pairs(problem, policy)
+    states = problem.list_states()
+    n_states = len(pairs)
+    budget = step_budget(problem, max_steps)
+    check_count(f"max_steps, for td on {n_states:,} states,", budget, REPLICATES * LEAST_VISITS * n_states)
     size = min(batch_size(problem), budget // REPLICATES // LEAST_VISITS)
-    ticks, actions = budget // REPLICATES // size, problem.actions.decode(problem.pairs.actions[pairs])
+    ticks = budget // REPLICATES // size
+    actions = problem.actions.decode(problem.pairs.actions[pairs])
 
-    def anywhere(draws: Draws) -> Array:
-        return states.take((draws.uniform()[0] * count).astype(int), axis=-1)
+    def uniform_start(draws: Draws) -> Array:
+        indices = (draws.uniform()[0] * n_states).astype(int)
+        return states.take(indices, axis=-1)
 
     def replicate(number: int) -> Array:
-        walkers = VectorEnv(problem, seed, range(number * size, (number + 1) * size), TD_RESTART_CHANCE, anywhere)
-        table = ValueTable(np.arange(count + 1), discount, 2 * usual_horizon(discount, None))
-        marks = np.linspace(ticks // 2, ticks - 1, 50).astype(int).tolist()  # averaging takes out much noise
-        halves = np.zeros((2, count))
-        for tick in range(ticks):
-            here = problem.index(walkers.states)
-            move = walkers.step(actions.take(here, axis=-1))
-            table.learn(here, here, move, problem.index(move.after))
-            if tick < ticks // 4 and tick % (ticks // 20) == 0:
-                table.visits[:] = 0  # large steps at first, to forget the zeros that it began with
-            if tick in marks:
-                halves[marks.index(tick) // 25] += table.q / 25
-        return halves
+        episodes = range(number * size, (number + 1) * size)
+        env = VectorEnv(problem, seed, episodes, restart_chance=TD_RESTART_CHANCE, start=uniform_start)
+        return _averaged_values(problem, env, actions, ticks)
 
-    tables = np.array(parallel_map(replicate, range(REPLICATES)))
-    starts = tables @ problem.start_distribution()
-    drift = 1.5 * float(np.diff(starts).mean())  # what is left of a first guess that fades as 1 / visits²
-    error = float(np.hypot(standard_error(starts.mean(axis=1)), drift))
-    return Learned(float(starts.mean()), error, tables.mean(axis=(0, 1)), pairs, REPLICATES * ticks * size)
+    tables = np.array(parallel_map(replicate, range(REPLICATES)))  # (replicates, 2, states)
+    start_values = tables @ problem.start_distribution()
+    sampling_error = standard_error(start_values.mean(axis=1))
+    drift = 1.5 * float(np.diff(start_values).mean())  # what is left of a first guess that fades as 1 / visits²
+    return Learned(
+        value=float(start_values.mean()),
+        standard_error=float(np.hypot(sampling_error, drift)),
+        values=tables.mean(axis=(0, 1)),
+        pairs=pairs,
+        steps=REPLICATES * ticks * size,
+    )
 
 
-@kernel
-def _learn(
-    first_pair: Array,
-    q: Array,
-    visits: Array,
-    best: Array,
-    states: Array,
-    pairs: Array,
-    rewards: Array,
-    after: Array,
-    ended: Array,
-    discount: float,
-    horizon: float,
-) -> float:
-    squares = 0.0
-    for e in range(len(pairs)):
-        state, pair = states[e], pairs[e]
-        error = rewards[e] + (0.0 if ended[e] else discount * q[best[after[e]]]) - q[pair]
-        q[pair] += error * horizon / (horizon + visits[pair])
-        visits[pair] += 1
-        squares += error * error
-        if pair == best[state] and error < 0:
-            for other in range(first_pair[state], first_pair[state + 1]):
-                if visits[other] and q[other] > q[best[state]]:
-                    best[state] = other
-        elif q[pair] > q[best[state]] or not visits[best[state]]:
-            best[state] = pair
-    return np.sqrt(squares / len(pairs))
+def _averaged_values(problem: FiniteProblem, env: VectorEnv, actions: Array, ticks: int) -> Array:
+    """Run TD(0) for so many ticks, and return V (2, states), averaged over the third quarter and over the fourth.
+
+    Args:
+        actions: the policy's, with the states as the last axis.
+    """
+    n_states = actions.shape[-1]
+    discount = problem.objective.discount
+    one_pair_each = np.arange(n_states + 1)
+    table = ValueTable(one_pair_each, discount, step_horizon=2 * effective_horizon(discount, None))
+    snapshot_ticks = np.linspace(ticks // 2, ticks - 1, SNAPSHOTS).astype(int).tolist()
+    per_quarter = SNAPSHOTS // 2
+    averages = np.zeros((2, n_states))
+    for tick in range(ticks):
+        states = problem.index(env.states)
+        experience = env.step(actions.take(states, axis=-1))
+        table.learn(states, pairs=states, experience=experience, next_states=problem.index(experience.after))
+        if tick < ticks // 4 and tick % (ticks // 20) == 0:
+            table.visits[:] = 0  # large steps at first, to forget the zeros that it began with
+        if tick in snapshot_ticks:
+            quarter = snapshot_ticks.index(tick) // per_quarter
+            averages[quarter] += table.q / per_quarter
+    return averages

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import policysearch as ps
-from policysearch.optimizers.actor_critic import n_step_lesson
+from policysearch.optimizers.actor_critic import n_step_gradients
 from policysearch.optimizers.critic import Critic
 from policysearch.simulation.vector_env import VectorEnv
 from tests.models import forest, random_arrays
@@ -54,7 +54,7 @@ def test_network_gradients(problem):
     omega, critic.scale, critic.updates = rng.uniform(-0.3, 0.3, len(critic.omega)), 1.0, 5
     differences, before = approx_fprime(omega, total, 1e-3), total(omega)
     assert critic.values(states, ages)[1](slopes[0]) == pytest.approx(differences, abs=0.01)
-    assert critic.following(np.array([5.0, 90])).values(states, ages)[0] @ slopes[0] == pytest.approx(before, abs=1e-4)
+    assert critic.rescaled(np.array([5.0, 90])).values(states, ages)[0] @ slopes[0] == pytest.approx(before, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -74,8 +74,8 @@ def test_with_a_true_critic_the_n_step_gradient_is_that_of_the_objective(policy)
         def values(self, states, ages):
             return values[problem.index(states)], np.sum
 
-    team = VectorEnv(problem, 0, range(4000))
-    estimates = [n_step_lesson(policy, TrueCritic(), team, 3, TEMPERATURE).actor / 0.3 for _ in range(110)][10:]
+    env = VectorEnv(problem, 0, range(4000))
+    estimates = [n_step_gradients(policy, TrueCritic(), env, 3, TEMPERATURE).actor / 0.3 for _ in range(110)][10:]
     exact, error = finite_differences(policy), np.std(estimates, axis=0, ddof=1) / 10
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(exact)
     assert (np.abs(np.mean(estimates, axis=0) - exact) <= 4 * error + 2e-3 * np.abs(exact).max()).all()
