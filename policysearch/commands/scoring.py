@@ -19,17 +19,29 @@ from policysearch.simulation.monte_carlo import MAX_EPISODES, default_episodes, 
 
 
 class Scorer:
-    """`exact` is True to insist on exact values, False to sample, and None for whichever suits."""
+    """The one way that a command values its policies, so that their scores can be compared.
+
+    Args:
+        exact: True to insist on exact values, False to sample, and None for whichever suits.
+        episodes: for a sampled score; by default as many as take a few seconds.
+
+    Attributes:
+        known: the problem as a known model if scores are exact, and None if they are sampled.
+        cheap: whether exact values would be quick to compute.
+    """
 
     def __init__(self, problem: Problem, seed: int, exact: bool | None, episodes: int | None = None) -> None:
         if not isinstance(exact, bool | None):
             raise PolicySearchError(f"exact is {exact!r}; set it to true, false or null.")
-        self.problem, self.seed = problem, check_count("seed", seed, 0, 2**63 - 1)
-        self.episodes = check_count(
-            "episodes", default_episodes(problem) if episodes is None else episodes, 2, MAX_EPISODES
-        )
+        self.problem = problem
+        self.seed = check_count("seed", seed, 0, 2**63 - 1)
+        if episodes is None:
+            episodes = default_episodes(problem)
+        self.episodes = check_count("episodes", episodes, 2, MAX_EPISODES)
         self.cheap = is_cheaply_known(problem)
-        self.known = require_known(problem) if exact or (exact is None and self.cheap) else None
+        if exact is None:
+            exact = self.cheap
+        self.known = require_known(problem) if exact else None
 
     def score(self, policy: Policy, solver: Solver | None = None) -> Score:
         if self.known is None:
@@ -39,11 +51,12 @@ class Scorer:
     def sample(self, policy: Policy) -> Score:
         return Score.of(sample_policy(policy, self.episodes, self.seed))
 
-    def glance(self, policy: Policy) -> Score:
-        """A quick score, for a point on the learning curve."""
+    def quick_score(self, policy: Policy) -> Score:
+        """For a point on the learning curve. If sampled, it uses other episodes than the final score."""
         if self.known and self.cheap:
             return self.score(policy)
-        return Score.of(sample_policy(policy, max(20, self.episodes // 50), self.seed, Stream.MONITORING))
+        episodes = max(20, self.episodes // 50)
+        return Score.of(sample_policy(policy, episodes, self.seed, Stream.MONITORING))
 
     def rules(self) -> dict[str, Score]:
         """The fixed rules' scores, less any that never end."""
@@ -54,10 +67,14 @@ class Scorer:
         return scores
 
     def optimum(self, cache_dir: str | Path | None) -> Score | None:
-        return exact_score(self.known, optimal_solution(self.known, cache_dir)) if self.known else None
+        """The optimal policy's score, or None if scores are sampled."""
+        if self.known is None:
+            return None
+        return exact_score(self.known, optimal_solution(self.known, cache_dir))
 
 
 def exact_score(problem: KnownProblem, solution: Solution) -> Score:
+    """Σ_s start(s) V(s)."""
     value = float(problem.start_distribution() @ np.nan_to_num(solution.values))
     return Score(value, 0.0, "estimated" if problem.estimated else "exact", solution=solution)
 

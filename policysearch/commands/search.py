@@ -21,8 +21,10 @@ from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.evaluator import Evaluator, step_budget
 from policysearch.simulation.rollouts import BudgetSpentError
 
-CURVE_POINTS, FEWEST_POINTS = 40, 8
-SAVE_SECONDS, SAVING_SHARE = 1.0, 0.02  # the least time between checkpoints, and the most that they may take of it
+CURVE_POINTS = 40  # on the learning curve
+FEWEST_POINTS = 8  # where scoring is costly
+SAVE_SECONDS = 1.0  # the least time between checkpoints
+SAVING_SHARE = 0.02  # the most of the time that saving them may take
 
 
 def search(
@@ -42,32 +44,61 @@ def search(
     """Search the class of `policy`, starting from it. Scoring is not charged to `max_steps`.
 
     Where one of the problem's fixed rules is better than what was found, that rule is the result's `policy`, and what
-    was found is its `searched`. The same search goes on from where it last wrote the file `checkpoint`.
+    was found is its `searched`.
+
+    Args:
+        policy: by default, one that suits the problem and the optimizer.
+        optimizer: by default `GPEI()`.
+        max_steps: the budget of simulator steps; by default, about a minute's worth at most.
+        threads: by default, one for each core.
+        exact: True to insist on exact scores, False to sample them, and None for whichever suits.
+        cache_dir: where the optimal solution is kept between runs.
+        progress: told the steps spent, the budget and the latest score.
+        checkpoint: a file that is written now and then. The same search goes on from where it last wrote it.
+        on_start: told the run's identity before the work starts. A path that it returns replaces `checkpoint`.
+
+    Restoring a site earns 1 a year from the next year on, which is worth 0.9 / (1 - 0.9):
+
+    >>> transitions = {"wait": [[1, 0], [0, 1]], "restore": [[0, 1], [0, 1]]}
+    >>> problem = ps.from_arrays(transitions, rewards=[0, 1], discount=0.9, start=0)
+    >>> result = ps.search(problem, ps.Linear(problem), ps.RandomSearch(evaluations=10), max_steps=20_000)
+    >>> round(result.value, 3), round(result.optimum, 3)
+    (9.0, 9.0)
+    >>> result.simulator_steps <= 20_000
+    True
     """
-    problem, optimizer = as_problem(problem), optimizer or GPEI()
-    if isinstance(policy, FixedRule) and policy.instead_of:
-        policy = policy.instead_of()
-    start = policy = policy or optimizer.default_policy(problem)
-    check_same_problem(problem, start)
-    scorer, budget = Scorer(problem, seed, exact), step_budget(problem, max_steps)
+    problem = as_problem(problem)
+    optimizer = optimizer or GPEI()
+    start = _starting_policy(problem, policy, optimizer)
+    scorer = Scorer(problem, seed, exact)
+    budget = step_budget(problem, max_steps)
     optimizer.check(start, Evaluator(problem, scorer.seed, budget))
-    repeatable = not optimizer.asynchronous or (available_cores() if threads is None else threads) == 1
-    settings = {"optimizer": optimizer, "max_steps": budget, "exact": bool(scorer.known)}
-    identity = identify("search", problem, scorer.seed, policy=start, repeatable=repeatable, **settings)  # type: ignore[arg-type]
-    evaluator = Evaluator(problem, scorer.seed, budget, Checkpoint((on_start and on_start(identity)) or checkpoint))
+    identity = identify(
+        "search",
+        problem,
+        scorer.seed,
+        policy=start,
+        repeatable=_is_repeatable(optimizer, threads),
+        optimizer=optimizer,
+        max_steps=budget,
+        exact=bool(scorer.known),
+    )
+    if on_start:
+        checkpoint = on_start(identity) or checkpoint
+    evaluator = Evaluator(problem, scorer.seed, budget, Checkpoint(checkpoint))
+
     with use_threads(threads):
         best = scorer.optimum(cache_dir)
         rules = scorer.rules()
         monitor = _Monitor(scorer, evaluator)
-        for policy in _recommendations(optimizer, start, evaluator):
-            monitor.note(policy)
+        for latest in _recommendations(optimizer, start, evaluator):
+            monitor.record(latest)
             if progress:
                 progress(evaluator.steps, budget, monitor.remark())
-        (found := copy.copy(policy)).source = None  # it is no longer the policy that was loaded
+        found = copy.copy(latest)
+        found.source = None  # it is no longer the policy that was loaded
         searched = Searched(found, scorer.score(found))
     recommended, score = _or_better_rule(searched, rules)
-    curve = [CurvePoint(int(steps), *rest) for steps, *rest in monitor.points.tolist() if steps < evaluator.steps]
-    curve.append(CurvePoint(evaluator.steps, monitor.seconds, searched.score.value, searched.score.value_se))
     return Result(
         command="search",
         method=optimizer.name,
@@ -81,77 +112,125 @@ def search(
         seconds=monitor.seconds,
         details={"max_steps": budget, "repeatable": identity.repeatable, "source": start.source},
         searched=searched,
-        curve=curve,
+        curve=monitor.curve(searched.score),
         beliefs=evaluator.notes,
     )
 
 
+def _starting_policy(problem: Problem, policy: Policy | None, optimizer: Optimizer) -> Policy:
+    """If an earlier search recommended a fixed rule, this one goes on from what that search itself found."""
+    if isinstance(policy, FixedRule) and policy.instead_of:
+        policy = policy.instead_of()
+    policy = policy or optimizer.default_policy(problem)
+    check_same_problem(problem, policy)
+    return policy
+
+
+def _is_repeatable(optimizer: Optimizer, threads: int | None) -> bool:
+    if threads is None:
+        threads = available_cores()
+    return not optimizer.asynchronous or threads == 1
+
+
+def _recommendations(optimizer: Optimizer, start: Policy, evaluator: Evaluator) -> Iterator[Policy]:
+    """The start, and then the optimizer's, until it finishes or the budget runs out in the middle of an episode."""
+    yield start
+    try:
+        yield from optimizer.optimize(start, evaluator)
+    except BudgetSpentError:
+        evaluator.steps = evaluator.max_steps
+
+
 def _or_better_rule(searched: Searched, rules: dict[str, Score]) -> tuple[Policy, Score]:
-    """On a tie from the start, a rule that is better in the other states wins."""
+    """What the search found, or the best fixed rule if that is better."""
     if not rules:
         return searched
-    name, own = best_rule(rules), searched.score
-    lead = rules[name].value - own.value
-    if (
-        own.solution
-        and (solution := rules[name].solution)
-        and abs(lead) <= own.solution.error_bound + solution.error_bound
-    ):
-        lead = (
-            float(np.nanmean(solution.values - own.solution.values)) - own.solution.error_bound - solution.error_bound
-        )
-    if lead <= 0:
+    name = best_rule(rules)
+    if _lead(rules[name], searched.score) <= 0:
         return searched
     rule = FixedRule(searched.policy.problem, name)
     rule.instead_of = lambda: searched.policy
     return rule, rules[name]
 
 
+def _lead(score: Score, other: Score) -> float:
+    """How much better `score` is. Where exact values tie from the start, the mean over all states decides."""
+    lead = score.value - other.value
+    if not (score.solution and other.solution):
+        return lead
+    is_tie = abs(lead) <= other.solution.error_bound + score.solution.error_bound
+    if not is_tie:
+        return lead
+    mean_lead = float(np.nanmean(score.solution.values - other.solution.values))
+    return mean_lead - other.solution.error_bound - score.solution.error_bound
+
+
 class _Monitor:
-    """It keeps the optimizer's own time, scores its recommendation now and then, and saves the checkpoint."""
+    """Between an optimizer's updates, it keeps the time, adds to the learning curve and saves the checkpoint.
+
+    Attributes:
+        points: a row for each `CurvePoint`. It is an array so that the checkpoint can keep it.
+        seconds: the optimizer's own time, without that of scoring and saving.
+        next_score_at: in simulator steps.
+    """
 
     def __init__(self, scorer: Scorer, evaluator: Evaluator) -> None:
-        self.scorer, self.evaluator = scorer, evaluator
-        self.points, self.seconds, self.due = np.empty((0, len(CurvePoint._fields))), 0.0, 0.0
-        evaluator.checkpoint.keep(self, "points", "seconds", "due")
-        self._resumed = time.perf_counter()
-        self._save_at = self._resumed + SAVE_SECONDS
+        self.scorer = scorer
+        self.evaluator = evaluator
+        self.points = np.empty((0, len(CurvePoint._fields)))
+        self.seconds = 0.0
+        self.next_score_at = 0.0
+        evaluator.checkpoint.keep(self, "points", "seconds", "next_score_at")
+        self._running_since = time.perf_counter()
+        self._next_save_time = self._running_since + SAVE_SECONDS
 
-    def note(self, policy: Policy) -> None:
-        evaluator, now = self.evaluator, time.perf_counter()
-        if not evaluator.checkpoint.replaying:
-            self.seconds += now - self._resumed
-            if evaluator.steps >= self.due:
-                self._score(policy)
-            if (now := time.perf_counter()) >= self._save_at and 0 < evaluator.steps < 0.98 * evaluator.max_steps:
-                evaluator.checkpoint.save()
-                self._save_at = now + max(SAVE_SECONDS, (time.perf_counter() - now) / SAVING_SHARE)
-        self._resumed = time.perf_counter()
+    def record(self, policy: Policy) -> None:
+        """Take in the optimizer's latest recommendation."""
+        if not self.evaluator.checkpoint.replaying:  # what is replayed was recorded before the interruption
+            self.seconds += time.perf_counter() - self._running_since
+            if self.evaluator.steps >= self.next_score_at:
+                self._add_point(policy)
+            self._save_if_due()
+        self._running_since = time.perf_counter()
 
     def remark(self) -> str:
-        """The latest point of the curve."""
+        """The latest point of the curve, in words."""
         if not len(self.points):
             return ""
-        *_, value, error = self.points[-1]
-        return f"value {value:.5g}" + (f" (standard error {error:.2g})" if error else "")
+        latest = CurvePoint(*self.points[-1])
+        if latest.value_se:
+            return f"value {latest.value:.5g} (standard error {latest.value_se:.2g})"
+        return f"value {latest.value:.5g}"
 
-    def _score(self, policy: Policy) -> None:
-        """Where that is sampled and costly, there are fewer points."""
-        steps, budget = self.evaluator.steps, self.evaluator.max_steps
-        self.due = steps + budget / CURVE_POINTS
+    def curve(self, final: Score) -> list[CurvePoint]:
+        """The learning curve, which ends on the final score."""
+        all_steps = self.evaluator.steps
+        curve = []
+        for steps, seconds, value, value_se in self.points.tolist():
+            if steps < all_steps:
+                curve.append(CurvePoint(int(steps), seconds, value, value_se))
+        curve.append(CurvePoint(all_steps, self.seconds, final.value, final.value_se))
+        return curve
+
+    def _add_point(self, policy: Policy) -> None:
+        """Score the policy, and set when the next is due. That is later where sampling it was costly."""
+        steps = self.evaluator.steps
+        gap = self.evaluator.max_steps / CURVE_POINTS
+        longest_gap = self.evaluator.max_steps / FEWEST_POINTS
         try:
-            score = self.scorer.glance(policy)
+            score = self.scorer.quick_score(policy)
         except EndlessError:  # a policy that never ends has no value
-            self.due = steps + budget / FEWEST_POINTS
+            self.next_score_at = steps + longest_gap
             return
         self.points = np.vstack([self.points, (steps, self.seconds, score.value, score.value_se)])
         if score.sample:
-            self.due = max(self.due, steps + min(2 * score.sample.steps, budget / FEWEST_POINTS))
+            gap = max(gap, min(2 * score.sample.steps, longest_gap))
+        self.next_score_at = steps + gap
 
-
-def _recommendations(optimizer: Optimizer, start: Policy, evaluator: Evaluator) -> Iterator[Policy]:
-    yield start
-    try:
-        yield from optimizer.optimize(start, evaluator)
-    except BudgetSpentError:
-        evaluator.steps = evaluator.max_steps
+    def _save_if_due(self) -> None:
+        now = time.perf_counter()
+        under_way = 0 < self.evaluator.steps < 0.98 * self.evaluator.max_steps
+        if under_way and now >= self._next_save_time:
+            self.evaluator.checkpoint.save()
+            saving_seconds = time.perf_counter() - now
+            self._next_save_time = now + max(SAVE_SECONDS, saving_seconds / SAVING_SHARE)

@@ -20,6 +20,21 @@ def solve(
     threads: int | None = None,
     on_start: OnStart | None = None,
 ) -> Result:
+    """The policy that attains V*(s) = max_a [R(s, a) + γ Σ_s' P(s' | s, a) V*(s')], as a `Table`.
+
+    Args:
+        solver: by default, one that suits the objective.
+        seed: recorded with the run.
+        threads: by default, one for each core.
+        on_start: told the run's identity before the work starts.
+
+    Restoring a site earns 1 a year from the next year on, which is worth 0.9 / (1 - 0.9):
+
+    >>> transitions = {"wait": [[1, 0], [0, 1]], "restore": [[0, 1], [0, 1]]}
+    >>> problem = ps.from_arrays(transitions, rewards=[0, 1], discount=0.9, start=0)
+    >>> round(ps.solve(problem).value, 3)
+    9.0
+    """
     problem = require_known(problem)
     solver = (solver or AutoSolver()).choose(problem.objective)
     scorer = Scorer(problem, seed, exact=True)
@@ -27,16 +42,18 @@ def solve(
     if on_start:
         on_start(identity)
     with use_threads(threads):
-        clock = time.perf_counter()
-        solution = solver.solve(problem.mdp, problem.objective, problem.terminal_rewards(problem.list_states()))
-        seconds = time.perf_counter() - clock
+        started = time.perf_counter()
+        terminal_rewards = problem.terminal_rewards(problem.list_states())
+        solution = solver.solve(problem.mdp, problem.objective, terminal_rewards)
+        seconds = time.perf_counter() - started
         rules = scorer.rules()
     score = exact_score(problem, solution)
+    pairs = solution.pairs if solution.yearly_pairs is None else solution.yearly_pairs
     return Result(
         command="solve",
         method=solver.name,
         identity=identity,
-        policy=Table.from_pairs(problem, solution.pairs if solution.yearly_pairs is None else solution.yearly_pairs),
+        policy=Table.from_pairs(problem, pairs),
         score=score,
         best=score,
         rules=rules,
