@@ -81,7 +81,7 @@ class Evaluator:
         if not self.problem.objective.until_absorption:
             return
         generator = self.generator()
-        random_policies = [policy.with_theta(generator.uniform(*policy.bounds)) for _ in range(PILOT_POLICIES - 1)]
+        random_policies = [_random_member(policy, generator) for _ in range(PILOT_POLICIES - 1)]
         steps_each = PILOT_SHARE * self.max_steps / PILOT_POLICIES
         episodes_each = int(np.clip(steps_each // LEAST_PATIENCE, 1, PILOT_EPISODES))
         pilot_horizon = int(min(steps_each // episodes_each, MAX_HORIZON))
@@ -212,3 +212,12 @@ class Evaluator:
         weight = min(0.3, episodes / 100)
         self._mean_length += (steps / episodes - self._mean_length) * weight
         return answer[1:]
+
+
+def _random_member(policy: ParametricPolicy, generator: np.random.Generator) -> Policy:
+    """A policy of the same class, with θ uniform within its bounds. A parameter that lacks a bound keeps its value."""
+    low, high = policy.bounds
+    bounded = np.isfinite(low) & np.isfinite(high)
+    low = np.where(bounded, low, policy.theta)
+    high = np.where(bounded, high, policy.theta)
+    return policy.with_theta(generator.uniform(low, high))

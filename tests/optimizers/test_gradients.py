@@ -77,3 +77,19 @@ def test_one_step_reinforce_sees_only_the_immediate_reward():
         gradients.append(policy_gradient(policy, evaluator, evaluator.new_episodes(2000), 1, steps))
     shift = np.array([{"wait: base": 1, "cut: base": -1}.get(name, 0) for name in policy.named_theta])
     assert gradients[0] @ shift < gradients[1] @ shift > 0
+
+
+def test_reinforce_trains_unbounded_parameters_until_absorption():
+    class Unbounded(ps.DifferentiablePolicy):
+        def __init__(self, problem, theta=None):
+            parameters = [ps.Parameter(name, 0, -np.inf, np.inf) for name in problem.actions.options]
+            super().__init__(problem, parameters, theta)
+
+        def scores(self, states):
+            return np.tile(self.theta[:, None], states.shape[-1]), lambda gradient: gradient.sum(axis=1)
+
+    transitions = {"leave": [[0, 1], [0, 1]], "stay": [[0.5, 0.5], [0, 1]]}
+    problem = ps.from_arrays(transitions, [1, 0], 1.0, start=0)
+    result = ps.search(problem, Unbounded(problem), ps.Reinforce(updates=10), max_steps=20_000)
+    assert result.curve[0].value == pytest.approx(1)
+    assert result.searched.score.value == pytest.approx(2)
