@@ -16,40 +16,42 @@ import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from policysearch.errors import PolicySearchError
-from policysearch.usercode.sources import at_import, is_input, noting_files
+from policysearch.usercode.scanning import is_input
+from policysearch.usercode.watching import noting_files, opened_at_import
 
-_imported: set[str] = set()
+_imported: set[str] = set()  # the names of the user's modules
 user_code_lock = RLock()  # the user's code runs on one thread at a time
-_shift = ContextVar("shift", default=0)
+_seed_offset = ContextVar("seed_offset", default=0)
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Run the user's code, one thread at a time, with the global `np.random` and `random` seeded and then restored."""
     with user_code_lock:
-        seed += _shift.get()
-        generator, state = get_bit_generator(), random.getstate()
+        seed += _seed_offset.get()
+        numpy_generator = get_bit_generator()
+        python_state = random.getstate()
         set_bit_generator(np.random.SFC64(seed))
         random.seed(seed)
         try:
             yield
         finally:
-            set_bit_generator(generator)
-            random.setstate(state)
+            set_bit_generator(numpy_generator)
+            random.setstate(python_state)
 
 
 @contextmanager
 def other_global_seeds() -> Iterator[None]:
-    """To find out whether the user's code draws from the global generators."""
-    token = _shift.set(1)
+    """Make `seeded` use other seeds, to find out whether the user's code draws from the global generators."""
+    token = _seed_offset.set(1)
     try:
         yield
     finally:
-        _shift.reset(token)
+        _seed_offset.reset(token)
 
 
 def resolve(name: object, setting: str) -> Any:
-    """What `module.name` stands for."""
+    """Import the object called `module.name`. `setting` is the key that gave the name, for the error message."""
     if str(name).startswith("policysearch."):
         return _find(name, setting)
     with importing():
@@ -69,28 +71,31 @@ def _find(name: object, setting: str) -> Any:
 @contextmanager
 def importing() -> Iterator[None]:
     """Keep track of the user's modules that are imported meanwhile, and of the files that they open."""
-    known, caching = set(sys.modules), sys.dont_write_bytecode
+    known = set(sys.modules)
+    dont_write_bytecode = sys.dont_write_bytecode
     sys.dont_write_bytecode = True  # cached code misses an edit in the same second
     try:
         with seeded(0), noting_files() as opened:
             yield
     finally:
-        sys.dont_write_bytecode = caching
+        sys.dont_write_bytecode = dont_write_bytecode
         for name in set(sys.modules) - known:
-            if is_input(file := Path(getattr(sys.modules[name], "__file__", None) or "").absolute()):
+            file = Path(getattr(sys.modules[name], "__file__", None) or "").absolute()
+            if is_input(file):
                 _imported.add(name)
-                at_import[file] = opened
+                opened_at_import[file] = opened
 
 
 def forget_users_modules() -> None:
-    """So that the next `resolve` runs their files as they are now."""
+    """Unload the user's modules, so that the next `resolve` runs their files as they are now."""
     while _imported:
         sys.modules.pop(_imported.pop(), None)
     importlib.invalidate_caches()
 
 
 def explain_exception(error: BaseException) -> str:
-    """In one line, with the last place in the user's own code that it passed."""
+    """An exception in one line, with the last place in the user's own code that it passed."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_input(Path(frame.filename))]
     place = f", at {Path(frames[-1].filename).name} line {frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
+    message = " ".join(str(error).split())
+    return f"{type(error).__name__}: {message}{place}"
