@@ -12,66 +12,87 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 from policysearch.numerics.compute import Array
 from policysearch.reports.style import COLOURS, new_figure, styled
 
-KINDS = {"optimum": "black", "rule": COLOURS[7], "search": COLOURS[0], "reduce": COLOURS[2]}
+KIND_COLOURS = {"optimum": "black", "rule": COLOURS[7], "search": COLOURS[0], "reduce": COLOURS[2]}
+CURVE_COLOURS = (*COLOURS[:6], "black", "#8C564B")
 MOST_ROWS = 60
+CURVE_POINTS = 120
+STEPS, SECONDS, VALUE = range(3)  # the columns of a learning curve
 
 
-class Scale:
-    """Regret where the optimum is known, and else the distance from the best value. It is logarithmic above 1 %."""
+class RegretScale:
+    """Turns values into their distance below the optimum, or below the best method if that is unknown, in %."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
-        known = rows["kind"] == "optimum"
-        self.top = rows["value"][known].max() if known.any() else rows["value"].max()
-        unit = "%" if self.top else "value"
-        self.label = f"regret ({unit})" if known.any() else f"behind the best method ({unit})"
+        optima = rows["value"][rows["kind"] == "optimum"]
+        self.top = optima.max() if len(optima) else rows["value"].max()
+        unit = "%" if self.top else "value"  # nothing is a percentage of 0
+        self.label = f"regret ({unit})" if len(optima) else f"behind the best method ({unit})"
 
     def __call__(self, values: Array) -> Array:
-        return (self.top - values) * (100 / abs(self.top) if self.top else 1)
+        factor = 100 / abs(self.top) if self.top else 1
+        return (self.top - values) * factor
 
 
 @styled
 def draw_ranking(rows: pd.DataFrame, title: str) -> Figure:
-    scale, rows = Scale(rows), rows[:MOST_ROWS]
-    figure = new_figure(title, 9, 1.3 + 0.26 * len(rows))
-    axes, places = figure.subplots(), np.arange(len(rows))
-    colours = [KINDS.get(kind, COLOURS[1]) for kind in rows["kind"]]
+    """Each method's regret and its interval, on an axis that is logarithmic above 1 %."""
+    scale = RegretScale(rows)
+    rows = rows[:MOST_ROWS]
+    figure = new_figure(title, width=9, height=1.3 + 0.26 * len(rows))
+    axes = figure.subplots()
+    heights = np.arange(len(rows))
+    colours = [KIND_COLOURS.get(kind, COLOURS[1]) for kind in rows["kind"]]
     axes.set_xscale("symlog", linthresh=1)
-    axes.hlines(places, scale(rows["high"]), scale(rows["low"]), colours, linewidth=2)
-    axes.scatter(scale(rows["value"]), places, c=colours, zorder=3)
-    axes.set_yticks(places, [textwrap.shorten(method, 70, placeholder="…") for method in rows["method"]])
+    axes.hlines(heights, scale(rows["high"]), scale(rows["low"]), colors=colours, linewidth=2)
+    axes.scatter(scale(rows["value"]), heights, c=colours, zorder=3)
+    axes.set_yticks(heights, [textwrap.shorten(method, 70, placeholder="…") for method in rows["method"]])
     axes.set(xlabel=f"{scale.label}, with 95 % intervals", ylim=(len(rows) - 0.5, -0.5))
-    _mark(axes.xaxis, *axes.get_xlim())
+    _set_regret_ticks(axes.xaxis, *axes.get_xlim())
     axes.grid(alpha=0.25)
     return figure
 
 
 @styled
 def draw_curves(curves: Mapping[str, Sequence[Array]], rows: pd.DataFrame, title: str) -> Figure:
-    scale, figure = Scale(rows), new_figure(f"{title}: the median of the seeds, and their middle half", 11, 5.2)
-    panels, rules = figure.subplots(1, 2, sharey=True), rows[rows["kind"] == "rule"][:1]
-    for column, axes in enumerate(panels):
+    """Each search's regret against steps and against seconds. `curves` has each method's runs' learning curves."""
+    scale = RegretScale(rows)
+    figure = new_figure(f"{title}: the median of the seeds, and their middle half", width=11, height=5.2)
+    by_steps, by_seconds = figure.subplots(1, 2, sharey=True)
+    best_rule = rows[rows["kind"] == "rule"][:1]
+    for axes, column in ((by_steps, STEPS), (by_seconds, SECONDS)):
         axes.set_yscale("symlog", linthresh=1)
         for i, (method, runs) in enumerate(curves.items()):
-            end = max(run[-1, column] for run in runs)
-            grid = np.geomspace(end / 50, end, 120) if column and end else np.linspace(0, end, 120)
-            held = [run[(np.searchsorted(run[:, column], grid, "right") - 1).clip(0), 2] for run in runs]
-            low, middle, high = np.quantile(scale(np.array(held)), [0.25, 0.5, 0.75], axis=0)
-            colour = (*COLOURS[:6], "black", "#8C564B")[i % 8]
-            axes.plot(grid, middle, color=colour, linestyle="-" if i < 8 else ":", label=method[:60])
+            grid, values = _on_one_grid(runs, column)
+            low, median, high = np.quantile(scale(values), [0.25, 0.5, 0.75], axis=0)
+            colour = CURVE_COLOURS[i % len(CURVE_COLOURS)]
+            linestyle = "-" if i < len(CURVE_COLOURS) else ":"
+            axes.plot(grid, median, color=colour, linestyle=linestyle, label=method[:60])
             axes.fill_between(grid, low, high, color=colour, alpha=0.13, linewidth=0)
-        for name, value in zip(rules["method"], rules["value"], strict=True):
+        for name, value in zip(best_rule["method"], best_rule["value"], strict=True):
             axes.axhline(scale(value), color=COLOURS[7], linestyle="--", linewidth=1, label=f"the rule {name}")
         axes.grid(alpha=0.25)
-    panels[0].set(xlabel="simulator steps", ylabel=scale.label)
-    panels[1].set(xlabel="seconds", xscale="log")
-    panels[0].xaxis.set_major_formatter(EngFormatter())
-    panels[1].xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    _mark(panels[0].yaxis, *panels[0].get_ylim())
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    by_steps.set(xlabel="simulator steps", ylabel=scale.label)
+    by_seconds.set(xlabel="seconds", xscale="log")
+    by_steps.xaxis.set_major_formatter(EngFormatter())
+    by_seconds.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    _set_regret_ticks(by_steps.yaxis, *by_steps.get_ylim())
+    figure.legend(*by_steps.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 
-def _mark(axis: Axis, low: float, high: float) -> None:
+def _on_one_grid(runs: Sequence[Array], column: int) -> tuple[Array, Array]:
+    """A grid of steps or seconds, and each run's latest value at each point of it, with shape (runs, points)."""
+    end = max(run[-1, column] for run in runs)
+    is_logarithmic = column == SECONDS and end > 0
+    grid = np.geomspace(end / 50, end, CURVE_POINTS) if is_logarithmic else np.linspace(0, end, CURVE_POINTS)
+    values = []
+    for run in runs:
+        latest = np.searchsorted(run[:, column], grid, side="right") - 1
+        values.append(run[latest.clip(0), VALUE])
+    return grid, np.array(values)
+
+
+def _set_regret_ticks(axis: Axis, low: float, high: float) -> None:
     ticks = np.array([-10, -1, -0.5, 0, 0.5, 1, 2, 5, 10, 20, 50, 100, 300, *10.0 ** np.arange(3, 9)])
     inside = ticks[(ticks >= low) & (ticks <= high)]
     axis.set_ticks(inside if len(inside) > 2 else MaxNLocator(5).tick_values(low, high)[1:-1])

@@ -10,11 +10,12 @@ from policysearch.simulation.monte_carlo import Sample
 
 @styled
 def draw_outcomes(sample: Sample, title: str) -> Figure:
+    """A histogram of the episodes' returns, with their mean and that of the worst tenth."""
     figure = new_figure(title)
     axes = figure.subplots()
     low, high = sample.returns.min(), sample.returns.max()
     padding = 1e-6 * max(abs(low), abs(high), 1)
-    counts, edges = np.histogram(sample.returns, 60, (low - padding, high + padding))
+    counts, edges = np.histogram(sample.returns, bins=60, range=(low - padding, high + padding))
     axes.stairs(counts / counts.sum(), edges, fill=True, color=COLOURS[0], alpha=0.7)
     axes.axvline(sample.mean, color="black", label=f"mean ({sample.mean:.5g})")
     worst = sample.summary()["worst_tenth"]

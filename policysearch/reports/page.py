@@ -30,8 +30,11 @@ th, td {padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #e4e4e
 
 
 class Page:
+    """Each method adds a part below the last, and `save` writes them all."""
+
     def __init__(self, title: str) -> None:
-        self.title, self.parts = title, list[Markup]()
+        self.title = title
+        self.parts: list[Markup] = []
 
     def heading(self, text: str, level: int = 2) -> None:
         self.parts.append(Markup("<h{0}>{1}</h{0}>").format(level, text))
@@ -46,20 +49,22 @@ class Page:
         self.parts.append(Markup(f"<div>{html}</div>"))
 
     def figures(self, *figures: Figure | Path, description: str) -> None:
-        """Side by side. A path is that of a PNG file."""
+        """Add figures side by side. A path is that of a PNG file."""
         tag = Markup('<img alt="{}" src="data:image/png;base64,{}">')
         images = (tag.format(description, base64.b64encode(_png(figure)).decode()) for figure in figures)
         self.parts.append(Markup('<div class="row">{}</div>').format(Markup().join(images)))
 
     def save(self, path: Path) -> Path:
+        html = FRAME.format(title=self.title, style=STYLE, body=Markup("\n").join(self.parts))
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomically(path) as partial:
-            partial.write_text(FRAME.format(title=self.title, style=STYLE, body=Markup("\n").join(self.parts)), "utf-8")
+            partial.write_text(html, "utf-8")
         return path
 
 
 def _png(figure: Figure | Path) -> bytes:
     if isinstance(figure, Path):
         return figure.read_bytes()
-    figure.savefig(buffer := io.BytesIO(), format="png")
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
     return buffer.getvalue()

@@ -24,6 +24,8 @@ Arguments = ParamSpec("Arguments")
 
 
 class StyledFigure(Figure):
+    """A figure that keeps the style when it is saved."""
+
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # tick labels are made when drawn
             warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
@@ -31,6 +33,8 @@ class StyledFigure(Figure):
 
 
 def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    """Decorate a function that draws a figure, so that it draws in the shared style."""
+
     @wraps(draw)
     def in_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
         with matplotlib.rc_context(STYLE):
@@ -46,7 +50,11 @@ def new_figure(title: str, width: float = 8, height: float = 4.8) -> Figure:
 
 
 def palette(count: int) -> list[Any]:
+    """So many colours: distinct ones up to 20, and beyond that a gradient."""
     if count <= len(COLOURS):
         return list(COLOURS[:count])
-    colours = matplotlib.colormaps["tab20" if count <= 20 else "viridis"]
-    return [colours(i if count <= 20 else i / (count - 1)) for i in range(count)]
+    if count <= 20:
+        distinct = matplotlib.colormaps["tab20"]
+        return [distinct(i) for i in range(count)]
+    gradient = matplotlib.colormaps["viridis"]
+    return [gradient(i / (count - 1)) for i in range(count)]

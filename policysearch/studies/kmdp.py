@@ -20,12 +20,18 @@ def kmdp_study(folders: Sequence[Path], k: int) -> Page:
         page.heading(title)
         page.figures(draw_gap_curve(list(own.values()), title), description="The gap against K")
         page.paragraph("The gap at each K. A cell is empty where the method has no answer.")
-        gaps = pd.DataFrame(own.values()).pivot_table("gap", "max_k", "method", "median", sort=False).sort_index()
+        table = pd.DataFrame(own.values())
+        gaps = table.pivot_table(values="gap", index="max_k", columns="method", aggfunc="median", sort=False)
+        gaps = gaps.sort_index()
         page.table(gaps.rename_axis(index="K", columns=None).reset_index())
         for folder, run in own.items():
             if run["max_k"] == k:
-                page.heading(f"{run['method']} at K = {k}: a gap of {run['gap']:.3g}", 3)
-                page.figures(folder / "groups.png", folder / "graph.png", description="Groups and policy graph")
-                if (folder / "tree.png").exists():
-                    page.figures(folder / "tree.png", description="The decision tree")
+                _add_run(page, folder, heading=f"{run['method']} at K = {k}: a gap of {run['gap']:.3g}")
     return page
+
+
+def _add_run(page: Page, folder: Path, heading: str) -> None:
+    page.heading(heading, level=3)
+    page.figures(folder / "groups.png", folder / "graph.png", description="Groups and policy graph")
+    if (folder / "tree.png").exists():
+        page.figures(folder / "tree.png", description="The decision tree")

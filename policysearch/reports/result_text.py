@@ -1,0 +1,131 @@
+"""A run's result in the terminal. `summary` is the content of its result.json."""
+
+from collections.abc import Iterator, Mapping
+from textwrap import shorten
+from typing import Any
+
+from policysearch.reports.console import cell_text, print_table, say
+
+Entries = Mapping[str, Any]  # a summary, or the part of one that scores a policy
+
+MOST_LINES = 24  # of a policy's description
+
+
+def print_result(summary: Entries) -> None:
+    """Print the recommended policy, a table of values, and the sentences that qualify them."""
+    _print_description(summary)
+    _print_scores(summary)
+    for line in (*_verdicts(summary), *_sampling_notes(summary), *summary["remarks"]):
+        say(line)
+
+
+def _print_description(summary: Entries) -> None:
+    description = summary["description"]
+    if not description:
+        return
+    say(f"\nPolicy, the fixed rule {summary['policy']}:" if summary.get("recommends_rule") else "\nPolicy:")
+    for line in description[:MOST_LINES]:
+        say(f"  {line}")
+    if len(description) > MOST_LINES:
+        say("  ... and more, in policy.txt")
+
+
+def _print_scores(summary: Entries) -> None:
+    names, scores = zip(*_score_rows(summary), strict=True)
+    columns = {
+        "policy": list(names),
+        "value": [f"{score['value']:z#.7g}" for score in scores],
+        "95 % interval": [_interval_text(score) for score in scores],
+    }
+    if summary["optimum"] is not None:
+        columns["regret"] = [_format_or_blank("{:z.2f} %", score["regret_percent"]) for score in scores]
+        columns["worst loss"] = [_format_or_blank("{:z,.4g}", score["worst_loss"]) for score in scores]
+    elif len(scores) > 1:
+        columns["the first's gain (95 %)"] = [_gain_text(score) if "gain" in score else "" for score in scores]
+    rows = list(zip(*columns.values(), strict=True))
+    print_table(list(columns), rows)
+
+
+def _score_rows(summary: Entries) -> list[tuple[str, Entries]]:
+    """The recommended policy, any that a search found instead, the fixed rules and the optimum, with their names."""
+    recommended = {key: value for key, value in summary.items() if not key.startswith("gain")}
+    rows: list[tuple[str, Entries]]
+    if summary.get("recommends_rule"):
+        rows = [(f"{summary['policy']} (recommended)", recommended), (summary["name"], _searched_score(summary))]
+        rows += [(name, score) for name, score in summary["rules"].items() if name != summary["policy"]]
+    else:
+        rows = [(summary["name"], recommended), *summary["rules"].items()]
+    if summary["optimum"] is not None:
+        basis = "estimated" if summary["estimated_model"] else "exact"
+        best = {"value": summary["optimum"], "basis": basis, "value_low": None, "regret_percent": 0, "worst_loss": 0}
+        rows.append(("optimum", best))
+    return rows
+
+
+def _searched_score(summary: Entries) -> Entries:
+    """The score of the policy that a search found. Its gain is turned round, to be the recommended rule's on it."""
+    score = {key.removeprefix("searched_"): value for key, value in summary.items() if key.startswith("searched_")}
+    score["gain"] = -summary["gain"]
+    score["gain_low"] = _negated(summary["gain_high"])
+    score["gain_high"] = _negated(summary["gain_low"])
+    return score
+
+
+def _negated(value: float | None) -> float | None:
+    return None if value is None else -value
+
+
+def _format_or_blank(form: str, value: float | None) -> str:
+    return "" if value is None else form.format(value)
+
+
+def _interval_text(score: Entries) -> str:
+    if score["value_low"] is not None:
+        return f"{score['value_low']:z.5g} to {score['value_high']:z.5g}"
+    if score["basis"] == "sampled":
+        return f"none; standard error {score['value_se']:.2g}" if score["value_se"] else "none; sampled"
+    return "exact" if score["basis"] == "exact" else "in the estimate"
+
+
+def _gain_text(score: Entries) -> str:
+    sign = "+" if score["gain"] >= 0 else ""
+    gain = sign + cell_text(score["gain"])
+    if score["gain_low"] is None:
+        return gain
+    return f"{gain} ({cell_text(score['gain_low'])} to {cell_text(score['gain_high'])})"
+
+
+def _verdicts(summary: Entries) -> Iterator[str]:
+    """Sentences on how the policy compares with the best rule and with the optimum."""
+    if rule := summary.get("best_rule"):
+        value = summary["rules"][rule]["value"]
+        share = f", or {100 * summary['gain'] / abs(value):+z.2f} %" if value else ""
+        yield f"On the best fixed rule, {rule}, the search gains {_gain_text(summary)}{share}."
+    if summary.get("recommends_rule"):
+        yield "So that rule is recommended. What the search found is searched_policy.json in the run folder."
+    if summary["worst_state"] and summary["command"] != "reduce":
+        yield f"The regret is from the start. The worst loss is from the state {shorten(summary['worst_state'], 200)}."
+    if "error_bound" in summary:
+        truth = "its value in the estimated model" if summary["estimated_model"] else "the true one"
+        yield f"Every state's value is within {summary['error_bound']:.2g} of {truth}."
+
+
+def _sampling_notes(summary: Entries) -> Iterator[str]:
+    """Sentences on the spread of the episodes, and on what they could have missed."""
+    if "episodes" not in summary:
+        return
+    yield (
+        f"Over {summary['episodes']:,} episodes, the median return is {summary['return_median']:.5g}, the middle "
+        f"80 % run from {summary['return_p10']:.5g} to {summary['return_p90']:.5g}, and the worst tenth average "
+        f"{summary['worst_tenth']:.5g}."
+    )
+    if summary["basis"] != "sampled":
+        return
+    allowed_for = summary["bounded"] and summary["value_low"] is not None
+    allowance = "the interval allows for one" if allowed_for else "the figures above cannot allow for one"
+    yield f"They could have missed an event with a chance under {summary['missed_chance']:.2g} an episode; {allowance}."
+    if summary["bias_bound"] is None:
+        yield f"Episodes stop after {summary['horizon']:,} steps, by which the discounted rewards had died away."
+    elif summary["bias_bound"]:
+        bound = summary["bias_bound"]
+        yield f"Episodes stop after {summary['horizon']:,} steps, which moves the mean by at most {bound:.2g}."
