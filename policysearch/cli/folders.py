@@ -1,4 +1,7 @@
-"""The commands that work on existing runs. They take paths, not Hydra overrides."""
+"""The commands that work on existing runs. They take paths, not Hydra overrides.
+
+Each imports what it needs only after reading its arguments, so that help and errors come at once.
+"""
 
 import argparse
 from contextlib import suppress
@@ -10,6 +13,8 @@ from policysearch.errors import PolicySearchError
 
 
 class Parser(argparse.ArgumentParser):
+    """A parser with one-line errors, and the arguments that several commands share."""
+
     def error(self, message: str) -> NoReturn:
         raise PolicySearchError(f"{message}; see `{self.prog} --help`.")
 
@@ -30,7 +35,8 @@ def _folder(text: str) -> Path:
 
 def run(command: str, arguments: list[str]) -> None:
     handlers = {"compare": _compare, "advise": _advise, "rerun": _rerun, "sync": _sync, "ui": _ui}
-    handlers[command](Parser(prog=f"policysearch {command}", description=FOLDER_COMMANDS[command]), arguments)
+    parser = Parser(prog=f"policysearch {command}", description=FOLDER_COMMANDS[command])
+    handlers[command](parser, arguments)
 
 
 def _compare(parser: Parser, arguments: list[str]) -> None:
@@ -38,15 +44,15 @@ def _compare(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--to", type=_folder, help="the folder to write; default: OUTPUT_DIR/reports")
     options = parser.parse_args(arguments)
     from policysearch.cli.jobs import show_in_mlflow
-    from policysearch.commands.compare import HEADINGS, compare
+    from policysearch.commands.compare import compare, for_display
     from policysearch.reports.console import print_frame, say
 
-    found = compare(options.output_dir)
-    for problem, rows in found.table.groupby("problem", sort=False):
-        print_frame(problem, rows.drop(columns=["problem", "kind"]).dropna(axis=1, how="all").rename(columns=HEADINGS))
-    print_frame("What if the model is wrong?", found.robustness())
-    print_frame("Missing or failed runs", found.missing)
-    files = found.save(options.to or options.output_dir / "reports")
+    comparison = compare(options.output_dir)
+    for problem, rows in comparison.table.groupby("problem", sort=False):
+        print_frame(problem, for_display(rows.drop(columns="kind")))
+    print_frame("What if the model is wrong?", comparison.robustness())
+    print_frame("Missing or failed runs", comparison.missing)
+    files = comparison.save(options.to or options.output_dir / "reports")
     say(f"Report: {files[0]}, with its tables as CSV beside it.")
     if not options.to:
         show_in_mlflow(options.output_dir, lambda tracker: tracker.publish_report(files))
@@ -65,11 +71,12 @@ def _advise(parser: Parser, arguments: list[str]) -> None:
     advice = advise(options.run_dir, options.states, year=options.year, trust=options.trust)
     print_frame("What to do", advice.plan)
     if "cost" in advice.plan:
-        say(f"The cost is {advice.plan['cost'].sum():,.6g} in all.\n" if len(advice.plan) else "Treat nothing.\n")
+        cost = advice.plan["cost"].sum()
+        say(f"The cost is {cost:,.6g} in all.\n" if len(advice.plan) else "Treat nothing.\n")
     print_frame("What to expect", advice.outcome)
     for remark in advice.remarks:
         say(remark)
-    files = advice.save(options.to or open_run(options.run_dir)[0] / "advice" / options.states.stem)
+    files = advice.save(options.to or open_run(options.run_dir).folder / "advice" / options.states.stem)
     say(f"Both tables, as CSV, and a figure are in {files[0].parent}.")
 
 
@@ -81,7 +88,9 @@ def _rerun(parser: Parser, arguments: list[str]) -> None:
 
     with progress_bar("rerun") as progress:
         repeat = rerun(options.run_dir, trust=options.trust, progress=progress)
-    for line in (*(repeat.changes or ["The versions and inputs are the same."]), *repeat.differences):
+    if not repeat.changes:
+        say("The versions and inputs are the same.")
+    for line in repeat.changes + repeat.differences:
         say(line)
     if repeat.matches:
         say("The result matches.")
@@ -96,7 +105,8 @@ def _sync(parser: Parser, arguments: list[str]) -> None:
     output_dir = parser.parse_args(arguments).output_dir
     from policysearch.commands.ui import sync
 
-    print(f"MLflow now shows every run; {sync(output_dir):,} were added.")
+    added = sync(output_dir)
+    print(f"MLflow now shows every run; {added:,} were added.")
 
 
 def _ui(parser: Parser, arguments: list[str]) -> None:
@@ -106,5 +116,7 @@ def _ui(parser: Parser, arguments: list[str]) -> None:
     from policysearch.commands.ui import serve_ui
 
     with serve_ui(options.output_dir, options.port) as (links, server), suppress(KeyboardInterrupt):
-        print(*(f"{name}: {link}" for name, link in links.items()), "Press Ctrl-C to stop.", sep="\n", flush=True)
+        for name, link in links.items():
+            print(f"{name}: {link}")
+        print("Press Ctrl-C to stop.", flush=True)
         server.wait()

@@ -28,8 +28,9 @@ from policysearch.runs.stored import read_config, read_curve, read_policy_settin
 from policysearch.usercode.loading import forget_users_modules, importing, resolve
 from policysearch.usercode.sources import Sources
 
-NO_INPUTS = ("output_dir", "report")
-ESTIMATE = (
+NOT_INPUTS = ("output_dir", "report")  # settings whose files are not read by the run
+DRAFT = "run"  # the run folder in the making, inside the work folder
+ESTIMATE_SETTINGS = (
     "records",
     "width",
     "confidence",
@@ -43,108 +44,166 @@ ESTIMATE = (
 
 
 class FinishedBefore(Exception):
-    """Stops a command as it starts."""
+    """Stops a command as it starts, because its run is there already."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.folder = folder
 
 
 class Job:
-    """The objects that a config names, and the files that they come from."""
+    """A command with its config: the problem that the config names, and the files that it comes from."""
 
     def __init__(self, command: str, config: Config) -> None:
-        self.command, self.config = command, config
-        self.inputs = hash_files(named_files({key: x for key, x in config.items() if key not in NO_INPUTS}))
+        self.command = command
+        self.config = config
+        settings = {key: value for key, value in config.items() if key not in NOT_INPUTS}
+        self.inputs = hash_files(named_files(settings))
         self.code_folders: list[Path] = []
-        own = {key: name for key, name in named_code(config).items() if not name.startswith("policysearch.")}
-        if not own:
-            self.problem: Any = _shared_problem(json.dumps(config.get("problem")), tuple(self.inputs.items()))
-            return
+        self.problem: Any = self._build_problem()  # None for `estimate` from records alone
+
+    def _build_problem(self) -> Problem | None:
+        """Build the problem, and add the user's code and the files that it reads to the inputs."""
+        code = named_code(self.config)
+        users_code = {setting: name for setting, name in code.items() if not name.startswith("policysearch.")}
+        if not users_code:
+            return _shared_problem(json.dumps(self.config.get("problem")), tuple(self.inputs.items()))
         forget_users_modules()
-        sources = Sources(*(resolve(name, setting) for setting, name in own.items()))
+        targets = [resolve(name, setting) for setting, name in users_code.items()]
+        sources = Sources(*targets)
         with sources.watching(), importing():
-            self.problem = build("problem", config)
+            problem = build("problem", self.config)
         self.inputs |= hash_files(sources.files())
         self.code_folders = sources.roots
+        return problem
 
     def compute(
         self,
+        *,
         cache_dir: Path | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
         announce: Callable[[str], None] = lambda _: None,
         on_start: OnStart | None = None,
     ) -> Result:
-        """`threads` is for where the config leaves them open."""
-        config, problem = self.config, self.problem
+        """Call the command's function with the config's settings. No run folder is written.
+
+        Args:
+            cache_dir: where optima are cached.
+            threads: how many to use if the config leaves that open.
+            progress: is called with the work done, the total and a remark.
+            announce: is called with lines for the user to read before the work starts.
+            on_start: is called with the run's identity before the work starts.
+        """
+        config = self.config
+        problem = self.problem
+        if config["threads"] is not None:
+            threads = config["threads"]
 
         def settings(*keys: str) -> dict[str, Any]:
-            chosen = threads if config["threads"] is None else config["threads"]
-            return {key: config.get(key) for key in ("seed", *keys)} | {"threads": chosen, "on_start": on_start}
+            """These settings, and the arguments that every command takes."""
+            own = {key: config.get(key) for key in keys}
+            return own | {"seed": config.get("seed"), "threads": threads, "on_start": on_start}
 
         match self.command:
             case "search":
-                parts = build("policy", config, problem), build("optimizer", config)
-                return search(problem, *parts, cache_dir=cache_dir, progress=progress, **settings("max_steps", "exact"))
+                policy = build("policy", config, problem)
+                optimizer = build("optimizer", config)
+                options = settings("max_steps", "exact")
+                return search(problem, policy, optimizer, cache_dir=cache_dir, progress=progress, **options)
             case "solve":
                 return solve(problem, build("solver", config), **settings())
             case "evaluate":
                 policy = build("policy", config, problem)
-                return evaluate(
-                    problem, policy, cache_dir=cache_dir, **settings("method", "episodes", "exact", "max_steps")
-                )
+                options = settings("method", "episodes", "exact", "max_steps")
+                return evaluate(problem, policy, cache_dir=cache_dir, **options)
             case "reduce":
                 return reduce(problem, config["k"], build("abstraction", config), cache_dir=cache_dir, **settings())
             case "estimate":
-                return estimate(
-                    problem, cache_dir=cache_dir, progress=progress, announce=announce, **settings(*ESTIMATE)
-                )
+                options = settings(*ESTIMATE_SETTINGS)
+                return estimate(problem, cache_dir=cache_dir, progress=progress, announce=announce, **options)
         raise PolicySearchError(f"There is no command {self.command!r} that makes a run; upgrade policysearch.")
 
     def run(
-        self, overrides: list[str], threads: int | None, progress: Progress, announce: Callable[[str], None]
+        self, overrides: list[str], *, threads: int | None, progress: Progress, announce: Callable[[str], None]
     ) -> tuple[Path, bool]:
-        """The run's folder, and whether it is new. Another process that has the same job is waited for."""
+        """Compute the result and write its folder, unless that was done before. Returns it, and whether it is new.
+
+        Another process that has the same job is waited for. `overrides` are those of the command line, for the record.
+        """
         output_dir = check_output_dir(self.config["output_dir"])
-        unfinished, provenance = output_dir / "cache" / "unfinished", dict[str, Any](overrides=overrides)
+        provenance: dict[str, Any] = {"overrides": overrides}
         if problem := self.problem:
             announce(f"{problem_title(str(problem.name), overrides)}: {problem.summary()}; {problem.objective}")
-        with ExitStack() as held:
+        with ExitStack() as cleanup:
 
-            def start(identity: Identity) -> Path:
-                work = unfinished / identity.run_id
-                held.enter_context(FileLock(work.with_suffix(".lock")))
-                if (folder := _finished(output_dir, identity.run_id)) and not (folder / UNDRAWN).exists():
-                    raise FinishedBefore(folder)
-                shutil.rmtree(work / "run", ignore_errors=True)
-                held.callback(shutil.rmtree, work / "run", ignore_errors=True)
-                if problem:
-                    self.inputs = hash_files(problem.input_files()) | self.inputs
-                provenance.update(keep_inputs(self.inputs, self.code_folders, work / "run"))
+            def on_start(identity: Identity) -> Path:
+                work = _claim_run(output_dir, identity, cleanup)
+                provenance.update(self._keep_inputs(work / DRAFT))
                 return work / "checkpoint.npz"
 
             try:
-                result = self.compute(output_dir / "cache", threads, progress, announce, start)
+                result = self.compute(
+                    cache_dir=output_dir / "cache",
+                    threads=threads,
+                    progress=progress,
+                    announce=announce,
+                    on_start=on_start,
+                )
             except FinishedBefore as finished:
-                return finished.args[0], False
-            work = unfinished / result.identity.run_id
-            if not (folder := _finished(output_dir, result.identity.run_id)):  # or only its figures were lacking
-                title = problem_title(str(result.policy.problem.name), overrides)
+                return finished.folder, False
+            work = _work_folder(output_dir, result.identity)
+            folder = _recorded_folder(output_dir, result.identity)  # it has one if only its figures were lacking
+            if folder is None:
                 result = self._apart_if_changed(result)
-                folder = write_run(result, work / "run", output_dir, title, self.config, provenance)
+                folder = write_run(
+                    result,
+                    draft=work / DRAFT,
+                    output_dir=output_dir,
+                    title=problem_title(str(result.policy.problem.name), overrides),
+                    config=self.config,
+                    provenance=provenance,
+                )
             draw_figures(result, folder)
             shutil.rmtree(work, ignore_errors=True)
         return folder, True
 
+    def _keep_inputs(self, draft: Path) -> dict[str, Any]:
+        """Copy the inputs into the draft of the run folder, and return their provenance."""
+        if self.problem:
+            self.inputs = hash_files(self.problem.input_files()) | self.inputs
+        return keep_inputs(self.inputs, self.code_folders, draft)
+
     def _apart_if_changed(self, result: Result) -> Result:
-        """The user's code may read its data at any step, so data that changed meanwhile make a run of its own."""
+        """Give the result an identity of its own if data changed meanwhile, since user's code may read at any step."""
         data = [path for path in result.policy.problem.input_files() if path.suffix != ".py" and path in self.inputs]
-        if not (changed := changed_files({path: self.inputs[path] for path in data})):
+        changed = changed_files({path: self.inputs[path] for path in data})
+        if not changed:
             return result
         warn(f"{changed[0]} changed during the run, which is kept apart; repeat the run to be sure of its result.")
         return replace(result, identity=result.identity.apart(result.seconds))
 
 
-def _finished(output_dir: Path, run_id: str) -> Path | None:
+def _work_folder(output_dir: Path, identity: Identity) -> Path:
+    """Where a run keeps its checkpoint and its draft until it is finished."""
+    return output_dir / "cache" / "unfinished" / identity.run_id
+
+
+def _claim_run(output_dir: Path, identity: Identity, cleanup: ExitStack) -> Path:
+    """Lock a run until `cleanup` closes, and return its work folder. Raises FinishedBefore if nothing is left to do."""
+    work = _work_folder(output_dir, identity)
+    cleanup.enter_context(FileLock(work.with_suffix(".lock")))
+    folder = _recorded_folder(output_dir, identity)
+    if folder and not (folder / UNDRAWN).exists():
+        raise FinishedBefore(folder)
+    shutil.rmtree(work / DRAFT, ignore_errors=True)
+    cleanup.callback(shutil.rmtree, work / DRAFT, ignore_errors=True)
+    return work
+
+
+def _recorded_folder(output_dir: Path, identity: Identity) -> Path | None:
     """The run's folder, if it has a whole record. One that was saved from Python has no config to repeat it by."""
-    for folder, result in find_runs(output_dir, run_id):
+    for folder, result in find_runs(output_dir, identity.run_id):
         with suppress(PolicySearchError):
             read_provenance(folder)
             if result["command"] == "search":
@@ -156,6 +215,6 @@ def _finished(output_dir: Path, run_id: str) -> Path | None:
 
 
 @lru_cache(1)
-def _shared_problem(section: str, contents: object) -> Problem | None:
-    """The jobs of a sweep build their problem once."""
+def _shared_problem(section: str, input_hashes: object) -> Problem | None:
+    """The problem in a config's section, as JSON. A sweep builds it once, and again if `input_hashes` change."""
     return build("problem", {"problem": json.loads(section)})

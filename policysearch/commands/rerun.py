@@ -18,6 +18,8 @@ IDENTITIES = ("problem_fingerprint", "run_id", "variant", "policy_id")  # they f
 
 
 class Repeat(NamedTuple):
+    """How a repeated run compares with its record. The lists hold sentences."""
+
     differences: list[str]  # in the result
     changes: list[str]  # in versions and inputs
     repeatable: bool  # whether the run's own record expects a match
@@ -28,28 +30,62 @@ class Repeat(NamedTuple):
 
 
 def rerun(run_dir: str | Path, *, trust: bool = False, progress: Progress | None = None) -> Repeat:
-    """Nothing is written. `trust` allows code that comes with the folder."""
+    """Repeat a run from its folder's config and kept inputs, and compare the results. Nothing is written.
+
+    Args:
+        run_dir: the run folder.
+        trust: whether to run code that comes with the folder, and that you do not have yourself.
+        progress: is called with the work done, the total and a remark.
+
+    A run from the command line has its config. One from Python must be given it:
+
+    >>> problem = {"transitions": [[[0, 1], [1, 0]]], "rewards": [1, 4], "discount": 0.5}
+    >>> config = {"problem": {"_target_": "policysearch.from_arrays", **problem}, "seed": 0, "threads": None}
+    >>> folder = ps.save_run(ps.solve(ps.from_arrays(**problem)), config=config)
+    >>> ps.rerun(folder, trust=True).matches
+    True
+    """
     folder, stored = open_run(run_dir)
-    kept = read_policy_settings(folder)
-    then, now = read_provenance(folder)["versions"], versions()
-    with as_it_ran(folder, trust) as (config, changes):
+    stored_policy = read_policy_settings(folder)
+    version_changes = _version_changes(read_provenance(folder)["versions"])
+    with as_it_ran(folder, trust) as (config, input_changes):
         if not config:
             raise PolicySearchError(f"{folder} was saved from Python without a config; repeat the script that made it.")
-        in_turn = getattr(build("optimizer", config), "asynchronous", False) and stored["repeatable"]
-        result = Job(stored["command"], config).compute(threads=1 if in_turn else None, progress=progress)
+        # An asynchronous optimizer's run is repeatable only if it had one thread.
+        is_asynchronous = getattr(build("optimizer", config), "asynchronous", False)
+        threads = 1 if is_asynchronous and stored["repeatable"] else None
+        result = Job(stored["command"], config).compute(threads=threads, progress=progress)
         summary = result.summary()
-    changes += [f"{name} was {then[name]}, and is {now.get(name)}." for name in then if then[name] != now.get(name)]
-    old, new = dict(flatten(stored)), dict(flatten(summary))
-    compared = [key for key in new if key in old and key.partition(".")[0] not in (*NOT_COMPARED, *IDENTITIES)]
-    differences = [f"{key} was {old[key]}, and is {new[key]}." for key in compared if not _close(old[key], new[key])]
-    found = json.loads(json.dumps(result.policy.settings()))
-    if not _close(kept, {key: x for key, x in found.items() if key in kept}):
+    differences = _result_differences(stored, summary)
+    if not _same_policy(stored_policy, result.policy.settings()):
         differences.append("The policy differs.")
-    return Repeat(differences, changes, stored["repeatable"])
+    return Repeat(differences=differences, changes=input_changes + version_changes, repeatable=stored["repeatable"])
+
+
+def _version_changes(then: dict[str, str]) -> list[str]:
+    now = versions()
+    return [f"{name} was {then[name]}, and is {now.get(name)}." for name in then if then[name] != now.get(name)]
+
+
+def _result_differences(stored: dict[str, Any], summary: dict[str, Any]) -> list[str]:
+    """A sentence for each entry of result.json that both have, and that differs."""
+    old = dict(flatten(stored))
+    differences = []
+    for key, value in flatten(summary):
+        section = key.partition(".")[0]
+        if key in old and section not in NOT_COMPARED + IDENTITIES and not _close(old[key], value):
+            differences.append(f"{key} was {old[key]}, and is {value}.")
+    return differences
+
+
+def _same_policy(stored: dict[str, Any], settings: dict[str, Any]) -> bool:
+    """Whether the settings match the stored ones. Any that a later release has added do not count."""
+    as_json = json.loads(json.dumps(settings))
+    return _close(stored, {key: value for key, value in as_json.items() if key in stored})
 
 
 def _close(old: Any, new: Any) -> bool:
-    """Up to the rounding in which processors differ."""
+    """Whether two values are equal, up to the rounding in which processors differ."""
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(_close(old[key], new[key]) for key in old)
     if isinstance(old, float) and isinstance(new, float):

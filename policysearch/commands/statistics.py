@@ -12,7 +12,9 @@ FEWEST_SEEDS = 5  # for an interval; even the whole range of four misses their m
 def interquartile_mean(values: Array) -> Array:
     """Along the last axis, the mean of the middle half. A value that straddles a quartile counts in part."""
     count = values.shape[-1]
-    return np.sort(values) @ np.diff(np.clip(np.arange(count + 1) / count, 0.25, 0.75)) * 2
+    quantile_edges = np.arange(count + 1) / count
+    share_in_middle = np.diff(np.clip(quantile_edges, 0.25, 0.75))
+    return np.sort(values) @ share_in_middle * 2
 
 
 def seed_interval(values: Array) -> Interval | None:
@@ -21,16 +23,23 @@ def seed_interval(values: Array) -> Interval | None:
     Searches often stall on some seeds, and neither of two usual intervals covers then. So it spans both: Student's,
     and the one between order statistics that covers the median of any distribution.
     """
-    count, ordered = len(values), np.sort(values)
+    count = len(values)
     if count < FEWEST_SEEDS or np.ptp(values) <= 1e-9 * np.abs(values).max():
         return None
-    centre, margin = float(interquartile_mean(values)), student_margin(values)
-    outer = max(0, int((bdtr(np.arange(count), count, 0.5) <= 0.025).sum()) - 1)
-    return min(centre - margin, float(ordered[outer])), max(centre + margin, float(ordered[-1 - outer]))
+    centre = float(interquartile_mean(values))
+    margin = student_margin(values)
+    ordered = np.sort(values)
+    binomial_cdf = bdtr(np.arange(count), count, 0.5)  # of how many values fall below the median
+    trimmed = max(0, int((binomial_cdf <= 0.025).sum()) - 1)  # from each end
+    low = min(centre - margin, float(ordered[trimmed]))
+    high = max(centre + margin, float(ordered[-1 - trimmed]))
+    return low, high
 
 
 def chance_of_beating(one: Array, other: Array) -> float:
-    """That a run of one method is better than a run of the other. A tie counts half."""
-    ordered, margin = np.sort(other), 1e-9 * np.abs(one)
-    beaten = np.searchsorted(ordered, one - margin, "left") + np.searchsorted(ordered, one + margin, "right")
-    return float(beaten.mean() / (2 * len(other)))
+    """The chance that a value drawn from `one` is above one drawn from `other`. A tie counts half."""
+    ordered = np.sort(other)
+    tolerance = 1e-9 * np.abs(one)
+    beaten = np.searchsorted(ordered, one - tolerance, side="left")
+    beaten_or_tied = np.searchsorted(ordered, one + tolerance, side="right")
+    return float((beaten + beaten_or_tied).mean() / (2 * len(other)))

@@ -28,14 +28,16 @@ from policysearch.runs.stored import StoredRun, open_run
 from policysearch.usercode.loading import explain_exception
 
 MOST_LINES = 100  # of a policy's words, in result.json
-UNDRAWN = ".figures-to-draw"  # is in a run folder until they are
+UNDRAWN = ".figures-to-draw"  # a marker file, which is in a run folder until its figures are drawn
 
 
 def slug(text: str) -> str:
+    """The text as the name of a file or folder."""
     return re.sub(r"[^\w.]+", "-", text).strip("-.")[:80] or "run"
 
 
 def check_output_dir(output_dir: object) -> Path:
+    """The setting as an absolute path. The folder need not exist yet."""
     if output_dir is None or isinstance(output_dir, list | dict) or not str(output_dir):
         raise PolicySearchError(f"output_dir is {output_dir!r}; set it to a folder.")
     path = Path(str(output_dir)).expanduser().absolute()
@@ -46,61 +48,101 @@ def check_output_dir(output_dir: object) -> Path:
 
 
 def find_runs(output_dir: Path, run_id: str) -> list[StoredRun]:
-    """The folders of this run whose result can be read."""
+    """The folders of this run whose result can be read, the shortest path first."""
+    paths = output_dir.glob(f"*/*-{run_id}/result.json")
     runs = []
-    for path in sorted(output_dir.glob(f"*/*-{run_id}/result.json"), key=lambda path: len(str(path))):
+    for path in sorted(paths, key=lambda path: len(str(path))):
         with suppress(PolicySearchError):
             runs.append(open_run(path))
     return runs
 
 
 def save_run(result: Result, output_dir: str | Path = "outputs", config: Mapping[str, Any] | None = None) -> Path:
-    """Write the run's folder, and return it. A run that is there already is not written twice."""
-    place = check_output_dir(output_dir)
-    while earlier := find_runs(place, result.identity.run_id):
-        folder, stored = earlier[0]
+    """Write a result's run folder, as the command line does, and return its path.
+
+    A run that is there already is not written twice. One that has the same identity but other content is kept too.
+
+    Args:
+        result: what a command returned.
+        output_dir: the folder of all runs.
+        config: the config that would make the run on the command line. Without one, `rerun` cannot repeat it.
+
+    >>> problem = ps.from_arrays([[[0, 1], [1, 0]]], [1, 4], discount=0.5)
+    >>> folder = ps.save_run(ps.solve(problem), "outputs")
+    >>> (folder / "result.json").exists()
+    True
+    >>> ps.save_run(ps.solve(problem), "outputs") == folder
+    True
+    """
+    output_dir = check_output_dir(output_dir)
+    while earlier := find_runs(output_dir, result.identity.run_id):
         content = result.value, policy_text(result.policy)
-        with suppress(OSError):
-            if (stored["value"], (folder / FILE_NAME).read_text("utf-8")) == content:
-                return folder
+        if _stored_content(earlier[0]) == content:
+            return earlier[0].folder
         result = replace(result, identity=result.identity.apart(content))
-    (drafts := place / "cache" / "unfinished").mkdir(parents=True, exist_ok=True)
+    drafts = output_dir / "cache" / "unfinished"
+    drafts.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=drafts) as scratch:
-        folder = write_run(result, Path(scratch) / "run", place, result.policy.problem.name, config or {}, {})
+        folder = write_run(
+            result,
+            draft=Path(scratch) / "run",
+            output_dir=output_dir,
+            title=result.policy.problem.name,
+            config=config or {},
+            provenance={},
+        )
     draw_figures(result, folder)
     return folder
 
 
+def _stored_content(run: StoredRun) -> tuple[float, str] | None:
+    """A stored run's value and the text of its policy, or None if that cannot be read."""
+    try:
+        return run.result["value"], (run.folder / FILE_NAME).read_text("utf-8")
+    except OSError:
+        return None
+
+
 def write_run(
-    result: Result, draft: Path, output_dir: Path, title: str, config: Mapping[str, Any], provenance: Mapping[str, Any]
+    result: Result,
+    *,
+    draft: Path,
+    output_dir: Path,
+    title: str,
+    config: Mapping[str, Any],
+    provenance: Mapping[str, Any],
 ) -> Path:
-    """Write all but the figures as `draft`, which then moves to its place: whole or not at all.
+    """Write a run folder but for its figures, whole or not at all, and return its path.
 
     Args:
+        draft: the folder to write in, which is then moved to its place in `output_dir`.
         title: the problem's name, with its changed settings.
         provenance: more entries for provenance.json.
     """
     folder = output_dir / slug(title) / f"{slug(result.name)}-{result.identity.run_id}"
-    for new in (draft, folder.parent):
-        new.mkdir(parents=True, exist_ok=True)
-    text = yaml.dump(dict(config), None, yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
-    (draft / "config.yaml").write_text(text, "utf-8")
-    record = {"finished": datetime.now(UTC).isoformat(timespec="milliseconds"), "versions": versions(), "inputs": {}}
-    write_json(record | dict(provenance), draft / "provenance.json")
-    words = _write_content(result, draft)
-    labels = {"title": title, "description": words[:MOST_LINES], "remarks": result.remarks()}
+    draft.mkdir(parents=True, exist_ok=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+
+    config_text = yaml.dump(dict(config), Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
+    (draft / "config.yaml").write_text(config_text, "utf-8")
+    finished = datetime.now(UTC).isoformat(timespec="milliseconds")
+    write_json({"finished": finished, "versions": versions(), "inputs": {}, **provenance}, draft / "provenance.json")
+    _write_policies_and_tables(result, draft)
+    description = _attempt("policy.txt", result.describe) or []
+    if description:
+        (draft / "policy.txt").write_text("\n".join(description) + "\n", "utf-8")
+    labels = {"title": title, "description": description[:MOST_LINES], "remarks": result.remarks()}
     write_json(result.summary() | labels, draft / "result.json")
     (draft / UNDRAWN).touch()
+
     for file in filter(Path.is_file, draft.rglob("*")):
         flush(file)
-    if folder.exists():  # its record was damaged or deleted, but the user may have put more there
-        (aside := output_dir / "replaced" / folder.parent.name).mkdir(parents=True, exist_ok=True)
-        folder.rename(aside / f"{folder.name}.{uuid4().hex[:4]}")
+    if folder.exists():
+        _set_aside(folder, output_dir)
     return draft.rename(folder)
 
 
-def _write_content(result: Result, folder: Path) -> list[str]:
-    """Returns the policy's words."""
+def _write_policies_and_tables(result: Result, folder: Path) -> None:
     save_policy(result.policy, folder / FILE_NAME)
     if result.searched and result.searched.policy is not result.policy:
         save_policy(result.searched.policy, folder / SEARCHED)
@@ -108,32 +150,41 @@ def _write_content(result: Result, folder: Path) -> list[str]:
         write_csv(pd.DataFrame(result.curve), folder / "curve.csv")
     result.write_files(folder)
     for name, make in (("policy.csv", result.policy_table), ("policy_by_year.csv", result.yearly_table)):
-        if (table := _attempt(name, make)) is not None:
+        table = _attempt(name, make)
+        if table is not None:
             write_csv(table, folder / name)
-    if words := _attempt("policy.txt", result.describe) or []:
-        (folder / "policy.txt").write_text("\n".join([*words, ""]), "utf-8")
-    return words
+
+
+def _set_aside(folder: Path, output_dir: Path) -> None:
+    """Move a folder whose record is damaged out of the way. It is kept, since the user may have put more there."""
+    aside = output_dir / "replaced" / folder.parent.name
+    aside.mkdir(parents=True, exist_ok=True)
+    folder.rename(aside / f"{folder.name}.{uuid4().hex[:4]}")
 
 
 def draw_figures(result: Result, folder: Path) -> None:
-    """Into a folder that already holds the result, so that a figure that fails costs only itself."""
+    """Add the figures to a folder that already holds the result, so that one that fails costs only itself."""
     summary = open_run(folder).result
-    heading = f"{summary['title']}: {result.name}"
-    recommended = f"{summary['title']}: {result.policy.name}" if summary.get("recommends_rule") else heading
-    figures: dict[Path, Callable[[], Figure]] = {folder / "policy.png": lambda: draw_policy(result.policy, recommended)}
+    run_title = f"{summary['title']}: {result.name}"
+    policy_title = f"{summary['title']}: {result.policy.name}" if summary.get("recommends_rule") else run_title
+    figures: dict[Path, Callable[[], Figure]] = {}
+    figures[folder / "policy.png"] = lambda: draw_policy(result.policy, policy_title)
     if result.curve:
         figures[folder / "curve.png"] = lambda: draw_curve(pd.DataFrame(result.curve), summary)
     if result.beliefs:
-        figures[folder / "surrogate.png"] = lambda: draw_beliefs(result.beliefs, heading)
+        figures[folder / "surrogate.png"] = lambda: draw_beliefs(result.beliefs, run_title)
     if sample := result.score.sample:
-        figures[folder / "outcomes.png"] = lambda: draw_outcomes(sample, recommended)
+        figures[folder / "outcomes.png"] = lambda: draw_outcomes(sample, policy_title)
     with use_threads(1):
-        for path, draw in (figures | result.figures(folder, summary["title"])).items():
+        figures |= result.figures(folder, summary["title"])
+        for path, draw in figures.items():
             save_figure(draw, path)
     (folder / UNDRAWN).unlink(missing_ok=True)
 
 
 def save_figure(draw: Callable[[], Figure], path: Path) -> None:
+    """Draw a figure and save it. A failure costs only a warning."""
+
     def save() -> None:
         with atomically(path) as partial:
             draw().savefig(partial)
@@ -142,7 +193,7 @@ def save_figure(draw: Callable[[], Figure], path: Path) -> None:
 
 
 def _attempt(name: str, make: Callable[[], Any]) -> Any:
-    """For a view of the result, which the result does not depend on."""
+    """What `make` returns, or None with a warning if it fails. It is for files that the result can do without."""
     try:
         return make()
     except Exception as error:

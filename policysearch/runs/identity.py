@@ -17,12 +17,13 @@ from policysearch.usercode.sources import Sources
 
 LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-optimize", "cma", "smac", "gymnasium")
 ID_LENGTH = 10
-MOST_SHOWN, LONGEST_SHOWN = 40, 60  # entries of a mapping, and characters of a setting; more are shown by a hash
+MOST_SHOWN = 40  # entries of a mapping that are shown one by one
+LONGEST_SHOWN = 60  # characters of a setting; a longer one is shown by a hash
 
 
 @dataclass(frozen=True)
 class Identity:
-    """Whatever can change a result changes these, and nothing else does, such as the output folder or the machine."""
+    """The hashes of all that can change a result. The output folder and the machine are not part of them."""
 
     problem: str | None  # its fingerprint; None for field records alone
     policy: str | None  # of the policy that the command was given, on whichever problem
@@ -32,12 +33,13 @@ class Identity:
     repeatable: bool
 
     def apart(self, *reason: object) -> "Identity":
-        """For a run that has turned out to differ from the others with this identity."""
+        """A new, unrepeatable identity, for a run that has turned out to differ from others with this one."""
         variant = digest(self.variant, reason)[:ID_LENGTH] if self.repeatable else self.variant
         return replace(self, variant=variant, run_id=digest(self.run_id, reason)[:ID_LENGTH], repeatable=False)
 
 
-OnStart = Callable[[Identity], Path | None]  # told a run's identity before its work starts; may give a checkpoint file
+# A command calls this with its run's identity before the work starts. It may return a file for checkpoints.
+OnStart = Callable[[Identity], Path | None]
 
 
 def identify(
@@ -51,37 +53,54 @@ def identify(
     repeatable: bool = True,
     **settings: object,
 ) -> Identity:
-    """`settings` are the command's other arguments, with their defaults filled in. `data` is any other input."""
+    """The identity of a run, from its command's arguments.
+
+    Args:
+        policy: the one that the command was given, to evaluate or to start from.
+        data: any input beside the problem, such as field records.
+        label: a name that the run is shown under. It counts in `run_id`, but not in `variant`.
+        repeatable: whether the method gives the same result from the same seed.
+        settings: the command's other arguments, with their defaults filled in.
+    """
     fingerprint = problem.fingerprint if problem else None
     policy_id = policy_identity(policy) if policy else None
-    code = product_digest(), [versions()[library] for library in LIBRARIES]
+    library_versions = [versions()[library] for library in LIBRARIES]
+    code = product_digest(), library_versions
     variant = digest(command, fingerprint, policy_id, data, sorted(settings.items()), repeatable, code)
-    names = problem and problem.name, policy and policy.source, label
-    shown = settings | ({"policy": policy.settings()} if policy else {})
+    problem_name = problem.name if problem else None
+    policy_source = policy.source if policy else None
+    run_id = digest(variant, seed, (problem_name, policy_source, label))
+    shown = dict(settings)
+    if policy:
+        shown["policy"] = policy.settings()
     return Identity(
         problem=fingerprint,
         policy=policy_id,
         variant=variant[:ID_LENGTH],
-        run_id=digest(variant, seed, names)[:ID_LENGTH],
-        settings=dict(_in_short(shown)),
+        run_id=run_id[:ID_LENGTH],
+        settings=dict(_short_settings(shown)),
         repeatable=repeatable and (problem is None or problem.repeatable),
     )
 
 
 def policy_identity(policy: Policy) -> str:
-    """A class of the user's own also counts by its code, its files and all that it holds."""
+    """A hash of a policy's kind and settings. For a user's own class, also of its code, files and attributes."""
     parts: list[object] = [policy.kind, json.dumps(policy.settings(), default=digest)]
     if not type(policy).__module__.startswith("policysearch."):
-        held = {name: x for name, x in vars(policy).items() if name not in ("problem", "source", "bounds")}
-        parts += [Sources(type(policy), settings=policy.settings()).definition(), captured_digest(held)]
+        sources = Sources(type(policy), settings=policy.settings())
+        attributes = {
+            name: value for name, value in vars(policy).items() if name not in ("problem", "source", "bounds")
+        }
+        parts += [sources.definition(), captured_digest(attributes)]
     return digest(parts)[:ID_LENGTH]
 
 
-def _in_short(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _short_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The settings under dotted keys, with objects opened up and long values replaced by a hash."""
     for key, value in settings.items():
         value = getattr(value, "__dict__", value)
         if isinstance(value, Mapping) and len(value) <= MOST_SHOWN:
-            yield from _in_short(value, f"{prefix}{key}.")
+            yield from _short_settings(value, f"{prefix}{key}.")
         elif value is None or isinstance(value, bool | int):
             yield f"{prefix}{key}", value
         else:
@@ -91,5 +110,10 @@ def _in_short(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 
 @cache
 def versions() -> dict[str, str]:
-    own = {"policysearch": __version__, "policysearch code": product_digest()[:ID_LENGTH]}
-    return own | {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
+    """The versions that a result can depend on, for provenance.json."""
+    return {
+        "policysearch": __version__,
+        "policysearch code": product_digest()[:ID_LENGTH],
+        "python": platform.python_version(),
+        **{library: version(library) for library in LIBRARIES},
+    }

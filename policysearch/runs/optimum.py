@@ -13,17 +13,23 @@ from policysearch.planning.solver import Solution, best_possible
 
 
 def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Solution:
-    """The cache is keyed by the problem's fingerprint, so it is never stale."""
+    """The optimal values and actions. The cache, if any, is keyed by the problem's fingerprint, so is never stale."""
     if cache_dir is None:
         return _solve(problem)
     Path(cache_dir).mkdir(parents=True, exist_ok=True)
     path = Path(cache_dir) / f"optimum-{problem.fingerprint[:24]}.npz"
     with FileLock(path.with_suffix(".lock")):
         if stored := read_arrays(path):
-            return Solution(stored["values"], stored["pairs"], float(stored["error_bound"]), int(stored["iterations"]))
+            return Solution(
+                values=stored["values"],
+                pairs=stored["pairs"],
+                error_bound=float(stored["error_bound"]),
+                iterations=int(stored["iterations"]),
+            )
         solution = _solve(problem)
+        arrays = {name: value for name, value in vars(solution).items() if value is not None}
         with atomically(path) as partial:
-            np.savez(partial, **{key: x for key, x in vars(solution).items() if x is not None})
+            np.savez(partial, **arrays)
     return solution
 
 

@@ -3,51 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from policysearch.core.policy import Policy
-from policysearch.core.problem import FiniteProblem, KnownProblem
-from policysearch.core.spaces import action_labels
-from policysearch.errors import check_count
-from policysearch.numerics.compute import Array
+from policysearch.core.problem import KnownProblem, is_listable
 from policysearch.optimizers.gp_ei import Belief
-from policysearch.planning.alternatives import alternatives
-from policysearch.planning.evaluation import policy_pairs
-from policysearch.planning.solver import Solution
 from policysearch.runs.identity import Identity
-from policysearch.simulation.monte_carlo import Interval, Sample, standard_error
+from policysearch.runs.policy_tables import policy_table, with_states, yearly_table
+from policysearch.runs.scores import Score, best_rule, regret_percent
+from policysearch.runs.summary import FORMAT_VERSION, summarize
 
-FORMAT_VERSION = 2
-
-
-class Score(NamedTuple):
-    """A policy's value from the start distribution."""
-
-    value: float
-    value_se: float
-    basis: Literal["exact", "sampled", "estimated"]  # computed; from episodes; or in a model that is an estimate
-    interval: Interval | None = None  # at 95 %, where the value is not exact and one can be given
-    solution: Solution | None = None  # the value in each state
-    sample: Sample | None = None  # where episodes were run
-
-    @classmethod
-    def of(cls, sample: Sample) -> "Score":
-        return cls(sample.mean, sample.standard_error, "sampled", sample.interval, sample=sample)
-
-    def gain_on(self, other: "Score") -> dict[str, float | None]:
-        """Episodes that both met make the gain more precise than the values."""
-        error, interval = float(np.hypot(self.value_se, other.value_se)), None
-        if self.basis == other.basis == "sampled" and self.sample and other.sample and self.value == self.sample.mean:
-            error = standard_error(self.sample.returns - other.sample.returns)
-            interval = self.sample.gain_interval(other.sample)
-        elif self.interval and other.basis != "sampled":
-            interval = self.interval[0] - other.value, self.interval[1] - other.value
-        low, high = (0.0, 0.0) if self is other else interval or (None, None)
-        return {"gain": self.value - other.value, "gain_se": error, "gain_low": low, "gain_high": high}
+__all__ = ["FORMAT_VERSION", "CurvePoint", "Result", "Score", "Searched", "best_rule", "regret_percent", "with_states"]
 
 
 class Searched(NamedTuple):
@@ -68,6 +37,18 @@ class CurvePoint(NamedTuple):
 
 @dataclass(kw_only=True)
 class Result:
+    """A policy and its value, beside the problem's fixed rules and optimum. Every computing command returns one.
+
+    A command with more to report subclasses it, and overrides `remarks`, `write_files` or `figures`.
+
+    >>> problem = ps.from_arrays([[[0, 1], [1, 0]]], [1, 4], discount=0.5, start=[1, 0])
+    >>> result = ps.solve(problem)
+    >>> round(result.value, 3)
+    4.0
+    >>> result.policy_table()["value"].round(3).tolist()
+    [4.0, 6.0]
+    """
+
     command: str
     method: str  # the optimizer or solver, or how a policy was evaluated
     identity: Identity
@@ -103,26 +84,26 @@ class Result:
     def name(self) -> str:
         if self.searched:
             return f"{self.method} {self.searched.policy.name} seed {self.seed}"
-        return f"{self.command} {self.policy.name if self.command == 'evaluate' else self.method}"
+        if self.command == "evaluate":
+            return f"evaluate {self.policy.name}"
+        return f"{self.command} {self.method}"
 
     def describe(self) -> list[str]:
         """The policy in a few lines."""
         return self.policy.describe()
 
     def remarks(self) -> list[str]:
-        """What else the command has to say."""
-        problem, lines = self.policy.problem, []
-        if problem.estimated and self.command != "estimate":
-            lines.append("The model is an estimate. These values hold in it, and its optimum tends to be too high.")
-        if (
-            self.best is None
-            and isinstance(problem, KnownProblem)
-            and not problem.too_large()
-            and self.command != "estimate"
-        ):
-            lines.append("The optimum was not computed; exact=true does that.")
-        if endless := [name for name in problem.rules() if name not in self.rules and self.command != "estimate"]:
-            lines.append(f"The rewards have no finite sum under {' and '.join(endless)}, so that is left out.")
+        """Sentences that qualify the result, to print below it."""
+        problem = self.policy.problem
+        lines = []
+        if self.command != "estimate":  # which has remarks of its own on these
+            if problem.estimated:
+                lines.append("The model is an estimate. These values hold in it, and its optimum tends to be too high.")
+            if self.best is None and isinstance(problem, KnownProblem) and is_listable(problem):
+                lines.append("The optimum was not computed; exact=true does that.")
+            unscored = [name for name in problem.rules() if name not in self.rules]
+            if unscored:
+                lines.append(f"The rewards have no finite sum under {' and '.join(unscored)}, so that is left out.")
         if not self.identity.repeatable:
             lines.append("The same seed may give another result, as `repeatable` in result.json records.")
         return lines
@@ -136,124 +117,16 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""
-        problem, identity = self.policy.problem, self.identity
-        return {
-            "format_version": FORMAT_VERSION,
-            "name": self.name,
-            "command": self.command,
-            "problem": problem.name,
-            "problem_fingerprint": (identity.problem if not problem.estimated else None) or problem.fingerprint,
-            "run_id": identity.run_id,
-            "variant": identity.variant,
-            "estimated_model": problem.estimated,
-            "method": self.method,
-            "policy": self.policy.name,
-            "policy_id": identity.policy if self.command == "evaluate" else None,
-            "source": self.policy.source,
-            "seed": self.seed,
-            **self._figures(self.score),
-            "optimum": self.optimum,
-            "worst_state": self._worst(self.score)[1],
-            "simulator_steps": self.simulator_steps,
-            "seconds": self.seconds,
-            "objective": problem.objective.settings(),
-            **(self.score.sample.summary() if self.score.sample else {}),
-            **self._search_figures(),
-            **self.details,
-            "repeatable": identity.repeatable and self.details.get("repeatable", True),
-            "rules": {name: self._figures(rule) | self.score.gain_on(rule) for name, rule in self.rules.items()},
-            "settings": identity.settings,
-        }
-
-    def _figures(self, score: Score) -> dict[str, Any]:
-        low, high = score.interval or (None, None)
-        return {
-            "value": score.value,
-            "value_se": score.value_se,
-            "basis": score.basis,
-            "value_low": low,
-            "value_high": high,
-            "regret_percent": regret_percent(score.value, self.optimum),
-            "worst_loss": self._worst(score)[0],
-        }
-
-    def _worst(self, score: Score) -> tuple[float | None, str | None]:
-        """The largest V*(s) - V(s) and its state, where both values are computed and finite."""
-        problem = self.policy.problem
-        best = self.best and self.best.solution
-        own = score.solution
-        if (
-            not (best and own and isinstance(problem, FiniteProblem))
-            or not np.isfinite([own.error_bound, own.values.sum()]).all()
-        ):
-            return None, None
-        losses = best.values - own.values
-        if losses.max() <= best.error_bound + own.error_bound:
-            return 0.0, None
-        return float(losses.max()), problem.describe_state(int(losses.argmax()))
-
-    def _search_figures(self) -> dict[str, Any]:
-        """The searched policy's own, and its gain on the best fixed rule."""
-        if not self.searched:
-            return {}
-        policy, score = self.searched
-        figures = {f"searched_{key}": x for key, x in ({"policy": policy.name} | self._figures(score)).items()}
-        if self.rules:
-            name = best_rule(self.rules)
-            figures |= {"best_rule": name, **score.gain_on(self.rules[name])}
-        return figures | {"recommends_rule": policy is not self.policy}
+        return summarize(self)
 
     def policy_table(self, year: int = 1) -> pd.DataFrame | None:
-        """A row per state with its variables, action and value; None for a model that was only sampled.
-        A simulator's values are NaN.
+        """A row per state with its variables, action and value, or None for a model that was only sampled.
 
-        `solve` adds ties and the second-best action, and with a finite horizon has a table for each year.
+        A simulator's values are NaN. `solve` adds ties and the second-best action, and with a finite horizon has a
+        table for each year, counted from 1.
         """
-        problem, solution = self.policy.problem, self.score.solution
-        if (
-            not isinstance(problem, FiniteProblem)
-            or problem.too_large()
-            or (solution is None and isinstance(problem, KnownProblem))
-        ):
-            return None
-        if solution is None:
-            solution = Solution(np.full(problem.pairs.n_states, np.nan), policy_pairs(problem, self.policy), np.inf, 0)
-        check_count("year", year, 1, 1 if solution.yearly_pairs is None else len(solution.yearly_pairs))
-        return with_states(problem, self._advice(problem, solution, year))
+        return policy_table(self.policy, self.score.solution, year, with_alternatives=self.command == "solve")
 
     def yearly_table(self) -> pd.DataFrame | None:
-        """The policy tables of all years, where each has its own."""
-        problem, solution = self.policy.problem, self.score.solution
-        if solution is None or solution.yearly_pairs is None or not isinstance(problem, FiniteProblem):
-            return None
-        years = np.arange(1, len(solution.yearly_pairs) + 1)
-        advice = [self._advice(problem, solution, year) for year in years.tolist()]
-        columns = {name: np.concatenate([one[name] for one in advice]) for name in advice[0]}
-        table = with_states(problem, {"year": years.repeat(len(solution.values))} | columns)
-        return table[["year", *table.columns.drop("year")]]
-
-    def _advice(self, problem: FiniteProblem, solution: Solution, year: int) -> dict[str, Array]:
-        pairs, values, after = solution.pairs, solution.values, solution.values
-        if solution.yearly_pairs is not None and solution.yearly_values is not None:
-            pairs, (values, after) = solution.yearly_pairs[year - 1], solution.yearly_values[year - 1 : year + 1]
-        advice = {"action": action_labels(problem.actions, problem.pairs.actions[pairs]), "value": values}
-        if self.command == "solve" and isinstance(problem, KnownProblem):
-            return advice | alternatives(problem, pairs, after, solution.error_bound)
-        return advice
-
-
-def best_rule(rules: dict[str, Score]) -> str:
-    return max(rules, key=lambda name: rules[name].value)
-
-
-def with_states(problem: FiniteProblem, columns: dict[str, Array]) -> pd.DataFrame:
-    """These columns after the state variables. They have a row per state, or go through the states several times."""
-    rounds = len(next(iter(columns.values()))) // problem.pairs.n_states
-    states = {f"state_{n}" if n in columns else n: np.tile(x, rounds) for n, x in problem.state_columns().items()}
-    return pd.DataFrame(states | columns)
-
-
-def regret_percent(value: float, optimum: float | None) -> float | None:
-    if optimum is None or optimum == 0:
-        return 0.0 if value == optimum else None
-    return 100 * (optimum - value) / abs(optimum)
+        """The policy tables of all years, or None unless each year has its own."""
+        return yearly_table(self.policy, self.score.solution, with_alternatives=self.command == "solve")

@@ -8,11 +8,13 @@ from pathlib import Path
 from policysearch.formats.storage import read_json, write_json
 
 NOT_FINISHED = "It did not finish; repeat the sweep."
-DAMAGE = (OSError, ValueError, KeyError, TypeError)
+DAMAGE = (OSError, ValueError, KeyError, TypeError)  # what reading a damaged record can raise
 
 
 @dataclass
 class Outcome:
+    """What became of a job: its run folder, or its error."""
+
     overrides: list[str]
     folder: str | None = None
     error: str | None = None
@@ -20,8 +22,9 @@ class Outcome:
 
 
 def job_key(overrides: Iterable[str]) -> tuple[str, ...]:
-    """The same for a job in any sweep."""
-    return tuple(sorted(x for x in overrides if not x.lstrip("+").startswith(("hydra", "output_dir=", "threads="))))
+    """The overrides that can change a job's result, sorted, so that the job is known again in another sweep."""
+    irrelevant = ("hydra", "output_dir=", "threads=")
+    return tuple(sorted(override for override in overrides if not override.lstrip("+").startswith(irrelevant)))
 
 
 def record_plan(sweep: Path, command: str, jobs: list[list[str]]) -> None:
@@ -34,7 +37,7 @@ def record_outcome(sweep: Path, job: int, outcome: Outcome) -> None:
 
 
 def read_outcomes(sweep: Path) -> list[Outcome]:
-    """A job whose record is damaged counts as not finished."""
+    """Each job's outcome, in order. A job whose record is missing or damaged counts as not finished."""
     planned = enumerate(read_json(sweep / "plan.json")["jobs"])
     outcomes = {job: Outcome(overrides, error=NOT_FINISHED) for job, overrides in planned}
     for path in sweep.glob("[0-9]*.json"):
@@ -48,11 +51,13 @@ def unfinished_jobs(output_dir: Path) -> dict[tuple[str, ...], str]:
     latest: dict[tuple[str, ...], str | None] = {}
     for plan in sorted(output_dir.glob("sweeps/*/*/plan.json")):
         try:
-            command, outcomes = read_json(plan)["command"], read_outcomes(plan.parent)
+            command = read_json(plan)["command"]
+            outcomes = read_outcomes(plan.parent)
         except DAMAGE:
             latest[(str(plan),)] = "This record of a sweep is damaged; delete its folder."
             continue
         for outcome in outcomes:
-            if (key := (command, *job_key(outcome.overrides))) not in latest or outcome.error != NOT_FINISHED:
+            key = (command, *job_key(outcome.overrides))
+            if key not in latest or outcome.error != NOT_FINISHED:  # a job that never ran says nothing new
                 latest[key] = outcome.error
     return {key: error for key, error in latest.items() if error}

@@ -1,0 +1,197 @@
+"""From run folders to the tables of a comparison."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from policysearch.commands.compare.labels import Run, group_methods, label_policies, number_repeats
+from policysearch.commands.compare.report import Comparison
+from policysearch.commands.statistics import interquartile_mean, seed_interval
+from policysearch.errors import PolicySearchError
+from policysearch.runs.config import flatten
+from policysearch.runs.scores import regret_percent
+from policysearch.runs.stored import open_runs, read_config, read_curve, read_provenance
+from policysearch.runs.sweeps import job_key
+
+Missing = dict[tuple[str, ...], str]  # why a run is lacking, by the words that name its job or folder
+Row = dict[str, Any]
+
+RUN_ENTRIES = [
+    "seed",
+    "value",
+    "value_se",
+    "optimum",
+    "regret_percent",
+    "simulator_steps",
+    "seconds",
+    "k",
+    "gap",
+    "recommended_value",
+]
+TABLE_COLUMNS = [
+    "problem",
+    "method",
+    "kind",
+    "runs",
+    "value",
+    "basis",
+    "low",
+    "high",
+    "regret_percent",
+    "gap",
+    "simulator_steps",
+    "seconds",
+]
+TABLE_TYPES = {"runs": "Int64", "simulator_steps": "Int64", "regret_percent": float, "low": float, "high": float}
+REGRET_DECIMALS = 4  # beyond that is the solvers' error
+
+
+def read_runs(folders: Iterable[Path], unfinished: Missing) -> tuple[list[list[Run]], Missing]:
+    """Each problem's runs, the oldest problem first, and all that is missing.
+
+    Args:
+        folders: the run folders.
+        unfinished: the jobs that sweeps recorded as failed. One that has a run by now is not missing.
+    """
+    stored, damaged = open_runs(folders)
+    missing = unfinished | {(str(folder),): why for folder, why in damaged.items()}
+    problems: dict[str, dict[object, Run]] = {}
+    for folder, result in stored:
+        parts, damaged_parts = _read_parts(folder, result["command"])
+        missing |= damaged_parts
+        overrides = parts.get("provenance", {}).get("overrides", [])
+        missing.pop((result["command"], *job_key(overrides)), None)
+
+        run = _as_run(folder, result, config=parts.get("config", {}))
+        runs = problems.setdefault(run["problem_fingerprint"], {})
+        # The same run may have been made under two names of its problem, and counts once.
+        runs.setdefault((run["variant"], run["seed"], run["value"], run.get("source")), run)
+    return [list(runs.values()) for runs in problems.values()], missing
+
+
+def tabulate(problems: list[list[Run]], missing: Missing) -> Comparison:
+    """The comparison of these problems' runs, in the order of the problems' titles."""
+    label_policies([run for runs in problems for run in runs if run["command"] == "evaluate"])
+    titles = number_repeats([_shortest_title(runs) for runs in problems])
+    run_rows = []
+    table_rows = []
+    policies = {}
+    for title, runs in sorted(zip(titles, problems, strict=True), key=lambda pair: pair[0]):
+        methods = group_methods(runs)
+        table_rows += [{"problem": title, **row} for row in _problem_rows(methods)]
+        for method, seeds in methods.items():
+            policies[title, method] = seeds[0]["label"]
+            for run in seeds:
+                entries = [run.get(key) for key in RUN_ENTRIES]
+                run_rows.append([title, method, run["command"], *entries, run["folder"]])
+    return Comparison(
+        runs=pd.DataFrame(run_rows, columns=["problem", "method", "kind", *RUN_ENTRIES, "folder"]),
+        table=pd.DataFrame(table_rows, columns=TABLE_COLUMNS).astype(TABLE_TYPES),
+        missing=pd.DataFrame([(" ".join(job), why) for job, why in missing.items()], columns=["job", "why"]),
+        policies=policies,
+    )
+
+
+def _read_parts(folder: Path, command: str) -> tuple[dict[str, Any], Missing]:
+    """The parts of a run folder beside its result: those that can be read, and why the others cannot."""
+    readers: dict[str, Callable[[Path], Any]] = {"provenance": read_provenance, "config": read_config}
+    if command == "search":
+        readers["curve"] = read_curve
+    parts = {}
+    damaged: Missing = {}
+    for name, read in readers.items():
+        try:
+            parts[name] = read(folder)
+        except PolicySearchError as error:
+            damaged[str(folder), name] = str(error)
+    return parts, damaged
+
+
+def _as_run(folder: Path, result: dict[str, Any], config: dict[str, Any]) -> Run:
+    run = result | {"folder": str(folder), "recommended_value": result["value"]}
+    for key, value in result.items():
+        if key.startswith("searched_"):  # a search counts by its own policy, also where it recommends a rule
+            run[key.removeprefix("searched_")] = value
+    run["label"] = _label(run)
+    if "settings" not in run:  # format 1 has them only as the config
+        not_the_methods = ("seed", "output_dir", "threads", "problem")
+        run["settings"] = {key: value for key, value in flatten(config) if not key.startswith(not_the_methods)}
+    return run
+
+
+def _label(run: Run) -> str:
+    """The run's name without its seed, and with the saved policy that it was given, if any."""
+    name = run["name"].removesuffix(f" seed {run['seed']}")
+    source = run.get("source")
+    if not source:
+        return name
+    return source if run["command"] == "evaluate" else f"{name} from {source}"
+
+
+def _shortest_title(runs: list[Run]) -> str:
+    return min((run["title"] for run in runs), key=len)
+
+
+def _problem_rows(methods: dict[str, list[Run]]) -> list[Row]:
+    """A problem's rows: its optimum, and then its fixed rules and the methods, the best first."""
+    runs = [run for seeds in methods.values() for run in seeds]
+    optimum = next((run["optimum"] for run in runs if run["optimum"] is not None), None)
+    rows = _rule_rows(runs, optimum)
+    rows += [_method_row(method, seeds, optimum) for method, seeds in methods.items()]
+    rows.sort(key=lambda row: -row["value"])
+    if optimum is not None:
+        basis = "estimated" if any(run.get("estimated_model") for run in runs) else "exact"
+        score = {"value": optimum, "basis": basis}
+        rows.insert(0, {"method": "optimum", "kind": "optimum", **_pool([score], optimum)})
+    return rows
+
+
+def _rule_rows(runs: list[Run], optimum: float | None) -> list[Row]:
+    """Every run scores the fixed rules. Each rule's row has the surest of those scores."""
+    scores: dict[str, list[Row]] = {}
+    for run in runs:
+        for rule, score in run["rules"].items():
+            scores.setdefault(rule, []).append(score)
+    rows = []
+    for rule, own in scores.items():
+        surest = min(own, key=lambda score: (score["basis"] == "sampled", score["value_se"]))
+        rows.append({"method": rule, "kind": "rule", **_pool([surest], optimum)})
+    return rows
+
+
+def _method_row(method: str, seeds: list[Run], optimum: float | None) -> Row:
+    def median(key: str) -> float:
+        return np.median([run.get(key, np.nan) for run in seeds])
+
+    return {
+        "method": method,
+        "kind": seeds[0]["command"],
+        "runs": len(seeds),
+        **_pool(seeds, optimum),
+        "gap": median("gap"),
+        "simulator_steps": int(median("simulator_steps")) or None,
+        "seconds": median("seconds"),
+    }
+
+
+def _pool(scores: list[Row], optimum: float | None) -> Row:
+    """The interquartile mean of some scores, with its interval and regret. A single score keeps its own interval."""
+    values = np.array([score["value"] for score in scores])
+    value = float(interquartile_mean(values))
+    if len(scores) > 1:
+        low, high = seed_interval(values) or (None, None)
+    else:
+        low, high = scores[0].get("value_low"), scores[0].get("value_high")
+    if high is not None and optimum is not None:
+        high = min(high, max(optimum, value))
+    regret = regret_percent(value, optimum)
+    return {
+        "value": value,
+        "basis": scores[0]["basis"],
+        "low": low,
+        "high": high,
+        "regret_percent": None if regret is None else round(regret, REGRET_DECIMALS),
+    }

@@ -1,0 +1,99 @@
+"""A result as the entries of result.json, which docs/runs.md explains."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from policysearch.core.problem import FiniteProblem
+from policysearch.runs.scores import Score, best_rule, regret_percent
+
+if TYPE_CHECKING:
+    from policysearch.runs.results import Result
+
+FORMAT_VERSION = 2
+
+
+class WorstLoss(NamedTuple):
+    """The largest V*(s) - V(s), and the state s in words."""
+
+    loss: float | None = None
+    state: str | None = None
+
+
+def summarize(result: "Result") -> dict[str, Any]:
+    problem = result.policy.problem
+    identity = result.identity
+    sample = result.score.sample
+    fingerprint = identity.problem if identity.problem and not problem.estimated else problem.fingerprint
+    rules = {name: _score_entries(result, rule) | result.score.gain_on(rule) for name, rule in result.rules.items()}
+    return {
+        "format_version": FORMAT_VERSION,
+        "name": result.name,
+        "command": result.command,
+        "problem": problem.name,
+        "problem_fingerprint": fingerprint,
+        "run_id": identity.run_id,
+        "variant": identity.variant,
+        "estimated_model": problem.estimated,
+        "method": result.method,
+        "policy": result.policy.name,
+        "policy_id": identity.policy if result.command == "evaluate" else None,
+        "source": result.policy.source,
+        "seed": result.seed,
+        **_score_entries(result, result.score),
+        "optimum": result.optimum,
+        "worst_state": _worst_loss(result, result.score).state,
+        "simulator_steps": result.simulator_steps,
+        "seconds": result.seconds,
+        "objective": problem.objective.settings(),
+        **(sample.summary() if sample else {}),
+        **_search_entries(result),
+        **result.details,
+        "repeatable": identity.repeatable and result.details.get("repeatable", True),
+        "rules": rules,
+        "settings": identity.settings,
+    }
+
+
+def _score_entries(result: "Result", score: Score) -> dict[str, Any]:
+    low, high = score.interval or (None, None)
+    return {
+        "value": score.value,
+        "value_se": score.value_se,
+        "basis": score.basis,
+        "value_low": low,
+        "value_high": high,
+        "regret_percent": regret_percent(score.value, result.optimum),
+        "worst_loss": _worst_loss(result, score).loss,
+    }
+
+
+def _worst_loss(result: "Result", score: Score) -> WorstLoss:
+    """It is unknown unless the score's values and the optimal ones are both computed and finite."""
+    problem = result.policy.problem
+    optimal = result.best.solution if result.best else None
+    own = score.solution
+    if optimal is None or own is None or not isinstance(problem, FiniteProblem):
+        return WorstLoss()
+    if not np.isfinite([own.error_bound, own.values.sum()]).all():
+        return WorstLoss()
+    losses = optimal.values - own.values
+    if losses.max() <= optimal.error_bound + own.error_bound:
+        return WorstLoss(loss=0.0)
+    return WorstLoss(loss=float(losses.max()), state=problem.describe_state(int(losses.argmax())))
+
+
+def _search_entries(result: "Result") -> dict[str, Any]:
+    """The score of the policy that a search found, and its gain on the best fixed rule."""
+    if not result.searched:
+        return {}
+    policy, score = result.searched
+    entries: dict[str, Any] = {"searched_policy": policy.name}
+    for key, value in _score_entries(result, score).items():
+        entries[f"searched_{key}"] = value
+    if result.rules:
+        name = best_rule(result.rules)
+        entries["best_rule"] = name
+        entries |= score.gain_on(result.rules[name])
+    entries["recommends_rule"] = policy is not result.policy
+    return entries
