@@ -13,18 +13,33 @@ from pathlib import Path
 from policysearch.errors import PolicySearchError, warn
 from policysearch.runs.stored import open_runs, run_folders
 
-HOST, USUAL_PORT = "127.0.0.1", 5000
+HOST = "127.0.0.1"
+USUAL_PORT = 5000
 START_SECONDS = 180
 
 
 def sync(output_dir: str | Path = "outputs") -> int:
-    """Bring MLflow in line with the run folders, and return how many it lacked. A deleted store is so rebuilt."""
-    if not (folders := run_folders(place := Path(output_dir).expanduser().absolute())):
-        raise PolicySearchError(f"There are no runs in {place}; run `policysearch search` first, or name their folder.")
+    """Bring MLflow in line with the run folders, and return how many runs it lacked. This rebuilds a deleted store.
+
+    >>> problem = ps.from_arrays([[[0, 1], [1, 0]]], [1, 4], discount=0.5)
+    >>> _ = ps.save_run(ps.solve(problem), "outputs")
+    >>> ps.sync("outputs")
+    1
+    >>> ps.sync("outputs")
+    0
+    """
+    output_dir = Path(output_dir).expanduser().absolute()
+    folders = run_folders(output_dir)
+    if not folders:
+        raise PolicySearchError(
+            f"There are no runs in {output_dir}; run `policysearch search` first, or name their folder."
+        )
     from policysearch.runs.tracking import Tracker, TrackingError
 
-    tracker, (runs, damaged), added = Tracker(place), open_runs(folders), 0
-    for run in tracker.lacking(runs):
+    tracker = Tracker(output_dir)
+    runs, damaged = open_runs(folders)
+    added = 0
+    for run in tracker.unpublished(runs):
         try:
             tracker.publish(run.folder)
             added += 1
@@ -40,34 +55,41 @@ def sync(output_dir: str | Path = "outputs") -> int:
 
 @contextmanager
 def serve_ui(output_dir: Path, port: int | None = None) -> Iterator[tuple[dict[str, str], "subprocess.Popen[bytes]"]]:
-    """Start the server, and give the link to each problem's table once it answers."""
+    """Run MLflow's server. Once it answers, yield the link to each problem's table, and its process."""
     if os.environ.get("MLFLOW_TRACKING_URI"):
         raise PolicySearchError("Runs go to the server in MLFLOW_TRACKING_URI; open that in a browser, or unset it.")
     port = _free_port(port)
     sync(output_dir)
     from policysearch.runs.tracking import Tracker
 
-    tracker, log = Tracker(output_dir), output_dir / "cache" / "ui.log"
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracker.uri, "--no-serve-artifacts"]
-    command += ["--default-artifact-root", tracker.artifacts]
-    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # its workers take 3 GB
-    with log.open("wb") as output:
-        server = subprocess.Popen(command, env=environment, cwd=log.parent, stdout=output, stderr=output)
+    tracker = Tracker(output_dir)
+    log = output_dir / "cache" / "ui.log"
+    server = _start_server(store=tracker.uri, artifacts=tracker.artifacts, port=port, log=log)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not _answers(port):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise PolicySearchError(f"MLflow's server did not start; its reason is in {log}.")
             time.sleep(0.2)
-        yield {name: f"http://{HOST}:{port}{path}" for name, path in tracker.tables().items()}, server
+        links = {name: f"http://{HOST}:{port}{path}" for name, path in tracker.table_paths().items()}
+        yield links, server
     finally:
         server.terminate()
         server.wait()
 
 
+def _start_server(*, store: str, artifacts: str, port: int, log: Path) -> "subprocess.Popen[bytes]":
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store, "--no-serve-artifacts"]
+    command += ["--default-artifact-root", artifacts]
+    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # its workers take 3 GB
+    with log.open("wb") as output:
+        return subprocess.Popen(command, env=environment, cwd=log.parent, stdout=output, stderr=output)
+
+
 def _free_port(wanted: int | None) -> int:
-    for port in (USUAL_PORT, 0) if wanted is None else (wanted,):
+    candidates = [USUAL_PORT, 0] if wanted is None else [wanted]  # 0 lets the system choose
+    for port in candidates:
         try:
             with socket.create_server((HOST, port)) as probe:
                 return probe.getsockname()[1]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import policysearch as ps
-from tests.runs import SMALL, mlflow_runs, results, shown_once
+from tests.runs import SMALL, active_runs, mlflow_runs, results, shown_once
 
 MODEL = "from,action,to,probability,reward\na,stay,a,1,{}\n"
 FILE = "problem=file", "problem.transitions=model.csv", "problem.discount=0.5"
@@ -114,3 +114,19 @@ def test_a_run_folder_of_format_1_opens(cli):
     assert ps.advise(folder, "survey.csv").plan["site"].tolist()[0] == "Mouth"
     assert ps.sync() == 1
     assert shown_once()
+
+
+def test_a_moved_store_keeps_its_ids_and_what_the_user_added(cli):
+    Path("model.csv").write_text(MODEL.format(1))
+    cli("solve", "-m", *FILE, "seed=0,1")
+    client, _ = mlflow_runs()
+    noted, deleted = (run.info.run_id for run in active_runs())
+    client.set_tag(noted, "mlflow.note.content", f"Better than {deleted}")
+    client.delete_run(deleted)
+    Path("outputs").rename("moved")
+    assert ps.sync("moved") == 0
+    (run,) = active_runs("moved")
+    assert run.info.run_id == noted
+    assert run.data.tags["mlflow.note.content"] == f"Better than {deleted}"
+    assert run.info.artifact_uri.startswith(Path("moved").absolute().as_uri())
+    assert mlflow_runs("moved")[0].get_run(deleted).info.lifecycle_stage == "deleted"
