@@ -38,10 +38,16 @@ Start with `policysearch search`. `policysearch COMMAND --help` lists a command'
 
 
 def main(arguments: list[str] | None = None) -> int:
-    forgive_encoding()
-    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if command in ("-h", "--help", "help", "--version"):
-        print(f"policysearch {__version__}\n" if command == "--version" else USAGE, end="")
+    """Run a command, by default that in `sys.argv`, and return the exit status."""
+    escape_unencodable_output()
+    if arguments is None:
+        arguments = sys.argv[1:]
+    command, *rest = arguments or ["--help"]
+    if command == "--version":
+        print(f"policysearch {__version__}")
+        return 0
+    if command in ("-h", "--help", "help"):
+        print(USAGE, end="")
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -49,7 +55,8 @@ def main(arguments: list[str] | None = None) -> int:
         module = "hydra_app" if command in HYDRA_COMMANDS else "folders"
         import_module(f"policysearch.cli.{module}").run(command, rest)
     except Exception as error:
-        print(f"error: {explain(error)}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        notes = getattr(error, "__notes__", ())
+        print(f"error: {explain(error)}", *notes, sep="\n", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
@@ -57,14 +64,15 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def forgive_encoding() -> None:
-    """A character that the output cannot take, as ā in a Windows log, is written as its code."""
+def escape_unencodable_output() -> None:
+    """Write a character that the output cannot take, such as ā in a Windows log, as its code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
 
 def explain(error: BaseException) -> str:
+    """An exception as one line for the user. POLICYSEARCH_TRACEBACK also prints its traceback."""
     if os.environ.get("POLICYSEARCH_TRACEBACK"):
         traceback.print_exception(error)
     if isinstance(error, MemoryError):
