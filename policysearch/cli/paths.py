@@ -15,6 +15,7 @@ PATH_SETTINGS = (
     "problem.rewards",
     "problem.network",
     "problem.sites",
+    "problem.links",
 )
 # null, a quoted string, a mapping, one of Hydra's functions, or an interpolation
 HYDRA_SYNTAX = re.compile(r"^(null$|['\"{]|(choice|glob|range|interval|sort|shuffle|tag|int|float|str|bool)\()|\$\{")

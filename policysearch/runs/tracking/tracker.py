@@ -22,7 +22,7 @@ from mlflow.exceptions import MlflowException
 from policysearch.errors import PolicySearchError
 from policysearch.runs.stored import StoredRun, open_run
 from policysearch.runs.tracking.entries import finished_at, optimum_metrics, run_metrics, run_params
-from policysearch.runs.tracking.local_store import STORE, artifacts_uri, prepare_store, store_uri
+from policysearch.runs.tracking.local_store import STORE, artifacts_uri, ensure_store, relocate_artifacts, store_uri
 from policysearch.runs.tracking.server import describe_fault, move_credentials_to_environment
 
 LARGEST_ARTIFACT = 50_000_000  # bytes; a larger file is in the run folder alone
@@ -74,8 +74,16 @@ class Tracker:
             if self._over_http:
                 self.uri = move_credentials_to_environment(self.uri)
             elif not self.server:
-                prepare_store(self.output_dir)
+                ensure_store(self.output_dir)
             self.client = MlflowClient(tracking_uri=self.uri, registry_uri=self.uri)
+            if not self.server:
+                self._follow_move()
+
+    def _follow_move(self) -> None:
+        experiments = self._experiments(view=ViewType.ALL)
+        moved = [one.experiment_id for one in experiments if one.artifact_location != self.artifacts]
+        if moved:
+            relocate_artifacts(self.output_dir, moved)
 
     def publish(self, folder: Path) -> None:
         """Show a finished run, and its problem's optimum. A missing config or curve costs only a warning."""
@@ -157,10 +165,10 @@ class Tracker:
             cause = str(error).strip().partition("\n")[0]
             raise TrackingError(f"{self.output_dir / STORE} failed ({cause}); if it is damaged, delete it.") from error
 
-    def _experiments(self, fingerprint: str = "%") -> list[Experiment]:
+    def _experiments(self, fingerprint: str = "%", view: int = ViewType.ACTIVE_ONLY) -> list[Experiment]:
         """The experiments of one problem, or by default of all."""
         condition = f"tags.problem_fingerprint LIKE '{_plain(fingerprint)}'"
-        return self.client.search_experiments(max_results=50_000, filter_string=condition)
+        return self.client.search_experiments(view, max_results=50_000, filter_string=condition)
 
     def _find_or_create_experiment(self, fingerprint: str, title: str) -> str:
         """The id of a problem's experiment. A title that another problem has taken gets a number."""
