@@ -13,6 +13,27 @@ from policysearch.problems.tabular.model import TabularProblem
 
 @dataclass(kw_only=True)
 class Fire(Case):
+    """When to burn a habitat that is at its best some years after a fire.
+
+    The state is an abundance class n, of which 0 is extinction, and the years F since the last fire. Each year:
+
+    1. n stays as it is with probability s. It rises by one with probability (1 - s) q(F), up to `max_abundance`, and
+       otherwise falls by one.
+    2. A burn costs one more class, and sets F to 0. Waiting adds one to F, up to the last entry of q.
+
+    Attributes:
+        habitat_quality: q(F), from 0 to 1, for F = 0, 1, ...
+        stay_chance: s.
+        yearly_reward: paid for each year that starts with n > 0.
+        terminal_reward: paid if n > 0 at the horizon.
+
+    >>> problem = ps.Fire().build()
+    >>> problem.actions.options
+    ('wait', 'burn')
+    >>> round(ps.solve(problem).value, 2)
+    20.82
+    """
+
     rule_words: ClassVar = {"never_burn": "never burn"}
 
     name: str = "fire"
@@ -30,7 +51,8 @@ class Fire(Case):
         self.check(0, 1, "stay_chance")
         self.check(-1e15, 1e15, "yearly_reward", "terminal_reward")
         self.max_abundance = check_count("problem.max_abundance", self.max_abundance, 1, 1000)
-        ages = len(check_numbers("problem.habitat_quality", self.habitat_quality, None, 0, 1))
+        qualities = check_numbers("problem.habitat_quality", self.habitat_quality, None, 0, 1)
+        ages = len(qualities)
         abundance = check_count("problem.start_abundance", self.start_abundance, 0, self.max_abundance)
         age = check_count("problem.start_years_since_fire", self.start_years_since_fire, 0, ages - 1)
         return from_function(
@@ -46,10 +68,20 @@ class Fire(Case):
         )
 
     def _outcomes(self, state: tuple[int, int], action: str) -> Iterator[tuple[float, tuple[int, int], float]]:
-        (abundance, age), burnt, moves = state, action == "burn", 1 - self.stay_chance
-        quality, older = self.habitat_quality[age], 0 if burnt else min(age + 1, len(self.habitat_quality) - 1)
+        """Each outcome's probability, next state and reward."""
+        abundance, age = state
+        burnt = action == "burn"
+        oldest = len(self.habitat_quality) - 1
+        next_age = 0 if burnt else min(age + 1, oldest)
         if abundance == 0:
-            yield 1, (0, older), 0
+            yield 1, (0, next_age), 0
             return
-        for change, chance in ((0, self.stay_chance), (1, moves * quality), (-1, moves * (1 - quality))):
-            yield chance, (max(min(abundance + change, self.max_abundance) - burnt, 0), older), self.yearly_reward
+
+        quality = self.habitat_quality[age]
+        move_chance = 1 - self.stay_chance
+        chance_of_change = {0: self.stay_chance, 1: move_chance * quality, -1: move_chance * (1 - quality)}
+        for change, chance in chance_of_change.items():
+            next_abundance = min(abundance + change, self.max_abundance)
+            if burnt:
+                next_abundance -= 1
+            yield chance, (max(next_abundance, 0), next_age), self.yearly_reward

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,62 @@ from policysearch.problems.tabular.model import TabularProblem
 ACTIONS = ("introduce", "anti-poaching", "cull", "half and half")
 INTRODUCE, PROTECT = 0, 1
 CULLED = (0, 0, 1, 0.5)  # each action's share of the excess otters, which is also its level of poaching
-LEAST_DENSITY, RARE_DENSITY, RARE_POACHING = 0.001, 0.01, 0.01
+LEAST_DENSITY = 0.001  # at the start of a year
+RARE_DENSITY = 0.01  # below it, poachers take only `RARE_POACHING`
+RARE_POACHING = 0.01
 MAX_DRAWS = 10**9
+
+
+class Bins(NamedTuple):
+    """How the two populations are cut into states.
+
+    A state's index is otter bin x `n_densities` + density bin. Otter bin 0 is no otters, and bin i is from
+    (i - 1) x `otter_width`, exclusive, to i x `otter_width`.
+    """
+
+    n_otters: int
+    otter_width: float
+    n_densities: int
+    density_edges: Array  # (n_densities + 1,)
 
 
 @dataclass(kw_only=True)
 class SeaOtter(Case):
-    """A state is a bin of otters and one of abalone density. Its transitions are sampled, by `model_seed`."""
+    """Managing two threatened species, of which one eats the other.
+
+    The state is the abalone density z, per m², and the number of otters N, each in bins. A year runs in this order:
+
+    1. An introduction sets N to `introduced`. It is allowed only where there are no otters.
+    2. Abalone grow to z r k / (k + (r - 1) z). The rate r is that of one habitat, drawn by area, and k is the
+       habitats' mean capacity.
+    3. Otters grow to N exp(g (1 - N / K)). An oil spill may then kill a share of them. A cull removes all of their
+       excess over `cull_above` x K, and "half and half" removes half of it.
+    4. Each otter eats f(z) abalone a day.
+    5. Poachers take a share of the abalone: a low one without a cull, a high one with a full cull.
+
+    The reward is the lesser of the two species' scores, over the highest otter score. The transitions are the shares
+    of simulated years that start evenly spread within each state's bins.
+
+    Attributes:
+        start: a state's index (see `Bins`), or "uniform".
+        predation: whether f is `hyperbolic`, a z / (b + z), or `sigmoid`, a z² / (b + z²). Each holds its (a, b).
+        habitat_areas: in km².
+        density_bin: the width of a bin of z.
+        otter_capacity, otter_growth: K and g.
+        spill_deaths: the range of the share that a spill kills.
+        spill_survivors: if a spill leaves fewer otters, it leaves none.
+        low_poaching, high_poaching: two shares each, which are equally likely.
+        otter_scores: one for each bin of otters, which sets the number of bins.
+        abalone_score: per unit of density.
+        draws: the years simulated for each state and action.
+        model_seed: their seed, so that the model is the same whatever a run's seed.
+
+    >>> problem = ps.SeaOtter(density_bin=0.5, draws=20).build()
+    >>> [variable.name for variable in problem.variables]
+    ['abalone_density', 'otters']
+    >>> problem.mdp.n_states  # 4 bins of abalone by 21 of otters
+    84
+    """
 
     rule_words: ClassVar = {
         "introduce_then_protect": "introduce where there are no otters, and otherwise anti-poaching"
@@ -57,13 +106,13 @@ class SeaOtter(Case):
     def _check(self) -> None:
         check_choice("predation response", self.predation, ("hyperbolic", "sigmoid"))
         habitats = len(check_numbers("problem.habitat_areas", self.habitat_areas, None, 1e-9))
-        for key, count, low, high in [
-            *[(key, habitats, 1e-9, 1e6) for key in ("habitat_capacities", "habitat_growth")],
-            *[(key, 2, 0, 1e9) for key in ("hyperbolic", "sigmoid")],
-            *[(key, 2, 0, 1) for key in ("spill_deaths", "low_poaching", "high_poaching")],
-            ("otter_scores", None, 0, 1e9),
-        ]:
-            check_numbers(f"problem.{key}", getattr(self, key), count, low, high)
+        for key in ("habitat_capacities", "habitat_growth"):
+            check_numbers(f"problem.{key}", getattr(self, key), habitats, 1e-9, 1e6)
+        for key in ("hyperbolic", "sigmoid"):
+            check_numbers(f"problem.{key}", getattr(self, key), 2, 0, 1e9)
+        for key in ("spill_deaths", "low_poaching", "high_poaching"):
+            check_numbers(f"problem.{key}", getattr(self, key), 2, 0, 1)
+        check_numbers("problem.otter_scores", self.otter_scores, None, 0, 1e9)
         self.check(0, 1, "cull_above", "spill_chance")
         self.check(0, 10, "otter_growth")
         self.check(0, 1e9, "introduced", "spill_survivors", "abalone_score")
@@ -79,67 +128,109 @@ class SeaOtter(Case):
     def _tabulate(self) -> TabularProblem:
         self._check()
         capacity = float(np.average(self.habitat_capacities, weights=self.habitat_areas))
-        densities, herds = math.ceil(capacity / self.density_bin), len(self.otter_scores)
-        if densities * herds * len(ACTIONS) * self.draws > MAX_DRAWS:
-            raise PolicySearchError(
-                f"The model needs over {MAX_DRAWS:,} draws; lower problem.draws, or widen the bins."
-            )
-        otter_bins, density_bins = np.divmod(np.arange(herds * densities), densities)
-        edges, width = (
-            np.minimum(np.arange(densities + 1) * self.density_bin, capacity),
-            self.otter_capacity / (herds - 1),
-        )
-        cullable = otter_bins >= self.cull_above * (herds - 1) - 1e-9
-        allowed = np.column_stack([otter_bins == 0, otter_bins >= 0, cullable, cullable])
+        bins = self._bins(capacity)
+        otter_bins, density_bins = np.divmod(np.arange(bins.n_otters * bins.n_densities), bins.n_densities)
 
-        source, entries = Draws.for_episodes(self.model_seed, Stream.MODEL, range(self.draws)), []
-        for pair, (state, action) in enumerate(np.argwhere(allowed).tolist()):
-            across, up, *luck = source.at(pair).uniform(6)
-            low, high = edges[density_bins[state] : density_bins[state] + 2]
-            density = np.maximum(low + across * (high - low), LEAST_DENSITY)
-            otters = np.maximum(otter_bins[state] - up, 0) * width
-            density, otters = self._year(density, otters, action, capacity, luck)
-            after = np.minimum(np.ceil(otters / width), herds - 1) * densities
-            after += np.minimum(density // self.density_bin, densities - 1)
-            counts = np.bincount(after.astype(int))
-            reached = np.flatnonzero(counts)
-            entries.append(np.broadcast_arrays(state, action, reached, counts[reached] / self.draws))
+        no_otters = otter_bins == 0
+        everywhere = np.ones(len(otter_bins), bool)
+        cullable = otter_bins >= self.cull_above * (bins.n_otters - 1) - 1e-9
+        allowed = np.column_stack([no_otters, everywhere, cullable, cullable])  # (states, `ACTIONS`)
 
-        states, actions, successors, chances = map(np.concatenate, zip(*entries, strict=True))
         abalone_scores = self.abalone_score * self.density_bin * (density_bins + 0.5)
+        otter_scores = np.take(self.otter_scores, otter_bins)
+        rewards = np.minimum(abalone_scores, otter_scores) / max(self.otter_scores)
+
+        middle_densities = (bins.density_edges[1:] + bins.density_edges[:-1]) / 2
+        middle_otters = np.maximum(otter_bins - 0.5, 0) * bins.otter_width
         return from_arrays(
-            Entries(states, actions, successors, chances, *allowed.shape),
-            np.minimum(abalone_scores, np.take(self.otter_scores, otter_bins)) / max(self.otter_scores),
-            states={
-                "abalone_density": ((edges[1:] + edges[:-1]) / 2).round(6)[density_bins],
-                "otters": (np.maximum(otter_bins - 0.5, 0) * width).round(6),
-            },
+            self._sample_transitions(bins, allowed, capacity),
+            rewards,
+            states={"abalone_density": middle_densities.round(6)[density_bins], "otters": middle_otters.round(6)},
             actions=ACTIONS,
             start=self.start,
-            rules={"introduce_then_protect": np.where(otter_bins == 0, INTRODUCE, PROTECT)},
+            rules={"introduce_then_protect": np.where(no_otters, INTRODUCE, PROTECT)},
             **self.common,
         )
 
-    def _year(
-        self, density: Array, otters: Array, action: int, capacity: float, luck: list[Array]
-    ) -> tuple[Array, Array]:
-        habitat, spill, severity, poachers = luck
-        areas = np.cumsum(self.habitat_areas)
-        growth = np.take(self.habitat_growth, np.searchsorted(areas, habitat * areas[-1]))
-        density = density * growth * capacity / (capacity + (growth - 1) * density)
-
-        otters = np.full_like(otters, self.introduced) if action == INTRODUCE else otters
-        otters = otters * np.exp(self.otter_growth * (1 - otters / self.otter_capacity))
-        survivors = otters * (1 - np.interp(severity, (0, 1), self.spill_deaths))
-        otters = np.where(spill < self.spill_chance, survivors * (survivors >= self.spill_survivors), otters)
-        otters = np.round(otters - CULLED[action] * np.maximum(otters - self.cull_above * self.otter_capacity, 0))
-
-        (most, half), prey = (
-            (self.hyperbolic, density) if self.predation == "hyperbolic" else (self.sigmoid, density**2)
+    def _bins(self, capacity: float) -> Bins:
+        n_densities = math.ceil(capacity / self.density_bin)
+        n_otters = len(self.otter_scores)
+        if n_densities * n_otters * len(ACTIONS) * self.draws > MAX_DRAWS:
+            raise PolicySearchError(
+                f"The model needs over {MAX_DRAWS:,} draws; lower problem.draws, or widen the bins."
+            )
+        return Bins(
+            n_otters=n_otters,
+            otter_width=self.otter_capacity / (n_otters - 1),
+            n_densities=n_densities,
+            density_edges=np.minimum(np.arange(n_densities + 1) * self.density_bin, capacity),
         )
-        density = np.maximum(density - 365 * otters * most * prey / (half + prey) / (areas[-1] * 1e6), 0)
 
-        usual, level = np.mean(self.low_poaching), CULLED[action]
-        rates = usual + level * (np.array(self.high_poaching) - usual) if level else np.array(self.low_poaching)
-        poached = np.where(density < RARE_DENSITY, RARE_POACHING, np.where(poachers < 0.5, *rates))
-        return density * (1 - poached), otters
+    def _sample_transitions(self, bins: Bins, allowed: Array, capacity: float) -> Entries:
+        """For each allowed state and action, the share of simulated years that end in each state."""
+        draws = Draws.for_episodes(self.model_seed, Stream.MODEL, range(self.draws))
+        rows = []
+        for pair, (state, action) in enumerate(np.argwhere(allowed).tolist()):
+            density_draw, otter_draw, habitat_draw, spill_draw, deaths_draw, poaching_draw = draws.at(pair).uniform(6)
+            otter_bin, density_bin = divmod(state, bins.n_densities)
+            low, high = bins.density_edges[density_bin : density_bin + 2]
+            density = np.maximum(low + density_draw * (high - low), LEAST_DENSITY)
+            otters = np.maximum(otter_bin - otter_draw, 0) * bins.otter_width
+
+            density = self._grow_abalone(density, capacity, habitat_draw)
+            otters = self._next_otters(otters, action, spill_draw, deaths_draw)
+            density = self._after_predation(density, otters)
+            density = self._after_poaching(density, action, poaching_draw)
+
+            next_otter_bins = np.minimum(np.ceil(otters / bins.otter_width), bins.n_otters - 1)
+            next_density_bins = np.minimum(density // self.density_bin, bins.n_densities - 1)
+            next_states = next_otter_bins * bins.n_densities + next_density_bins
+            counts = np.bincount(next_states.astype(int))
+            reached = np.flatnonzero(counts)
+            rows.append(np.broadcast_arrays(state, action, reached, counts[reached] / self.draws))
+
+        states, actions, successors, chances = map(np.concatenate, zip(*rows, strict=True))
+        return Entries(states, actions, successors, chances, *allowed.shape)
+
+    # The parts of a year. Each array has an entry for each simulated year, and a draw is uniform on (0, 1).
+
+    def _grow_abalone(self, density: Array, capacity: float, habitat_draw: Array) -> Array:
+        cumulative_areas = np.cumsum(self.habitat_areas)
+        habitat = np.searchsorted(cumulative_areas, habitat_draw * cumulative_areas[-1])
+        growth = np.take(self.habitat_growth, habitat)
+        return density * growth * capacity / (capacity + (growth - 1) * density)
+
+    def _next_otters(self, otters: Array, action: int, spill_draw: Array, deaths_draw: Array) -> Array:
+        if action == INTRODUCE:
+            otters = np.full_like(otters, self.introduced)
+        otters = otters * np.exp(self.otter_growth * (1 - otters / self.otter_capacity))
+
+        killed_share = np.interp(deaths_draw, (0, 1), self.spill_deaths)
+        survivors = otters * (1 - killed_share)
+        survivors[survivors < self.spill_survivors] = 0
+        otters = np.where(spill_draw < self.spill_chance, survivors, otters)
+
+        excess = np.maximum(otters - self.cull_above * self.otter_capacity, 0)
+        return np.round(otters - CULLED[action] * excess)
+
+    def _after_predation(self, density: Array, otters: Array) -> Array:
+        if self.predation == "hyperbolic":
+            most_eaten, half_saturation = self.hyperbolic
+            prey = density
+        else:
+            most_eaten, half_saturation = self.sigmoid
+            prey = density**2
+        eaten = 365 * otters * most_eaten * prey / (half_saturation + prey)
+        square_metres = np.cumsum(self.habitat_areas)[-1] * 1e6
+        return np.maximum(density - eaten / square_metres, 0)
+
+    def _after_poaching(self, density: Array, action: int, poaching_draw: Array) -> Array:
+        level = CULLED[action]
+        if level:
+            usual = np.mean(self.low_poaching)
+            shares = usual + level * (np.array(self.high_poaching) - usual)
+        else:
+            shares = np.array(self.low_poaching)
+        poached = np.where(poaching_draw < 0.5, shares[0], shares[1])
+        poached = np.where(density < RARE_DENSITY, RARE_POACHING, poached)
+        return density * (1 - poached)

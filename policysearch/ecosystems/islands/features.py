@@ -15,10 +15,19 @@ WEIGHTS = {  # a search starts from treating infested islands in no particular o
 
 
 def island_features(network: Network, population: Array) -> SiteFeatures:
-    """The `FEATURES`, each from 0 to 1. docs/policies.md says what they mean."""
+    """The `FEATURES`, each from 0 to 1.
+
+    - base: 1.
+    - threat, population, ease: the chance that the island infests the mainland, its people, and the chance that a
+      strong treatment clears it, each as a share of the largest among the islands.
+    - exposure: how fast it is reinfested, against how fast it can be cleared.
+    - spread: the threat that it passes on through islands that are still clear.
+    - infested_share: the share of all islands that are infested.
+    """
     count = len(population)
     cleared = 1 - network.stay[-1]  # the chance that a strong treatment works
-    fixed = np.array([x / (x.max() or 1) for x in (np.ones(count), network.to_mainland, population, cleared)])
+    unscaled = (np.ones(count), network.to_mainland, population, cleared)
+    fixed = np.array([values / (values.max() or 1) for values in unscaled])  # the features that no state changes
     between = network.between.astype(np.float32)
     from_source = network.from_source[:, None].astype(np.float32)
     clearing = np.maximum(cleared, 1e-6)[:, None].astype(np.float32)

@@ -2,6 +2,9 @@
 
 A batch of states is an int32 array (3 x islands + 2, episodes): whether each island is infested, each one's
 running treatment, the steps that those have left, the season, and whether the mainland is infested.
+A plan is an int32 array (islands, episodes) of the treatment to start on each island.
+
+The inner loops run over episodes, and choose between values instead of branching, so that they vectorise.
 """
 
 from typing import NamedTuple
@@ -10,39 +13,44 @@ import numpy as np
 
 from policysearch.numerics.compute import Array, kernel
 
-TREATMENTS, SEASONS = ("none", "light", "strong"), ("wet", "dry")
+TREATMENTS = ("none", "light", "strong")
+SEASONS = ("wet", "dry")
 NONE, LIGHT, STRONG = range(3)
-SEASON, MAINLAND = -2, -1
+SEASON, MAINLAND = -2, -1  # their rows in a batch of states
 
 
 class Network(NamedTuple):
     """Chances in a step, and the treatments' terms."""
 
     between: Array  # (islands, islands): that one infests the other
-    from_source: Array
-    to_mainland: Array
+    from_source: Array  # (islands,): that Papua New Guinea infests it
+    to_mainland: Array  # (islands,): that it infests the mainland
     stay: Array  # (4, islands): that it stays infested when untreated in each season, and under each treatment
     costs: Array  # of each treatment, a step
-    durations: Array
+    durations: Array  # of each treatment, in steps
 
 
 @kernel
 def infestation(states: Array, plan: Array, network: Network) -> Array:
-    """The chance that each island, and last the mainland, is infested after this step."""
+    """The chance that each island, and last the mainland, is infested after this step: (islands + 1, episodes)."""
     islands, episodes = plan.shape
     chances = np.ones((islands + 1, episodes))
+    # Each row first holds the chance that no island infests that place.
     for i in range(islands + 1):
         spared = chances[i]
         for j in range(islands):
-            missed, infested = 1 - (network.between[i, j] if i < islands else network.to_mainland[j]), states[j]
+            transmission = network.between[i, j] if i < islands else network.to_mainland[j]
+            missed = 1 - transmission
+            infested = states[j]
             for e in range(episodes):
                 spared[e] *= missed if infested[e] else 1.0
     for i in range(islands):
         wet, dry, light, strong = network.stay[:, i]
         for e in range(episodes):
             treatment = max(states[islands + i, e], plan[i, e])
-            stays = dry if states[SEASON, e] else wet
-            stays = light if treatment == LIGHT else strong if treatment == STRONG else stays
+            untreated = dry if states[SEASON, e] else wet
+            unless_light = strong if treatment == STRONG else untreated
+            stays = light if treatment == LIGHT else unless_light
             chances[i, e] = stays if states[i, e] else 1 - (1 - network.from_source[i]) * chances[i, e]
     for e in range(episodes):
         chances[islands, e] = 1.0 if states[MAINLAND, e] else 1 - chances[islands, e]
@@ -51,31 +59,44 @@ def infestation(states: Array, plan: Array, network: Network) -> Array:
 
 @kernel
 def advance(states: Array, plan: Array, infested: Array, durations: Array) -> Array:
-    """The next states, given what is `infested` in them. There is one state with the mainland infested: all else 0."""
+    """The next states, given which islands, and last the mainland, are `infested` in them.
+
+    There is only one state with the mainland infested, in which all else is 0.
+    """
     islands, episodes = plan.shape
-    after, lost = np.empty_like(states), infested[islands]
+    after = np.empty_like(states)
+    lost = infested[islands]
     for i in range(islands):
         for e in range(episodes):
-            left = (durations[plan[i, e]] if plan[i, e] else states[2 * islands + i, e]) - 1
+            steps = durations[plan[i, e]] if plan[i, e] else states[2 * islands + i, e]
+            left = steps - 1
             running = (left > 0) & ~lost[e]
             after[i, e] = infested[i, e] & ~lost[e]
             after[islands + i, e] = max(states[islands + i, e], plan[i, e]) * running
             after[2 * islands + i, e] = left * running
     for e in range(episodes):
-        after[SEASON, e], after[MAINLAND, e] = (1 - states[SEASON, e]) * ~lost[e], lost[e]
+        after[SEASON, e] = (1 - states[SEASON, e]) * ~lost[e]
+        after[MAINLAND, e] = lost[e]
     return after
 
 
 @kernel
 def offers(states: Array, costs: Array, budget: float) -> tuple[Array, Array]:
-    """What it costs to start each treatment on each island, infinite where that is not allowed, and the budget left."""
-    islands, episodes = len(states) // 3, states.shape[1]
-    prices, left = np.empty((2, islands, episodes)), np.full(episodes, budget)
+    """What may be started in each state. A treatment can start only on an infested island that has none running.
+
+    Returns:
+        The prices (2, islands, episodes) of a light and a strong treatment, infinite where they cannot start, and
+        the budget (episodes,) that the running treatments leave.
+    """
+    islands = len(states) // 3
+    episodes = states.shape[1]
+    prices = np.empty((2, islands, episodes))
+    left = np.full(episodes, budget)
     for i in range(islands):
         for e in range(episodes):
-            free = (states[i, e] > 0) & (states[islands + i, e] == NONE)
-            prices[0, i, e] = costs[LIGHT] if free else np.inf
-            prices[1, i, e] = costs[STRONG] if free else np.inf
+            treatable = (states[i, e] > 0) & (states[islands + i, e] == NONE)
+            prices[0, i, e] = costs[LIGHT] if treatable else np.inf
+            prices[1, i, e] = costs[STRONG] if treatable else np.inf
             left[e] -= costs[states[islands + i, e]]
     return prices, left
 
@@ -84,12 +105,18 @@ def offers(states: Array, costs: Array, budget: float) -> tuple[Array, Array]:
 def permits(states: Array, plan: Array, costs: Array, budget: float) -> Array:
     """Whether each plan starts treatments only where they are offered, and fits the budget with those that run."""
     islands, episodes = plan.shape
-    spent, light, strong = np.zeros(episodes), costs[LIGHT], costs[STRONG]
+    spent = np.zeros(episodes)
+    light = costs[LIGHT]
+    strong = costs[STRONG]
     for i in range(islands):
-        infested, running, started = states[i], states[islands + i], plan[i]
+        infested = states[i]
+        running = states[islands + i]
+        started = plan[i]
         for e in range(episodes):
-            offered = (infested[e] > 0) & (running[e] == NONE) & (np.uint32(started[e]) <= STRONG)
+            exists = np.uint32(started[e]) <= STRONG  # a negative number wraps round to a large one
+            offered = (infested[e] > 0) & (running[e] == NONE) & exists
             treatment = running[e] + started[e]
-            cost = strong if treatment == STRONG else (light if treatment == LIGHT else 0.0)
+            unless_strong = light if treatment == LIGHT else 0.0
+            cost = strong if treatment == STRONG else unless_strong
             spent[e] += cost if offered | (started[e] == NONE) else np.inf
     return spent <= budget

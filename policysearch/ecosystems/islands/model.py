@@ -16,6 +16,7 @@ from policysearch.core.problem import KnownProblem, Rule, Step, require_listable
 from policysearch.core.random import Draws
 from policysearch.core.site_features import SiteFeatures
 from policysearch.core.sites import SiteProblem
+from policysearch.core.text import counted
 from policysearch.core.treatments import EXACT_FIT, SUMMING, AllowedTreatments
 from policysearch.core.variables import NoSuchStateError, Variable
 from policysearch.ecosystems.islands import exact, kernels
@@ -42,7 +43,36 @@ RULE_WORDS = {
 
 @dataclass(eq=False, kw_only=True)
 class IslandNetwork(SiteProblem, KnownProblem):
-    """Undiscounted, the value is the expected number of years until the mainland is infested."""
+    """Which islands to treat, within a budget, to keep the tiger mosquito from the mainland.
+
+    The state holds whether each island is infested, its running treatment with the steps that this has left, and the
+    season, wet and dry in turn. Every island starts infested. A light or a strong treatment can start on an infested
+    island, and then runs to its end, with a cost in every step.
+
+    In a step, a place with h people infests one with h' people, d km away, with probability
+    min(1, c h h' / (1 + (d / D)²)). All of these are independent:
+
+    - An infested island stays so with a probability that depends on its treatment, or without one on the season.
+    - A clear island may be infested by any infested island, or by Papua New Guinea.
+    - The mainland may be infested by any infested island, which ends the episode.
+
+    Each step pays `step_years`. Undiscounted, the value is the expected number of years until the mainland is infested.
+
+    Attributes:
+        sites: a table of islands. By default, four of the Torres Strait.
+        islands: keep only the first so many.
+        transmission: "low" or "high", which sets the defaults of `contact_rate` and `mainland_population`.
+        contact_rate: c.
+        source_population: that of Papua New Guinea.
+        distance_scale: D.
+        budget: the most that the running treatments may cost together, in one step.
+
+    >>> problem = ps.IslandNetwork(islands=1)
+    >>> problem.summary()
+    '1 island, 45 states; a budget of 3 a step'
+    >>> round(ps.solve(problem).value)
+    177
+    """
 
     name: str = "island_network"
     sites: InitVar[str | Path | None] = None  # the table, which becomes the `Sites`
@@ -65,15 +95,12 @@ class IslandNetwork(SiteProblem, KnownProblem):
         self.objective = Objective.of(self.discount, self.horizon)
         table = torres_strait() if sites is None else read_sites(sites)
         count = len(table.names)
-        self.table = table.first(
-            count if self.islands is None else check_count("problem.islands", self.islands, 1, count)
-        )
-        self.network = self._connect()
+        if self.islands is not None:
+            count = check_count("problem.islands", self.islands, 1, count)
+        self.table = table.first(count)
+        self.network = self._build_network()
         self.spending_limit = self.budget * EXACT_FIT
-        names = self.table.names
-        links = [(j, i, chance) for (i, j), chance in np.ndenumerate(self.network.between) if i != j]
-        attributes = {"population": self.table.population, "km to the mainland": self.table.to_mainland}
-        self.sites = Sites(names, links, attributes, directed=True, headings=("island", "site", "name"))
+        self.sites = self._build_sites()
         self.treatments = TREATMENTS
         self.site_variables = (
             replace(Variable.categorical("infested", STATUSES), aliases=("status",)),
@@ -82,43 +109,63 @@ class IslandNetwork(SiteProblem, KnownProblem):
         )
         self.shared_variables = Variable.categorical("season", SEASONS), Variable.categorical("mainland", STATUSES)
         self.survey_defaults = {"treatment": 0, "steps left": 0, "season": 0, "mainland": 0}
-        self.reward_range, self.rule_words = (0.0, self.step_years), RULE_WORDS
-        self.effort = max(1.0, len(names) * (len(names) + 100) / 1000)
+        self.reward_range = 0.0, self.step_years
+        self.rule_words = RULE_WORDS
+        self.effort = max(1.0, count * (count + 100) / 1000)
 
-    def _connect(self) -> kernels.Network:
+    def _build_network(self) -> kernels.Network:
+        """Check the constants, and compute the chances of transmission."""
         check_choice("problem.transmission", self.transmission, TRANSMISSION)
         usual_rate, usual_mainland = TRANSMISSION[self.transmission]
         rate = usual_rate if self.contact_rate is None else self.contact_rate
         mainland = usual_mainland if self.mainland_population is None else self.mainland_population
-        positive = {"contact_rate": rate, "mainland_population": mainland}
-        for key, value in (positive | {key: getattr(self, key) for key in ("distance_scale", "step_years")}).items():
+        positive = {
+            "contact_rate": rate,
+            "mainland_population": mainland,
+            "distance_scale": self.distance_scale,
+            "step_years": self.step_years,
+        }
+        for key, value in positive.items():
             check_number(f"problem.{key}", value, 0, 1e12, above=True)
         for key in ("source_population", "budget", "light_cost", "strong_cost"):
             check_number(f"problem.{key}", getattr(self, key), 0, 1e15)
-        steps = [check_count(f"problem.{t}_steps", getattr(self, f"{t}_steps"), 1, 1000) for t in TREATMENTS[1:]]
+        light_steps = check_count("problem.light_steps", self.light_steps, 1, 1000)
+        strong_steps = check_count("problem.strong_steps", self.strong_steps, 1, 1000)
 
-        def chance(people: Array, distance: Array) -> Array:
-            return np.minimum(rate * people / (1 + (distance / self.distance_scale) ** 2), 1)
+        def chance(population_product: Array, distance: Array) -> Array:
+            return np.minimum(rate * population_product / (1 + (distance / self.distance_scale) ** 2), 1)
 
-        table, people = self.table, self.table.population
+        table = self.table
+        people = table.population
+        off_diagonal = 1 - np.eye(len(people))
         return kernels.Network(
-            between=chance(np.outer(people, people), table.between) * (1 - np.eye(len(people))),
+            between=chance(np.outer(people, people), table.between) * off_diagonal,
             from_source=chance(self.source_population * people, table.to_source),
             to_mainland=chance(mainland * people, table.to_mainland),
             stay=np.ascontiguousarray(table.stay),
             costs=np.array([0, self.light_cost, self.strong_cost], dtype=float),
-            durations=np.array([1, *steps], np.int32),
+            durations=np.array([1, light_steps, strong_steps], np.int32),
         )
+
+    def _build_sites(self) -> Sites:
+        """Every island is linked to every other, with the chance of transmission as the weight."""
+        links = []
+        for (target, source), chance in np.ndenumerate(self.network.between):
+            if source != target:
+                links.append((source, target, chance))
+        attributes = {"population": self.table.population, "km to the mainland": self.table.to_mainland}
+        return Sites(self.table.names, links, attributes, directed=True, headings=("island", "site", "name"))
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:  # type: ignore[override]
-        """Whether an island is infested goes by the island's name alone."""
+        """As for any sites, except that the variable for whether an island is infested has just the island's name."""
         general = super().variables
         infested = (replace(general[site], name=name) for site, name in enumerate(self.table.names))
         return (*infested, *general[self.count :])
 
     @property
     def count(self) -> int:
+        """The number of islands."""
         return len(self.table.names)
 
     def _all_infested(self, episodes: int) -> Array:
@@ -131,17 +178,23 @@ class IslandNetwork(SiteProblem, KnownProblem):
 
     def typical_states(self, draws: Draws) -> Array:
         states = self.start(draws)
-        states[: self.count] = draws.uniform(self.count) < draws.uniform()
+        island_draws = draws.uniform(self.count)
+        infested_share = draws.uniform()
+        states[: self.count] = island_draws < infested_share
         return states
 
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
-        infested = draws.uniform(self.count + 1) < kernels.infestation(states, actions, self.network)
+        chances = kernels.infestation(states, actions, self.network)
+        infested = draws.uniform(self.count + 1) < chances
         after = kernels.advance(states, actions, infested, self.network.durations)
-        return Step(after, self.step_years * (1.0 - states[MAINLAND]), infested[MAINLAND])
+        rewards = self.step_years * (1.0 - states[MAINLAND])
+        return Step(after, rewards, terminated=infested[MAINLAND])
 
     def menu(self, states: Array) -> AllowedTreatments:
-        most = min(self.count, self.spending_limit // max(min(self.light_cost, self.strong_cost), 1e-300))
-        return AllowedTreatments(*kernels.offers(states, self.network.costs, self.spending_limit), int(most))
+        prices, budget_left = kernels.offers(states, self.network.costs, self.spending_limit)
+        cheapest = max(min(self.light_cost, self.strong_cost), 1e-300)  # a treatment may be free
+        max_treated = int(min(self.count, self.spending_limit // cheapest))
+        return AllowedTreatments(prices, budget_left, max_treated)
 
     def permits(self, states: Array, actions: Array) -> Array:
         return kernels.permits(states, actions, self.network.costs, self.spending_limit * SUMMING)
@@ -149,9 +202,10 @@ class IslandNetwork(SiteProblem, KnownProblem):
     def states_from(self, values: Array) -> Array:
         states = super().states_from(values)
         running, left = states[self.count : 3 * self.count].reshape(2, self.count, -1)
-        odd = ((running > 0) != (left > 0)) | (left >= self.network.durations[running])
+        wrong_steps = ((running > 0) != (left > 0)) | (left >= self.network.durations[running])
         overspent = self.network.costs[running].sum(axis=0) > self.spending_limit
-        if (impossible := odd.any(axis=0) | overspent | (states[MAINLAND] > 0)).any():
+        impossible = wrong_steps.any(axis=0) | overspent | (states[MAINLAND] > 0)
+        if impossible.any():
             raise NoSuchStateError(
                 impossible,
                 lambda _: (
@@ -182,8 +236,10 @@ class IslandNetwork(SiteProblem, KnownProblem):
 
     def _in_order_of(self, keys: Array) -> Rule:
         """Give each island in turn, the lowest key first, the strongest treatment that the budget allows."""
-        merit = 2 * (self.count - np.argsort(np.argsort(keys, kind="stable")))
-        scores = np.concatenate([merit, merit + 1], dtype=np.float32)[:, None]
+        rank = np.argsort(np.argsort(keys, kind="stable"))
+        light_scores = 2 * (self.count - rank)
+        strong_scores = light_scores + 1
+        scores = np.concatenate([light_scores, strong_scores], dtype=np.float32)[:, None]
         return lambda states: self.menu(states).best(scores.repeat(states.shape[1], axis=1))
 
     def definition(self) -> Sequence[object]:
@@ -192,11 +248,12 @@ class IslandNetwork(SiteProblem, KnownProblem):
 
     def summary(self) -> str:
         states = "too many states to list" if self._size > exact.MAX_SIZE else f"{self._space.count:,} states"
-        sizes = f"{self.count} island{'s' * (self.count > 1)}, {states}; a budget of {self.budget:g} a step"
+        sizes = f"{counted(self.count, 'island')}, {states}; a budget of {self.budget:g} a step"
         return "; ".join([sizes, *self.table.notes])
 
     @cached_property
     def _size(self) -> float:
+        """The entries that the transition matrix would have."""
         return exact.matrix_size(self.count, self.network, self.spending_limit)
 
     @cached_property
@@ -222,7 +279,9 @@ class IslandNetwork(SiteProblem, KnownProblem):
         return self._space.index(states)
 
     def start_distribution(self) -> Array:
-        return np.eye(1, self._space.count, self.index(self._all_infested(1))[0])[0]
+        chances = np.zeros(self._space.count)
+        chances[self.index(self._all_infested(1))] = 1
+        return chances
 
     def build_mdp(self) -> TabularMDP:
         return self._space.build_mdp(self.step_years)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from policysearch.errors import PolicySearchError
 from policysearch.formats.account import Account
@@ -14,19 +15,20 @@ from policysearch.numerics.compute import Array
 
 MAX_ISLANDS = 300
 STAYS = ("stay_none_wet", "stay_none_dry", "stay_light", "stay_strong")
-COLUMNS = {
+COLUMNS = {  # the headings that each column may have
     "island": ("island", "site", "name", "island_name", "site_name"),
     "population": ("population", "human_population", "people"),
-} | {name: (name, name.replace("stay", "q")) for name in STAYS}
-KILOMETRES = {"km": 1.0, "m": 1e-3}
-MEANINGS = {
+    **{name: (name, name.replace("stay", "q")) for name in STAYS},
+}
+KILOMETRES = {"km": 1.0, "m": 1e-3}  # in each unit
+MEANINGS = {  # what an unused column seems to hold, if its heading has one of these words
     "a constant that differs between islands, while the model has one for all": "cost costs price budget steps "
     "duration contact transmission stay discount horizon"
 }
 
 
 class IslandTable(NamedTuple):
-    """Distances are in km."""
+    """What is known of each island. Arrays are (islands,) unless noted, and distances are in km."""
 
     names: tuple[str, ...]
     population: Array
@@ -37,8 +39,16 @@ class IslandTable(NamedTuple):
     notes: tuple[str, ...] = ()  # how their table was read
 
     def first(self, count: int) -> "IslandTable":
-        columns = self.population[:count], self.to_mainland[:count], self.to_source[:count]
-        return IslandTable(self.names[:count], *columns, self.stay[:, :count], self.between[:count, :count], self.notes)
+        """The table of the first so many islands."""
+        return IslandTable(
+            names=self.names[:count],
+            population=self.population[:count],
+            to_mainland=self.to_mainland[:count],
+            to_source=self.to_source[:count],
+            stay=self.stay[:, :count],
+            between=self.between[:count, :count],
+            notes=self.notes,
+        )
 
 
 def torres_strait() -> IslandTable:
@@ -62,44 +72,56 @@ def torres_strait() -> IslandTable:
 
 
 def read_sites(path: str | Path) -> IslandTable:
+    """The user's table: a row for each island, with `COLUMNS` and distances to the mainland, PNG and each island."""
     account = Account()
     table = with_header(read_grid(path, COLUMNS, account), COLUMNS)
     names = table.cells["island"][table.cells["island"] != ""]
     if len(names) > MAX_ISLANDS:
         raise PolicySearchError(f"{table.path} has {len(names):,} islands, and the limit is {MAX_ISLANDS}; group some.")
-    if (again := names.map(match_key).duplicated()).any():
-        raise table.error(again.idxmax(), f"{names[again.idxmax()]!r} is listed twice; give each island one row.")
-    distances = [_distance_column(table, place)[0] for place in ("mainland", "png", *names)]
-    table = table.reading(["island"], ["population", *STAYS, *distances], meanings=MEANINGS)
+    repeated = names.map(match_key).duplicated()
+    if repeated.any():
+        row = repeated.idxmax()
+        raise table.error(row, f"{names[row]!r} is listed twice; give each island one row.")
+
+    distance_columns = [_distance_column(table, place)[0] for place in ("mainland", "png", *names)]
+    table = table.reading(["island"], ["population", *STAYS, *distance_columns], meanings=MEANINGS)
     names = table.labels("island")
-    between = np.array([_distances(table, name, blanks=True) for name in names])
+    between = _distances_between(table, names)
+    return IslandTable(
+        names=tuple(names),
+        population=_numbers_up_to(table, "population", np.inf),
+        to_mainland=_distances(table, "mainland"),
+        to_source=_distances(table, "png"),
+        stay=np.array([_numbers_up_to(table, column, 1) for column in STAYS]),
+        between=between,
+        notes=account.close(),
+    )
+
+
+def _distances_between(table: Table, names: pd.Series) -> Array:
+    """(islands, islands). A distance may be given in one direction, or in both if they agree to 2 %."""
+    between = np.array([_distances(table, name, allow_blanks=True) for name in names])
     np.fill_diagonal(between, 0)
-    between = np.where(np.isnan(between), between.T, between)  # half of the matrix will do
-    if (wrong := ~np.isclose(between, between.T, 0.02)).any():
+    between = np.where(np.isnan(between), between.T, between)
+    wrong = ~np.isclose(between, between.T, rtol=0.02)
+    if wrong.any():
         one, other = np.argwhere(wrong)[0]
         raise table.error(
             names.index[one],
             f"the distance between {names.iloc[one]!r} and {names.iloc[other]!r} is missing, or differs in the two "
             "rows; give it once, or twice alike.",
         )
-    return IslandTable(
-        tuple(names),
-        _within(table, "population", np.inf),
-        _distances(table, "mainland"),
-        _distances(table, "png"),
-        np.array([_within(table, column, 1) for column in STAYS]),
-        between,
-        account.close(),
-    )
+    return between
 
 
 def _distance_column(table: Table, place: str) -> tuple[str, str]:
-    """Its heading, and the unit that this gives before or after the place."""
+    """The heading of the column of distances to a place, and the unit that it names."""
     header = list(table.cells)
-    names = {
-        u: [f"{d} {x}" for d in ("dist", "distance") for x in (f"{u} {place}", f"{place} {u}")] for u in KILOMETRES
-    }
-    found = find_columns(header, names)
+    headings: dict[str, list[str]] = {unit: [] for unit in KILOMETRES}
+    for unit in KILOMETRES:
+        for word in ("dist", "distance"):
+            headings[unit] += [f"{word} {unit} {place}", f"{word} {place} {unit}"]
+    found = find_columns(header, headings)
     if len(found) != 1:
         raise PolicySearchError(
             f"{table.path} needs one column of distances to {place}; call it dist_km_{place}, or dist_m_{place} if "
@@ -109,19 +131,24 @@ def _distance_column(table: Table, place: str) -> tuple[str, str]:
     return header[position], unit
 
 
-def _distances(table: Table, place: str, blanks: bool = False) -> Array:
+def _distances(table: Table, place: str, allow_blanks: bool = False) -> Array:
+    """From each island to a place, in km. A blank that is allowed becomes NaN."""
     column, unit = _distance_column(table, place)
-    given = ~table.cells[column].map(is_blank).to_numpy(bool) | (not blanks)
-    distances = np.full(len(given), np.nan)
-    distances[given] = _within(table.rows(given), column, np.inf)
+    cells = table.cells[column]
+    to_read = np.ones(len(cells), bool)
+    if allow_blanks:
+        to_read = ~cells.map(is_blank).to_numpy(bool)
+    distances = np.full(len(cells), np.nan)
+    distances[to_read] = _numbers_up_to(table.rows(to_read), column, np.inf)
     return distances * KILOMETRES[unit]
 
 
-def _within(table: Table, column: str, most: float) -> Array:
+def _numbers_up_to(table: Table, column: str, most: float) -> Array:
+    """A column's numbers, which must be from 0 to `most`."""
     values = table.numbers(column)
-    if (wrong := (values < 0) | (values > most)).any():
+    wrong = (values < 0) | (values > most)
+    if wrong.any():
+        first = wrong.argmax()
         allowed = "a probability from 0 to 1" if most == 1 else "a number of at least 0"
-        raise table.error(
-            table.cells.index[wrong.argmax()], f"{column!r} is {values[wrong.argmax()]:g}; give {allowed}."
-        )
+        raise table.error(table.cells.index[first], f"{column!r} is {values[first]:g}; give {allowed}.")
     return values
