@@ -10,11 +10,23 @@ from policysearch.numerics.compute import Array
 
 
 class FixedRule(Policy):
+    """One of `problem.rules()`. It has no parameters.
+
+    Args:
+        rule: its name. By default the first, which is the problem's rule of thumb.
+
+    Attributes:
+        instead_of: where a search recommended this rule over the policy that it found, a function that gives that one.
+
+    >>> policy = ps.FixedRule(ps.Fire())
+    >>> policy.name, policy.describe()
+    ('never_burn', ['never burn'])
+    """
+
     kind = "fixed"
-    instead_of: Callable[[], Policy] | None = None  # gives the searched policy, where a search recommended this rule
+    instead_of: Callable[[], Policy] | None = None
 
     def __init__(self, problem: Problem, rule: str | None = None) -> None:
-        """By default, the problem's rule of thumb."""
         super().__init__(problem)
         problem = self.problem
         rules = problem.rules()
@@ -28,7 +40,8 @@ class FixedRule(Policy):
             raise PolicySearchError(
                 f"The rule {rule} does not apply to {problem.name}; set policy to {others}threshold, linear or saved."
             )
-        self.rule, self._act = rule, rules[rule]
+        self.rule = rule
+        self._act = rules[rule]
 
     @property
     def name(self) -> str:

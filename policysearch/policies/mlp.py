@@ -11,10 +11,25 @@ from policysearch.numerics.compute import Array
 from policysearch.policies.network import Inputs, Network
 from policysearch.policies.variables import Selection
 
-BOUND, MOST_WEIGHTS = 4.0, 500_000
+BOUND = 4.0  # on the size of a weight
+MOST_WEIGHTS = 500_000
 
 
 class MLP(DifferentiablePolicy):
+    """The scores are the outputs of a multilayer perceptron with tanh units. At first they are all 0.
+
+    With sites, one network is applied to each site in turn, so its size does not depend on how many there are.
+
+    Args:
+        hidden: the number of units in each hidden layer.
+        variables: those to read, in a problem without sites. By default, all.
+        theta: the weights, named w0, w1, ... in the order of `Network`.
+        features: those to read of each site, in a problem with sites.
+
+    >>> ps.MLP(ps.Fire(), hidden=[4]).describe()  # 3 inputs x 4 units, 4 units x 2 actions, and 2 biases
+    ['a network of 22 weights, with 4 hidden units']
+    """
+
     kind = "mlp"
     pace = 0.1
 
@@ -27,27 +42,28 @@ class MLP(DifferentiablePolicy):
         features: Sequence[str] | None = None,
     ) -> None:
         problem = as_problem(problem)
-        self.hidden = [
-            check_count("An entry of policy.hidden", n) for n in check_numbers("policy.hidden", hidden, None)
-        ]
+        sizes = check_numbers("policy.hidden", hidden, None)
+        self.hidden = [check_count("An entry of policy.hidden", size) for size in sizes]
         self.inputs = Inputs(problem, variables, features)
         if isinstance(problem, SiteProblem):
             if variables is not None:
                 raise PolicySearchError(
                     "At sites, mlp reads their features; use policy.features, not policy.variables."
                 )
-            outputs = len(problem.treatments) - 1
+            outputs = len(problem.treatments) - 1  # the first is to do nothing, which has no score
         elif features is not None:
             raise PolicySearchError(f"{problem.name} has no sites; use policy.variables, not policy.features.")
         else:
             outputs = len(problem.actions.options)
         self.network = Network([self.inputs.size, *self.hidden, outputs])
         check_count("The number of weights, which policy.hidden sets,", self.network.starts[-1], 1, MOST_WEIGHTS)
-        weights = enumerate(self.network.initial().tolist())
-        super().__init__(problem, [Parameter(f"w{i}", weight, -BOUND, BOUND) for i, weight in weights], theta)
+        initial = self.network.initial().tolist()
+        parameters = [Parameter(f"w{i}", weight, low=-BOUND, high=BOUND) for i, weight in enumerate(initial)]
+        super().__init__(problem, parameters, theta)
 
     def scores(self, states: Array) -> tuple[Array, Pullback]:
-        scores, pullback = self.network(self.theta, self.inputs(states).reshape(self.inputs.size, -1))
+        inputs = self.inputs(states).reshape(self.inputs.size, -1)
+        scores, pullback = self.network(self.theta, inputs)
         return scores.reshape(-1, states.shape[-1]), pullback
 
     def settings(self) -> dict[str, Any]:
@@ -56,4 +72,5 @@ class MLP(DifferentiablePolicy):
         return {"hidden": self.hidden, "variables": self.inputs.variables.ranges(), **super().settings()}
 
     def describe(self) -> list[str]:
-        return [f"a network of {len(self.theta):,} weights, with {' and '.join(map(str, self.hidden))} hidden units"]
+        sizes = " and ".join(map(str, self.hidden))
+        return [f"a network of {len(self.theta):,} weights, with {sizes} hidden units"]

@@ -16,95 +16,115 @@ from policysearch.policies.variables import SelectedVariables, Selection
 class Inputs:
     """What a network reads of a state.
 
-    A state is one *unit*, with the scaled variables. With sites, each site is a unit, with its own features and their
-    means over all sites, so that one network serves any number of them.
+    Without sites, the network is applied once to each state, and reads its scaled variables. With sites, it is applied
+    to each site, and reads that site's features and their means over all sites. So one network serves any number.
 
     Attributes:
-        size: the inputs of one unit.
+        size: the number of inputs.
     """
 
     def __init__(self, problem: Problem, variables: Selection = None, features: Sequence[str] | None = None) -> None:
         self.variables = SelectedVariables(problem, variables)
         self.features = SelectedFeatures(problem, features) if isinstance(problem, SiteProblem) else None
         if self.features:
-            self.size = 2 * len(self.features.names) - 1
+            self.size = 2 * len(self.features.names) - 1  # the constant needs no mean
         else:
             self.size = 1 + sum(len(variable.categories) or 1 for variable in self.variables.variables)
 
     def __call__(self, states: Array) -> Array:
-        """(inputs, units, episodes). The first input is 1."""
+        """An array (inputs, sites, episodes), with one site where the problem has none. The first input is 1."""
         if self.features:
             return _with_means(self.features.compute(states))
         return self.variables.scaled(states)[:, None]
 
 
 class Network:
-    """Layers of tanh units, then a linear one. θ holds each layer's matrix in turn, and last the outputs' biases. The
-    hidden layers take theirs from the constant input."""
+    """Layers of tanh units, then a linear one: y = W_n tanh(... tanh(W_1 x)) + b.
+
+    θ holds each matrix W in turn, and last b. The first hidden layer takes its biases from the constant input.
+
+    Args:
+        sizes: the number of inputs, of units in each hidden layer, and of outputs.
+
+    Attributes:
+        shapes: of each W, and of b as a column.
+        starts: where each of these starts in θ, and last the length of θ.
+    """
 
     def __init__(self, sizes: Sequence[int]) -> None:
-        self.shapes = [(after, before) for before, after in pairwise(sizes)] + [(sizes[-1], 1)]
-        self.starts = np.cumsum([0, *(rows * columns for rows, columns in self.shapes)]).tolist()
+        self.shapes = [(fan_out, fan_in) for fan_in, fan_out in pairwise(sizes)]
+        self.shapes.append((sizes[-1], 1))
+        lengths = [rows * columns for rows, columns in self.shapes]
+        self.starts = np.cumsum([0, *lengths]).tolist()
 
     def initial(self) -> Array:
-        """Fixed random weights, whose output is 0."""
+        """A fixed θ: random hidden weights of variance 1 / fan-in, and zeros in the last layer, so the output is 0."""
         rng = np.random.default_rng(0)
-        hidden = [rng.uniform(-1, 1, shape).ravel() * np.sqrt(3 / shape[1]) for shape in self.shapes[:-2]]
-        return np.concatenate([*hidden, np.zeros(self.starts[-1] - self.starts[-3])])
+        parts = []
+        for fan_out, fan_in in self.shapes[:-2]:
+            parts.append(rng.uniform(-1, 1, (fan_out, fan_in)).ravel() * np.sqrt(3 / fan_in))
+        parts.append(np.zeros(self.starts[-1] - self.starts[-3]))
+        return np.concatenate(parts)
 
     def __call__(self, theta: Array, inputs: Array) -> tuple[Array, Pullback]:
         """Outputs (outputs, columns) for inputs (inputs, columns), and the map from a gradient in them to one in θ."""
-        theta = theta.astype(np.float32)
-        *layers, bias = (
-            theta[a:b].reshape(shape) for (a, b), shape in zip(pairwise(self.starts), self.shapes, strict=True)
-        )
-        signals = [inputs]
+        *layers, bias = self._unpack(theta.astype(np.float32))
+        activations = [inputs]  # what each layer reads
         for layer in layers[:-1]:
-            hidden = layer @ signals[-1]
-            signals.append(np.tanh(hidden, out=hidden))
+            hidden = layer @ activations[-1]
+            activations.append(np.tanh(hidden, out=hidden))
 
-        def pullback(slopes: Array) -> Array:
-            slopes = slopes.astype(np.float32, copy=False).reshape(len(bias), -1)
-            parts = [slopes.sum(axis=1)]
-            for layer, signal in zip(reversed(layers), reversed(signals), strict=True):
-                parts.append((slopes @ signal.T).ravel())
-                if signal is not inputs:
-                    slopes = _back(layer, slopes, signal)
+        def pullback(gradient: Array) -> Array:
+            gradient = gradient.astype(np.float32, copy=False).reshape(len(bias), -1)
+            parts = [gradient.sum(axis=1)]  # from the end of θ to its start
+            for layer, activation in zip(reversed(layers), reversed(activations), strict=True):
+                parts.append((gradient @ activation.T).ravel())
+                if activation is not inputs:
+                    gradient = _backpropagate(layer, gradient, activation)
             return np.concatenate(parts[::-1], dtype=float)
 
-        return layers[-1] @ signals[-1] + bias, pullback
+        return layers[-1] @ activations[-1] + bias, pullback
+
+    def _unpack(self, theta: Array) -> list[Array]:
+        """Each W, and last b, as views of θ."""
+        spans = pairwise(self.starts)
+        return [theta[start:end].reshape(shape) for (start, end), shape in zip(spans, self.shapes, strict=True)]
 
 
 @kernel
-def _back(layer: Array, slopes: Array, signal: Array) -> Array:
-    """The gradient before a tanh whose output is `signal`, from that after the next layer."""
+def _backpropagate(layer: Array, gradient: Array, activation: Array) -> Array:
+    """The gradient in z, from the `gradient` in layer @ activation, where activation = tanh(z)."""
     wide_vectors()
     if len(layer) > 4:
-        before = layer.T @ slopes
+        before = layer.T @ gradient
     else:  # BLAS is slow with so few rows
-        before = np.zeros_like(signal)
-        for unit, output in np.ndindex(len(signal), len(layer)):
+        before = np.zeros_like(activation)
+        for unit, output in np.ndindex(len(activation), len(layer)):
             weight = layer[output, unit]
-            for e in range(signal.shape[1]):
-                before[unit, e] += weight * slopes[output, e]
-    for unit in range(len(signal)):
-        for e in range(signal.shape[1]):
-            before[unit, e] *= np.float32(1) - signal[unit, e] * signal[unit, e]
+            for e in range(activation.shape[1]):
+                before[unit, e] += weight * gradient[output, e]
+    for unit in range(len(activation)):
+        for e in range(activation.shape[1]):
+            before[unit, e] *= np.float32(1) - activation[unit, e] * activation[unit, e]
     return before
 
 
 @kernel
 def _with_means(features: Array) -> Array:
+    """The features (features, sites, episodes) scaled from -1 to 1, then the mean over sites of all but the first."""
     wide_vectors()
     count, sites, episodes = features.shape
-    inputs, mean = np.empty((2 * count - 1, sites, episodes), np.float32), np.empty(episodes, np.float32)
+    inputs = np.empty((2 * count - 1, sites, episodes), np.float32)
+    mean = np.empty(episodes, np.float32)
     for f in range(count):
         mean[:] = 0
         for s in range(sites):
             for e in range(episodes):
                 inputs[f, s, e] = np.float32(2) * features[f, s, e] - np.float32(1)
                 mean[e] += inputs[f, s, e] * np.float32(1 / sites)
-        for s in range(sites if f else 0):
+        if f == 0:
+            continue
+        for s in range(sites):
             for e in range(episodes):
                 inputs[count + f - 1, s, e] = mean[e]
     return inputs

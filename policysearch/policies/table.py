@@ -15,9 +15,21 @@ from policysearch.numerics.compute import Array
 
 
 class Table(Policy):
-    """`choices` holds, for each state in the model's order, an index into the labels `actions`.
+    """An action for each state, or for each year and state.
 
-    For a finite horizon it may have a row for each year. A blank table takes each state's first action.
+    Args:
+        actions: the labels of the actions that the table uses.
+        choices: indices into `actions`, with the states in the model's order: (states,), or for a finite horizon
+            (years, states). Without them the table is *blank*, and takes each state's first allowed action.
+        states: a saved table's hash of its states, which must match the problem's.
+
+    Attributes:
+        codes: (1 or years, states): the problem's own code for each choice.
+
+    >>> fishery = ps.Fishery(grid_points=3, start="uniform").build()
+    >>> policy = ps.Table(fishery, actions=["quota 0", "quota 1"], choices=[0, 0, 1])
+    >>> fishery.actions.describe(policy.act(np.array([2]))[0])
+    'quota 1'
     """
 
     kind = "table"
@@ -32,40 +44,54 @@ class Table(Policy):
     ) -> None:
         super().__init__(require_listable(problem))
         problem = self.problem
-        mdp, self.blank = self.problem.pairs, choices is None
+        pairs = self.problem.pairs
+        self.blank = choices is None
         if self.blank:
-            actions, choices = _labelled(self.problem, mdp.first_pair[:-1])
-        self.labels, self.choices = list(actions), np.asarray(choices)
+            actions, choices = _labelled(self.problem, pairs.first_pair[:-1])
+        self.labels = list(actions)
+        self.choices = np.asarray(choices)
         self.stationary = self.choices.ndim == 1
-        if self.choices.shape[-1] != mdp.n_states or states not in (None, _states_digest(self.problem)):
+        if self.choices.shape[-1] != pairs.n_states or states not in (None, _states_digest(self.problem)):
             raise PolicySearchError(
                 f"This table policy was made for other states than those of {problem.name}; give the problem "
                 "settings of the run that saved it."
             )
         if not self.stationary and len(self.choices) != problem.objective.horizon:
             raise PolicySearchError(f"This policy has a table for each year; set problem.horizon={len(self.choices)}.")
-        known = {problem.actions.label(int(code)): code for code in mdp.action_codes}
-        self.codes = np.array([known.get(label, -1) for label in self.labels])[np.atleast_2d(self.choices)]
-        for choice, codes in zip(np.atleast_2d(self.choices), self.codes, strict=True):
-            if (forbidden := mdp.find(np.arange(mdp.n_states), codes) < 0).any():
+        code_of = {problem.actions.label(int(code)): code for code in pairs.action_codes}
+        label_codes = np.array([code_of.get(label, -1) for label in self.labels])
+        self.codes = label_codes[np.atleast_2d(self.choices)]
+        self._check_allowed()
+
+    def _check_allowed(self) -> None:
+        problem = self.problem
+        states = np.arange(problem.pairs.n_states)
+        for choices, codes in zip(np.atleast_2d(self.choices), self.codes, strict=True):
+            forbidden = problem.pairs.find(states, codes) < 0
+            if forbidden.any():
                 state = int(forbidden.argmax())
                 raise PolicySearchError(
-                    f"This table policy takes {self.labels[choice[state]]!r} in {self.problem.name_state(state)}, "
+                    f"This table policy takes {self.labels[choices[state]]!r} in {problem.name_state(state)}, "
                     f"which {problem.name} does not allow; give the limits and action names of the run that saved it."
                 )
 
     @classmethod
     def from_pairs(cls, problem: FiniteProblem, pairs: Array) -> "Table":
-        return cls(problem, *_labelled(problem, pairs))
+        """The table that takes these state-action pairs, which are shaped like `choices`."""
+        actions, choices = _labelled(problem, pairs)
+        return cls(problem, actions, choices)
 
     def act(self, states: Array, step: int = 0) -> Array:
-        return self.problem.actions.decode(self.codes[0 if self.stationary else step, self.problem.index(states)])
+        year = 0 if self.stationary else step
+        codes = self.codes[year, self.problem.index(states)]
+        return self.problem.actions.decode(codes)
 
     def settings(self) -> dict[str, Any]:
         return {"actions": self.labels, "choices": self.choices.tolist(), "states": _states_digest(self.problem)}
 
 
 def _labelled(problem: FiniteProblem, pairs: Array) -> tuple[list[str], Array]:
+    """A table's `actions` and `choices` for these pairs."""
     codes, choices = np.unique(problem.pairs.actions[pairs], return_inverse=True)
     return action_labels(problem.actions, codes).tolist(), choices.reshape(pairs.shape)
 
@@ -76,7 +102,12 @@ def _states_digest(problem: FiniteProblem) -> str:
     Saved tables hold it, so how it is made must never change.
     """
     sha = hashlib.sha256()
-    for variable, values in zip(problem.variables, problem.observe(problem.list_states()), strict=True):
-        codes, names = pd.factorize(variable.display(values)) if variable.categories else (values, ())
-        sha.update(f"{variable.name!r}\0{list(names)!r}\0".encode() + codes.astype(np.float32).tobytes() + b"\0")
+    observed = problem.observe(problem.list_states())
+    for variable, values in zip(problem.variables, observed, strict=True):
+        categories = []
+        if variable.categories:  # numbered in order of first appearance
+            values, distinct = pd.factorize(variable.display(values))
+            categories = list(distinct)
+        sha.update(f"{variable.name!r}\0{categories!r}\0".encode())
+        sha.update(values.astype(np.float32).tobytes() + b"\0")
     return sha.hexdigest()[:16]

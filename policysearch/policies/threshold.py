@@ -19,17 +19,17 @@ FREE = 0.1  # a parameter within ± this sets no condition
 OFF = 0.9  # a rule whose parameters all lie beyond ± this never applies
 
 
-class Test(NamedTuple):
-    """One variable in one option's rule, with the range that its threshold moves through."""
+class ThresholdRange(NamedTuple):
+    """What one parameter sets: a threshold on a variable in an option's rule, which moves from `low` to `high`."""
 
     option: int
-    variable: int
+    variable: int  # its position among the selected variables
     low: float
     high: float
 
 
 class Condition(NamedTuple):
-    """A variable is at least its limit, or at most."""
+    """A variable is at least its limit, if that is a `lower` one, and otherwise at most its limit."""
 
     variable: int
     lower: bool
@@ -40,9 +40,11 @@ class Condition(NamedTuple):
 
     def words(self, variable: Variable) -> str:
         if not variable.categories:
-            return f"{variable.name} {'>=' if self.lower else '<='} {exact_number(self.limit)}"
-        kept = np.array(variable.categories, object)[self.holds(np.arange(len(variable.categories)))]
-        return f"{variable.name} is {' or '.join(kept) or 'none of its categories'}"
+            relation = ">=" if self.lower else "<="
+            return f"{variable.name} {relation} {exact_number(self.limit)}"
+        passes = self.holds(np.arange(len(variable.categories)))
+        passing = np.array(variable.categories, object)[passes]
+        return f"{variable.name} is {' or '.join(passing) or 'none of its categories'}"
 
 
 Rules = dict[int, list[Condition]]  # for each option, in the order in which they are tried
@@ -54,6 +56,17 @@ class Threshold(ParametricPolicy):
     A rule has a parameter for each variable that varies where its action is allowed. Near 0 it sets no
     condition. As it rises, a lower limit moves up through that range; as it falls, an upper limit moves
     down. The share that passes shrinks as (1 - |θ|)², which gives the search room for rules about extremes.
+
+    Args:
+        variables: those that rules may read. By default, all.
+        otherwise: the action where no rule applies. By default, the first of those that are most often allowed.
+        theta: values from -1 to 1, named "action: variable".
+        ranges: each parameter's range. Saved policies give them, to keep their thresholds on another problem.
+        actions: those that get a rule. By default, all.
+        rounded: whether a limit on a continuous variable is rounded to four digits.
+
+    >>> ps.Threshold(ps.Fire(), theta={"burn: years_since_fire": 0.4}).describe()
+    ['burn, where allowed, if years_since_fire >= 7', 'otherwise wait']
     """
 
     kind = "threshold"
@@ -68,79 +81,110 @@ class Threshold(ParametricPolicy):
         actions: Sequence[str] | None = None,
         rounded: bool = True,
     ) -> None:
-        """
-        Args:
-            ranges: for saved policies, which keep their thresholds on a problem whose ranges differ.
-            actions: those that get a rule; by default all.
-            rounded: whether a limit on a continuous variable has four digits.
-        """
-        self.readings, self.rounded = SelectedVariables(problem, variables), rounded
-        problem = self.readings.problem
-        self.options, self.actions = problem.actions.options, actions and [str(action) for action in actions]
+        self.selected = SelectedVariables(problem, variables)
+        self.rounded = rounded
+        problem = self.selected.problem
+        self.options = problem.actions.options
+        self.actions = actions and [str(action) for action in actions]
         for action in self.actions or ():
             check_choice("action", action, self.options)
-        listed = problem.tabulated_states()
-        allowed = None if listed is None else _allowed_options(problem, listed)
-        values = None if listed is None else self.readings.read(listed)
-        self.otherwise = _fallback(problem, otherwise, allowed)
-        self.tests: dict[str, Test] = {}
-        wanted = set(self.actions or self.options) - {self.otherwise}
-        self.ruled = {option: label for option, label in enumerate(self.options) if label in wanted}
-        for option, label in self.ruled.items():
-            for i in self.readings.seen_by(option):
-                name = f"{label}: {self.readings.variables[i].name}"
-                low, high = self._range(option, i, values, allowed) if ranges is None else ranges.get(name, (0, 0))
-                if low < high:
-                    self.tests[name] = Test(option, i, float(low), float(high))
-        if ranges is None:  # an action that is allowed in one state alone still needs a way to be switched off
-            tested = {test.option for test in self.tests.values()}
-            for option, label in self.ruled.items():
-                if option not in tested and (seen := self.readings.seen_by(option)):
-                    variable = self.readings.variables[seen[0]]
-                    self.tests[f"{label}: {variable.name}"] = Test(option, seen[0], variable.low, variable.high)
-        super().__init__(problem, [Parameter(name) for name in self.tests], theta)
-        self._levels = None if values is None else [np.unique(row) for row in values]
-        self._latest: tuple[bytes | None, Rules] = None, {}
 
-    def _range(self, option: int, i: int, values: Array | None, allowed: Array | None) -> tuple[float, float]:
-        """That of variable i over the states that allow the option, where the states are in a table."""
+        # Where the states are in a table, thresholds are fitted to the values that occur.
+        states = problem.tabulated_states()
+        allowed = None if states is None else _allowed_options(problem, states)
+        values = None if states is None else self.selected.read(states)
+
+        self.otherwise = _fallback(problem, otherwise, allowed)
+        wanted = set(self.actions or self.options) - {self.otherwise}
+        self.ruled_options = [option for option, label in enumerate(self.options) if label in wanted]
+        self.thresholds = self._list_thresholds(ranges, values, allowed)
+        if ranges is None:
+            self._add_off_switches()
+        super().__init__(problem, [Parameter(name) for name in self.thresholds], theta)
+        self._levels = None if values is None else [np.unique(row) for row in values]
+        self._cache: tuple[bytes | None, Rules] = None, {}  # the latest θ, and its rules
+
+    def _parameter_name(self, option: int, variable: int) -> str:
+        return f"{self.options[option]}: {self.selected.variables[variable].name}"
+
+    def _list_thresholds(
+        self, ranges: Mapping[str, Sequence[float]] | None, values: Array | None, allowed: Array | None
+    ) -> dict[str, ThresholdRange]:
+        """By the parameters' names: one for each rule, and each variable that has room to vary in it."""
+        thresholds = {}
+        for option in self.ruled_options:
+            for variable in self.selected.seen_by(option):
+                name = self._parameter_name(option, variable)
+                if ranges is None:
+                    low, high = self._range(option, variable, values, allowed)
+                else:
+                    low, high = ranges.get(name, (0, 0))
+                if low < high:
+                    thresholds[name] = ThresholdRange(option, variable, float(low), float(high))
+        return thresholds
+
+    def _range(self, option: int, variable: int, values: Array | None, allowed: Array | None) -> tuple[float, float]:
+        """A variable's range over the states that allow the option, if they are in a table, or else its whole range."""
         if values is not None and allowed is not None and allowed[option].any():
-            where_allowed = values[i, allowed[option]]
+            where_allowed = values[variable, allowed[option]]
             return where_allowed.min(), where_allowed.max()
-        variable = self.readings.variables[i]
-        return variable.low, variable.high
+        declared = self.selected.variables[variable]
+        return declared.low, declared.high
+
+    def _add_off_switches(self) -> None:
+        """Give a parameter to each rule that has none, as for an action allowed in one state, so it can be off."""
+        covered = {threshold.option for threshold in self.thresholds.values()}
+        for option in self.ruled_options:
+            seen = self.selected.seen_by(option)
+            if seen and option not in covered:
+                first = self.selected.variables[seen[0]]
+                name = self._parameter_name(option, seen[0])
+                self.thresholds[name] = ThresholdRange(option, seen[0], first.low, first.high)
 
     def rules(self) -> Rules:
         """The policy itself: both `act` and `describe` read this, and nothing else of θ."""
-        key, rules = self._latest
-        if key != self.theta.tobytes():
-            rules = {option: [] for option in reversed(self.ruled)}
-            switched_on = set(self.ruled) - {test.option for test in self.tests.values()}
-            for test, theta in zip(self.tests.values(), self.theta.tolist(), strict=True):
-                if abs(theta) <= OFF:
-                    switched_on.add(test.option)
-                if abs(theta) > FREE:
-                    passing = ((1 - abs(theta)) / (1 - FREE)) ** 2 * (test.high - test.low)
-                    limit = test.high - passing if theta > 0 else test.low + passing
-                    rules[test.option].append(self._plain(Condition(test.variable, theta > 0, limit), test))
-            rules = {option: conditions for option, conditions in rules.items() if option in switched_on}
-            self._latest = self.theta.tobytes(), rules
+        key = self.theta.tobytes()
+        cached_key, rules = self._cache
+        if key != cached_key:
+            rules = self._build_rules()
+            self._cache = key, rules
         return rules
 
-    def _plain(self, condition: Condition, test: Test) -> Condition:
-        """With a limit that is short to write, so that a rule does not speak of 799.6 wolves."""
-        limit = condition.limit
+    def _build_rules(self) -> Rules:
+        rules: Rules = {option: [] for option in reversed(self.ruled_options)}
+        with_parameters = {threshold.option for threshold in self.thresholds.values()}
+        switched_on = set(self.ruled_options) - with_parameters
+        for threshold, theta in zip(self.thresholds.values(), self.theta.tolist(), strict=True):
+            if abs(theta) <= OFF:
+                switched_on.add(threshold.option)
+            if abs(theta) > FREE:
+                rules[threshold.option].append(self._condition(threshold, theta))
+        return {option: conditions for option, conditions in rules.items() if option in switched_on}
+
+    def _condition(self, threshold: ThresholdRange, theta: float) -> Condition:
+        """The condition that one parameter sets."""
+        passing_share = ((1 - abs(theta)) / (1 - FREE)) ** 2
+        passing_width = passing_share * (threshold.high - threshold.low)
+        lower = theta > 0
+        limit = threshold.high - passing_width if lower else threshold.low + passing_width
+        return Condition(threshold.variable, lower, self._shorten(limit, lower, threshold))
+
+    def _shorten(self, limit: float, lower: bool, threshold: ThresholdRange) -> float:
+        """A limit that is short to write, so that a rule does not speak of 799.6 wolves."""
         if self._levels is not None:
-            sign = 1 if condition.lower else -1
-            limit = sign * _first_passing(sign * self._levels[test.variable][::sign], sign * limit)
-        elif self.readings.variables[test.variable].whole:
-            limit = math.ceil(limit) if condition.lower else math.floor(limit)
-        elif self.rounded:
-            limit = round_number(limit, test.high - test.low)
-        return condition._replace(limit=limit)
+            levels = self._levels[threshold.variable]
+            if lower:
+                return _first_passing(levels, limit)
+            return -_first_passing(-levels[::-1], -limit)  # an upper limit on x is a lower limit on -x
+        if self.selected.variables[threshold.variable].whole:
+            return math.ceil(limit) if lower else math.floor(limit)
+        if self.rounded:
+            return round_number(limit, threshold.high - threshold.low)
+        return limit
 
     def act(self, states: Array, step: int = 0) -> Array:
-        values = self.readings.read(states)
+        values = self.selected.read(states)
+        # A rule that applies scores its option's number + 1, `otherwise` scores 0, and all else -1.
         scores = np.full((len(self.options), states.shape[-1]), -1, np.float32)
         for option, conditions in self.rules().items():
             applies = np.ones(states.shape[-1], bool)
@@ -154,8 +198,11 @@ class Threshold(ParametricPolicy):
     def describe(self) -> list[str]:
         lines = []
         for option, conditions in self.rules().items():
-            words = " and ".join(c.words(self.readings.variables[c.variable]) for c in conditions)
-            lines.append(f"{self.options[option]}, where allowed" + (f", if {words}" if words else ""))
+            line = f"{self.options[option]}, where allowed"
+            if conditions:
+                words = [condition.words(self.selected.variables[condition.variable]) for condition in conditions]
+                line += f", if {' and '.join(words)}"
+            lines.append(line)
         if self.otherwise is None:
             return [*lines, "otherwise leave the site alone"]
         if self.problem.always_allows(self.options.index(self.otherwise)):
@@ -164,17 +211,20 @@ class Threshold(ParametricPolicy):
 
     def settings(self) -> dict[str, Any]:
         return {
-            "variables": [variable.name for variable in self.readings.variables],
+            "variables": [variable.name for variable in self.selected.variables],
             "otherwise": self.otherwise,
             "actions": self.actions,
             "rounded": self.rounded,
-            "ranges": {name: [float(test.low), float(test.high)] for name, test in self.tests.items()},
+            "ranges": {name: [float(span.low), float(span.high)] for name, span in self.thresholds.items()},
             **super().settings(),
         }
 
 
 def _first_passing(levels: Array, limit: float) -> float:
-    """A short lower limit that passes the same of these rising levels: if it can be, the first that passes."""
+    """A short number that, as a lower limit, lets the same of these sorted levels pass as `limit` does.
+
+    That is the first level that passes, if it has few digits, or else a number between it and the level below.
+    """
     first = int(np.searchsorted(levels, limit))
     if first == len(levels):
         return limit
@@ -182,12 +232,16 @@ def _first_passing(levels: Array, limit: float) -> float:
     below = float(levels[first - 1]) if first else level - abs(level) - 1
     if float(f"{level:.7g}") == level:
         return level
-    candidates = (float(f"{x:.{digits}g}") for digits in range(4, 18) for x in (level, (below + level) / 2))
-    return next(x for x in candidates if below < x <= level)
+    for digits in range(4, 17):
+        for target in (level, (below + level) / 2):
+            candidate = float(f"{target:.{digits}g}")
+            if below < candidate <= level:
+                return candidate
+    return level
 
 
 def _allowed_options(problem: Problem, states: Array) -> Array | None:
-    """(options, states), where one option is taken at a time."""
+    """Which options each state allows, as (options, states). None unless an action is exactly one option."""
     menu = problem.menu(states)
     return menu.allowed if isinstance(menu, ActionMask) else None
 
@@ -202,4 +256,6 @@ def _fallback(problem: Problem, otherwise: str | None, allowed: Array | None) ->
     if otherwise is not None:
         check_choice("action", str(otherwise), options)
         return str(otherwise)
-    return options[0 if allowed is None else int(allowed.sum(axis=1).argmax())]
+    if allowed is None:
+        return options[0]
+    return options[int(allowed.sum(axis=1).argmax())]
