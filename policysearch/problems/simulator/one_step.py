@@ -11,7 +11,16 @@ from policysearch.numerics.compute import Array
 
 
 class OneStep:
-    """Each call gets a generator that depends on its episode and step alone, so policies share their luck."""
+    """Gives a one-step function the interface of a batch class, whose states are arrays (variables, episodes).
+
+    Each call gets a generator that depends on its episode and step alone, so policies meet the same random numbers.
+
+    Args:
+        step: step(state, action, rng) gives (state, reward) or (state, reward, ended). A state is a dict by name.
+        allowed: allowed(state, action), if some actions are forbidden.
+        values: each variable as the user declared it. The function gets categories as they are written there.
+        actions: what the function gets for each action's number.
+    """
 
     def __init__(
         self,
@@ -21,48 +30,75 @@ class OneStep:
         values: Mapping[str, Sequence[Any]],
         actions: Sequence[Any],
     ) -> None:
-        self._step, self._permits, self._actions, self._variables = step, allowed, list(actions), variables
-        self._categories = {
-            v.name: list(own) for v, own in zip(variables, values.values(), strict=True) if v.categories
-        }
-        self._names, self._rng = [variable.name for variable in variables], np.random.default_rng(0)
+        self._step = step
+        self._permits = allowed
+        self._actions = list(actions)
+        self._variables = variables
+        self._names = [variable.name for variable in variables]
+        self._categories = {}
+        for variable, declared in zip(variables, values.values(), strict=True):
+            if variable.categories:
+                self._categories[variable.name] = list(declared)
+        self._rng = np.random.default_rng(0)
         self.allowed = self._allowed if allowed else None
 
-    def _as_dicts(self, states: Array) -> list[dict[str, Any]]:
-        columns = []
-        for variable, row in zip(self._variables, states, strict=True):
-            column = (row.astype(int) if variable.whole or variable.categories else row).tolist()
-            columns.append([self._categories[variable.name][i] for i in column] if variable.categories else column)
-        return [dict(zip(self._names, values, strict=True)) for values in zip(*columns, strict=True)]
-
-    def _allowed(self, states: Array) -> Array:
-        assert self._permits is not None
-        return np.array(
-            [[self._permits(state, action) for action in self._actions] for state in self._as_dicts(states)]
-        ).T
-
     def step(self, states: Array, actions: Array, draws: Draws) -> tuple[Array, Array, Array]:
-        after, rewards, ended = np.empty(states.shape), np.empty(len(actions)), np.zeros(len(actions), bool)
-        bits = self._rng.bit_generator
-        position: Any = bits.state
+        """The next states, the rewards, and which episodes have ended. An exception is marked with its `episode`."""
+        after = np.empty(states.shape)
+        rewards = np.empty(len(actions))
+        ended = np.zeros(len(actions), bool)
+
+        # Setting one generator's 128-bit state is far faster than making a generator for each call.
+        bit_generator = self._rng.bit_generator
+        rng_state: Any = bit_generator.state
+        rng_state["has_uint32"] = 0  # drop any half-used word
         seeds = (draws.uniform(4) * 2**32).astype(">u4").T.copy()
         for e, (state, action) in enumerate(zip(self._as_dicts(states), actions.tolist(), strict=True)):
-            position["state"]["state"], position["has_uint32"] = int.from_bytes(seeds[e].data), 0
-            bits.state = position
+            rng_state["state"]["state"] = int.from_bytes(seeds[e].data)
+            bit_generator.state = rng_state
             try:
                 result = self._step(state, self._actions[action], self._rng)
                 if not isinstance(result, tuple) or len(result) not in (2, 3):
                     raise TypeError(f"step must return (state, reward) or (state, reward, ended), not {result!r}")
-                after[:, e], rewards[e], ended[e] = self._as_row(result[0]), result[1], len(result) > 2 and result[2]
+                after[:, e] = self._as_values(result[0])
+                rewards[e] = result[1]
+                if len(result) == 3:
+                    ended[e] = result[2]
             except Exception as error:
                 error.episode = e  # type: ignore[attr-defined]
                 raise
         return after, rewards, ended
 
-    def _as_row(self, state: Any) -> list[float]:
+    def _allowed(self, states: Array) -> Array:
+        """An array (actions, episodes)."""
+        assert self._permits is not None
+        rows = []
+        for state in self._as_dicts(states):
+            rows.append([self._permits(state, action) for action in self._actions])
+        return np.array(rows).T
+
+    def _as_dicts(self, states: Array) -> list[dict[str, Any]]:
+        """Each episode's state, as the user's function takes it."""
+        columns = []
+        for variable, row in zip(self._variables, states, strict=True):
+            column = row.astype(int).tolist() if variable.discrete else row.tolist()
+            if variable.categories:
+                categories = self._categories[variable.name]
+                column = [categories[code] for code in column]
+            columns.append(column)
+        return [dict(zip(self._names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+    def _as_values(self, state: Any) -> list[float]:
+        """A state that the user's function returned, as a number for each variable."""
         if not isinstance(state, dict) or any(name not in state for name in self._names):
             raise TypeError(f"the next state must be a dict with the keys {self._names}, not {state!r}")
-        for name, categories in self._categories.items():
-            if state[name] not in categories:
-                raise ValueError(f"{name} must be one of {categories}, not {state[name]!r}")
-        return [self._categories[n].index(state[n]) if n in self._categories else state[n] for n in self._names]
+        values = []
+        for name in self._names:
+            value = state[name]
+            if name in self._categories:
+                categories = self._categories[name]
+                if value not in categories:
+                    raise ValueError(f"{name} must be one of {categories}, not {value!r}")
+                value = categories.index(value)
+            values.append(value)
+        return values

@@ -21,20 +21,33 @@ from policysearch.numerics.selection import is_allowed
 
 @dataclass(eq=False, kw_only=True)
 class TabularProblem(KnownProblem):
+    """A known MDP, held in full. `from_arrays`, `from_function` and `from_files` make one from a user's input.
+
+    Attributes:
+        values: (variables, states): what is observed in each state.
+        start_chances: (states,).
+        terminal: (states,): what each state is worth at the horizon.
+        outcome_rewards: the reward of each entry of the transition matrix, where it depends on the next state.
+        fixed_rules: each rule's action in every state.
+        origin: the settings that the numbers were computed from, if they were. They then identify the problem.
+        notes: how the user's input was understood.
+        ended: (states,): where episodes end, if the objective runs until absorption. Otherwise None.
+    """
+
     name: str
     model: TabularMDP
     objective: Objective
     actions: NamedActions
     variables: tuple[Variable, ...]
-    values: Array  # (variables, states)
+    values: Array
     start_chances: Array
     labels: Sequence[str] | None = None
-    terminal: Array | None = None  # what each state is worth at the horizon
-    outcome_rewards: Array | None = None  # of each entry of the matrix, where they depend on the next state
-    fixed_rules: Mapping[str, Array] = field(default_factory=dict)  # each rule's action in every state
+    terminal: Array | None = None
+    outcome_rewards: Array | None = None
+    fixed_rules: Mapping[str, Array] = field(default_factory=dict)
     estimated: bool = False
-    origin: object = field(default=None, init=False)  # the settings that the numbers were computed from, if they were
-    notes: tuple[str, ...] = ()  # how the user's input was understood
+    origin: object = field(default=None, init=False)
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         paid = self.model.rewards if self.outcome_rewards is None else self.outcome_rewards
@@ -48,17 +61,20 @@ class TabularProblem(KnownProblem):
         self.fixed_rules = {name: self._check_rule(name, rule) for name, rule in self.fixed_rules.items()}
 
     def _find_ends(self) -> Array:
-        endings = EndComponents(self.model)
-        if endings.endless.any():
-            raise EndlessError.of(f"from {self.name_state(int(endings.endless.argmax()))}")
-        return endings.ended
+        components = EndComponents(self.model)
+        if components.endless.any():
+            state = self.name_state(int(components.endless.argmax()))
+            raise EndlessError.of(f"from {state}")
+        return components.ended
 
     def _check_rule(self, name: str, rule: Array) -> Array:
+        """A fixed rule's action in every state, each of which must be allowed."""
         actions = np.asarray(rule)
         if actions.shape not in ((), (self.model.n_states,)) or actions.dtype.kind not in "iub":
             raise PolicySearchError(f"The rule {name} must be the index of an action, or one for each state.")
         actions = np.broadcast_to(actions, self.model.n_states).astype(np.int32)
-        if (forbidden := self.model.find(self.list_states(), actions) < 0).any():
+        forbidden = self.model.find(self.list_states(), actions) < 0
+        if forbidden.any():
             state = self.name_state(int(forbidden.argmax()))
             raise PolicySearchError(f"The rule {name} has no allowed action in {state}; give it one.")
         return actions
@@ -66,21 +82,22 @@ class TabularProblem(KnownProblem):
     def under(self, rule: Rule) -> "TabularProblem":
         if self.ended is None:
             return self
+        states = self.list_states()
+        chain = self.model.follow(self._pairs(states, rule(states)))
         narrowed = copy.copy(self)
-        narrowed.ended = EndComponents(
-            self.model.follow(self._pairs(self.list_states(), rule(self.list_states())))
-        ).ended
+        narrowed.ended = EndComponents(chain).ended
         return narrowed
 
     @cached_property
     def allowed(self) -> Array:
+        """A boolean array (actions, states)."""
         allowed = np.zeros((len(self.actions.names), self.model.n_states), bool)
         allowed[self.model.actions, self.model.states] = True
         return allowed
 
     @cached_property
     def _cumulative(self) -> Array:
-        return _accumulate(self.model.transitions.indptr, self.model.transitions.data)
+        return _row_cumsums(self.model.transitions.indptr, self.model.transitions.data)
 
     @cached_property
     def _cumulative_start(self) -> Array:
@@ -97,21 +114,24 @@ class TabularProblem(KnownProblem):
         return self.list_states()
 
     def _pairs(self, states: Array, actions: Array) -> Array:
+        """The number of each state-action pair, which is its row of the transition matrix."""
         pairs = self.model.find(states, actions)
         if pairs.min() < 0:
-            at = pairs.argmin()
+            first = pairs.argmin()
             raise PolicySearchError(
-                f"Action number {actions[at]} is not allowed in {self.name_state(states[at])}; let the policy choose "
-                "through problem.menu(states)."
+                f"Action number {actions[first]} is not allowed in {self.name_state(states[first])}; let the policy "
+                "choose through problem.menu(states)."
             )
         return pairs
 
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
-        pairs, matrix = self._pairs(states, actions), self.model.transitions
-        outcomes = _pick(matrix.indptr, self._cumulative, pairs, draws.uniform()[0])
+        pairs = self._pairs(states, actions)
+        matrix = self.model.transitions
+        outcomes = _sample_entries(matrix.indptr, self._cumulative, pairs, draws.uniform()[0])
         rewards = self.model.rewards[pairs] if self.outcome_rewards is None else self.outcome_rewards[outcomes]
         after = matrix.indices[outcomes].astype(np.int32, copy=False)
-        return Step(after, rewards, None if self.ended is None else self.ended[after])
+        terminated = None if self.ended is None else self.ended[after]
+        return Step(after, rewards, terminated)
 
     def terminal_rewards(self, states: Array) -> Array:
         return np.zeros(len(states)) if self.terminal is None else self.terminal[states]
@@ -126,36 +146,44 @@ class TabularProblem(KnownProblem):
         return bool(self.allowed[option].all())
 
     def return_range(self, step: int = 0) -> tuple[float, float] | None:
-        if (limits := super().return_range(step)) is None or self.terminal is None:
+        limits = super().return_range(step)
+        if limits is None or self.terminal is None:
             return limits
-        weight = self.objective.discount ** ((self.objective.horizon or step) - step)
-        return limits[0] + weight * float(self.terminal.min()), limits[1] + weight * float(self.terminal.max())
+        low, high = limits
+        steps_left = self.objective.horizon - step if self.objective.horizon else 0
+        weight = self.objective.discount**steps_left
+        return low + weight * float(self.terminal.min()), high + weight * float(self.terminal.max())
 
     def observe(self, states: Array) -> Array:
         return self.values.take(states, axis=1)
 
     def states_from(self, values: Array) -> Array:
         """A value counts as the nearest that its variable takes, so a state stands for its bin."""
-        own, given = [], []
-        for variable, listed, row in zip(self.variables, self.values, values, strict=True):
+        listed_codes = []
+        given_codes = []
+        for variable, listed, given in zip(self.variables, self.values, values, strict=True):
             levels, codes = np.unique(listed, return_inverse=True)
-            halves = np.diff(levels) / 2 if len(levels) > 1 else np.zeros(1)
-            check_range(replace(variable, whole=False), row, halves[0] * (variable.low != 0), halves[-1])
-            own.append(codes)
-            given.append(np.searchsorted(levels[:-1] + halves[: len(levels) - 1], row))
-        numbers = np.unique(np.hstack([own, given]), axis=1, return_inverse=True)[1].ravel()
-        listed, wanted = np.split(numbers, [self.model.n_states])
-        if (matches := np.bincount(listed, minlength=numbers.max() + 1)[wanted] != 1).any():
+            listed_codes.append(codes)
+            given_codes.append(_nearest_levels(variable, levels, given))
+
+        # Each distinct combination of levels gets a key, which the model's states and the given values share.
+        _, keys = np.unique(np.hstack([listed_codes, given_codes]), axis=1, return_inverse=True)
+        listed_keys, given_keys = np.split(keys.ravel(), [self.model.n_states])
+        states_with_key = np.bincount(listed_keys, minlength=keys.max() + 1)
+        unmatched = states_with_key[given_keys] != 1
+        if unmatched.any():
             raise NoSuchStateError(
-                matches,
+                unmatched,
                 lambda e: (
                     f"no one state of the model has {describe_state(self.variables, values[:, e])}; correct "
                     "the values, or give the state's label in a column called state."
                 ),
             )
-        return np.argsort(listed)[np.searchsorted(np.sort(listed), wanted)].astype(np.int32)
+        order = np.argsort(listed_keys)
+        return order[np.searchsorted(listed_keys[order], given_keys)].astype(np.int32)
 
     def rules(self) -> Mapping[str, Rule]:
+        """The fixed rules, and doing nothing unless one of them is that already."""
         rules = dict(self.fixed_rules)
         if self.actions.idle is not None:
             idle = self.idle_rule()(self.list_states())
@@ -173,17 +201,21 @@ class TabularProblem(KnownProblem):
         return pairs, self.objective, self.actions, variables, "\0".join(self.labels or ()), self.fixed_rules
 
     def numbers(self) -> list[Array]:
+        """The arrays that define the problem, with `structure`."""
         matrix = self.model.transitions
-        places = [matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)]
+        indices = [matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)]
         rewards = self.model.rewards if self.outcome_rewards is None else self.outcome_rewards
         terminal = self.terminal_rewards(self.list_states())
-        return [*places, matrix.data, rewards, self.start_chances, terminal, self.values]
+        return [*indices, matrix.data, rewards, self.start_chances, terminal, self.values]
 
     def summary(self) -> str:
-        states, actions = self.model.n_states, len(self.actions.names)
+        states = self.model.n_states
+        actions = len(self.actions.names)
         forbidden = states * actions - len(self.model.actions)
-        sizes = f"{states:,} states, {actions:,} actions, {forbidden:,} forbidden pairs"
-        return "; ".join([sizes, *["an estimated model"] * self.estimated, *self.notes])
+        parts = [f"{states:,} states, {actions:,} actions, {forbidden:,} forbidden pairs"]
+        if self.estimated:
+            parts.append("an estimated model")
+        return "; ".join([*parts, *self.notes])
 
     def too_large(self) -> str | None:
         return self.objective.too_long_for(self.model.n_states)
@@ -201,21 +233,40 @@ class TabularProblem(KnownProblem):
         return self.model
 
 
+def _nearest_levels(variable: Variable, levels: Array, values: Array) -> Array:
+    """The position of the sorted level nearest to each value.
+
+    A value may lie up to half a bin outside the levels, except below a variable that starts at 0.
+    """
+    half_gaps = np.diff(levels) / 2
+    below = above = 0
+    if len(half_gaps):
+        below = 0 if variable.low == 0 else half_gaps[0]
+        above = half_gaps[-1]
+    check_range(replace(variable, whole=False), values, below, above)
+    return np.searchsorted(levels[:-1] + half_gaps, values)
+
+
 @kernel
-def _accumulate(first: Array, chances: Array) -> Array:
+def _row_cumsums(row_starts: Array, chances: Array) -> Array:
+    """The running sum within each row of a sparse matrix."""
     cumulative = chances.copy()
-    for row in range(len(first) - 1):
-        for k in range(first[row] + 1, first[row + 1]):
+    for row in range(len(row_starts) - 1):
+        for k in range(row_starts[row] + 1, row_starts[row + 1]):
             cumulative[k] += cumulative[k - 1]
     return cumulative
 
 
 @kernel
-def _pick(first: Array, cumulative: Array, rows: Array, uniforms: Array) -> Array:
-    """For each row, the position in the matrix's data of the outcome that its uniform number falls on."""
+def _sample_entries(row_starts: Array, cumulative: Array, rows: Array, uniforms: Array) -> Array:
+    """For each row, the position in the matrix's data of the outcome that its uniform number falls on.
+
+    This is a binary search with no branch on the comparison, which the processor could not predict.
+    """
     outcomes = np.empty(len(rows), np.int64)
     for e in range(len(rows)):
-        low, count = np.int64(first[rows[e]]), np.int64(first[rows[e] + 1] - first[rows[e]])
+        low = np.int64(row_starts[rows[e]])
+        count = np.int64(row_starts[rows[e] + 1] - row_starts[rows[e]])
         while count > 1:
             half = count >> 1
             low += half * (cumulative[low + half - 1] < uniforms[e])
