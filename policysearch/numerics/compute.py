@@ -4,6 +4,7 @@ Kernels release the GIL and run on an ordinary thread pool. Work is cut into pie
 on the number of threads, so neither do the results.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,7 @@ _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function with numba when it is first called, and cache the result on disk."""
     # NumPy's error model drops the check for division by zero, which would keep loops from vectorising.
     return compile_lazily(function, nogil=True, error_model="numpy")
 
@@ -59,7 +61,10 @@ def wide_vectors(typing: Any) -> Any:
 
 @kernel
 def one_minus_exp(x: np.float32) -> np.float32:
-    """1 - exp(-x) for x >= 0, to a relative 1e-6: a series at x / 32, doubled five times."""
+    """1 - exp(-x) for x >= 0, to a relative 1e-6, in a form that vectorises.
+
+    p(y) = 1 - exp(-y) comes from its Taylor series at y = x / 32. Then p(2y) = p(y) (2 - p(y)) doubles y five times.
+    """
     y = min(x, np.float32(20)) * np.float32(1 / 32)
     tail = np.float32(1 / 6) - y * (np.float32(1 / 24) - y * np.float32(1 / 120))
     p = y * (ONE - y * (np.float32(1 / 2) - y * tail))
@@ -69,6 +74,7 @@ def one_minus_exp(x: np.float32) -> np.float32:
 
 
 def available_cores() -> int:
+    """The cores that this process may use, within any Slurm allocation."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, int(os.environ.get("SLURM_CPUS_ON_NODE", cores)))
 
@@ -93,15 +99,27 @@ def use_threads(threads: int | None) -> Iterator[None]:
 
 def thread_count() -> int:
     """How many items `parallel_map` works on at once."""
-    return pool._max_workers if (pool := _pool.get()) else 1
+    pool = _pool.get()
+    return pool._max_workers if pool else 1
 
 
 def parallel_map(function: Callable[[Item], Out], items: Iterable[Item]) -> list[Out]:
-    work, pool = list(items), _pool.get()
-    return list(pool.map(function, work) if pool and len(work) > 1 else map(function, work))
+    """The function's result for each item, in order. It runs in parallel only within `use_threads`."""
+    work = list(items)
+    pool = _pool.get()
+    if pool and len(work) > 1:
+        return list(pool.map(function, work))
+    return list(map(function, work))
 
 
 def split(count: int, most: int) -> list[range]:
-    """Cut `range(count)` into near-equal pieces of at most `most`: one, or an even number to share out."""
-    pieces = 1 if count <= most else min(count, 2 * -(-count // (2 * most)))
+    """Cut `range(count)` into near-equal pieces of at most `most`: one, or an even number to share out.
+
+    >>> split(10, most=4)
+    [range(0, 2), range(2, 5), range(5, 7), range(7, 10)]
+    """
+    if count <= most:
+        return [range(count)]
+    pairs_of_pieces = math.ceil(count / (2 * most))
+    pieces = min(count, 2 * pairs_of_pieces)
     return [range(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

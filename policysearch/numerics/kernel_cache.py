@@ -17,10 +17,13 @@ import numba
 
 from policysearch.digest import PACKAGE, product_digest
 
+PACKAGE_CACHE = PACKAGE / "__pycache__"
+
 
 def compile_lazily(function: Callable[..., Any], **options: Any) -> Any:
     """`numba.njit`, cached if any folder can be written."""
-    folder, usual = _folder(), numba.config.CACHE_DIR
+    folder = _folder()
+    usual = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or usual)  # numba reads it now, and the user's own kernels keep theirs
     try:
         return numba.njit(cache=folder is not None, **options)(function)
@@ -30,15 +33,30 @@ def compile_lazily(function: Callable[..., Any], **options: Any) -> Any:
 
 @cache
 def _folder() -> Path | None:
-    own = PACKAGE / "__pycache__"
-    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    places = [numba.config.CACHE_DIR, own, home if Path(home).is_absolute() else None]
-    for place in map(Path, filter(None, places)):
+    """The folder for this state of the code, in the first place that can be written."""
+    for place in _places():
         folder = place / f"policysearch-kernels-{product_digest()[:12]}"
         with suppress(OSError):
-            for old in set(own.glob("policysearch-kernels-*")) - {folder}:  # they are for code that is gone
-                shutil.rmtree(old, ignore_errors=True)
+            _remove_stale_folders(keep=folder)
             folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
+            tempfile.TemporaryFile(dir=folder).close()  # fails if it is read-only
             return folder.absolute()
     return None
+
+
+def _places() -> list[Path]:
+    """In order of preference: numba's own setting, the package's cache, and the user's."""
+    places = [PACKAGE_CACHE]
+    if numba.config.CACHE_DIR:
+        places.insert(0, Path(numba.config.CACHE_DIR))
+    default = os.path.expanduser("~/.cache")  # noqa: PTH111 (Path.expanduser raises where there is no home)
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or default)
+    if user_cache.is_absolute():
+        places.append(user_cache)
+    return places
+
+
+def _remove_stale_folders(keep: Path) -> None:
+    """Those inside the package are for code that is gone. Elsewhere they may serve another installation."""
+    for folder in set(PACKAGE_CACHE.glob("policysearch-kernels-*")) - {keep}:
+        shutil.rmtree(folder, ignore_errors=True)
