@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 import policysearch as ps
 from policysearch.envs import ProblemEnv
 from policysearch.numerics.compute import Array
-from policysearch.problems.gym import Sight
+from policysearch.problems.gym import EpisodeState
 
 ENVS, ROLLOUT = 16, 256
 STEPS = 49 * ENVS * ROLLOUT  # about 200,000, in PPO's whole rollouts
@@ -59,7 +59,7 @@ def on_the_environment(seed: int) -> Outcome:
     found = ps.search(problem, ps.MLP(problem), ps.ActorCritic(), max_steps=STEPS, seed=seed, threads=1)
     sights = np.empty(len(MASKS), object)
     for state, (observation, mask) in enumerate(zip(OBSERVATIONS, MASKS, strict=True)):
-        sights[state] = Sight(observation, mask, None)
+        sights[state] = EpisodeState(observation, mask, None)
     return Outcome(regret(found.searched.policy.act(sights)), found.seconds)
 
 

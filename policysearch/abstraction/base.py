@@ -13,7 +13,7 @@ from policysearch.errors import NoAnswerError
 from policysearch.numerics.compute import Array
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import best_possible
-from policysearch.policies.rules import TreePolicy
+from policysearch.policies.tree_policy import TreePolicy
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.spaces import Variable
+from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array, kernel
 from policysearch.policies.trees import Question
 

@@ -64,7 +64,7 @@ def _advise(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--year", type=int, default=1, help="of a finite horizon; default: 1")
     parser.add_argument("--to", type=_folder, help="the folder to write; default: RUN_DIR/advice/STATES")
     options = parser.parse_args(arguments)
-    from policysearch.commands.advise.advice import advise
+    from policysearch.commands.advise import advise
     from policysearch.reports.console import print_frame, say
     from policysearch.runs.stored import open_run
 

@@ -26,6 +26,10 @@ class ActionSpace(ABC):
         exclusive: whether an action is exactly one option. Otherwise it takes some of those that score above 0.
         idle: the option that does nothing, in an exclusive space that knows which.
         amounts: how much each option takes from the stock, where the problem says so.
+
+    >>> space = ps.Tamarisk(reaches=2).actions
+    >>> space.shape, space.options[:3]
+    ((2,), ('eradicate reach 0', 'eradicate reach 1', 'plant reach 0'))
     """
 
     exclusive: ClassVar[bool] = False
@@ -77,7 +81,14 @@ class ActionSpace(ABC):
 
 
 class AllowedActions(ABC):
-    """What may be done in each state of a batch. Scores are arrays (options, episodes)."""
+    """What may be done in each state of a batch. Scores are arrays (options, episodes).
+
+    Nothing can be eradicated in an empty reach, so planting is taken although it scores less:
+
+    >>> menu = ps.Tamarisk(reaches=1).menu(np.zeros((2, 1), np.int32))
+    >>> menu.best(np.array([[9.0], [1.0], [9.0]])).tolist()
+    [[2]]
+    """
 
     @abstractmethod
     def best(self, scores: Array) -> Array:

@@ -31,7 +31,13 @@ def check_size(pairs: int, transitions: int) -> None:
 
 @dataclass(eq=False)
 class Pairs:
-    """The allowed state-action pairs, sorted by state and then by action. Every state has at least one."""
+    """The allowed state-action pairs, sorted by state and then by action. Every state has at least one.
+
+    Here state 0 allows the actions 0 and 2, and state 1 only action 1:
+
+    >>> Pairs(first_pair=np.array([0, 2, 3]), actions=np.array([0, 2, 1])).states.tolist()
+    [0, 0, 1]
+    """
 
     first_pair: Array  # (states + 1,): state s owns the pairs from first_pair[s] up to first_pair[s + 1]
     actions: Array  # (pairs,) action codes
@@ -72,6 +78,10 @@ class KnownMDP(Pairs, ABC):
     """An MDP with exact rewards r(s, a) and transition probabilities P(s' | s, a).
 
     Solvers need only expectations under P, so a subclass with structure need never write its matrix out.
+
+    >>> mdp = ps.Tamarisk(reaches=2).mdp
+    >>> bool(np.allclose(mdp.expect(np.ones(mdp.n_states)), 1))
+    True
     """
 
     rewards: Array  # (pairs,) expected rewards
@@ -121,7 +131,13 @@ class KnownMDP(Pairs, ABC):
 
 @dataclass(eq=False)
 class TabularMDP(KnownMDP):
-    """An MDP whose transition probabilities are a sparse matrix."""
+    """An MDP whose transition probabilities are a sparse matrix.
+
+    >>> swap = csr_array([[0.0, 1.0], [1.0, 0.0]])
+    >>> mdp = TabularMDP(np.array([0, 1, 2]), actions=np.array([0, 0]), rewards=np.ones(2), transitions=swap)
+    >>> mdp.q_values(np.array([0.0, 10.0]), discount=0.5).tolist()
+    [6.0, 1.0]
+    """
 
     transitions: csr_array  # (pairs, states)
 

@@ -22,6 +22,9 @@ class Objective(ABC):
         discount: γ, the weight of next step's reward against this step's.
         horizon: the number of decisions, or None where there is no last one.
         until_absorption: whether only the problem itself can end an episode.
+
+    >>> print(Objective.of(discount=0.95, horizon=20))
+    20 decisions, discount 0.95
     """
 
     discount: float

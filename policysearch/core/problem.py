@@ -248,6 +248,10 @@ class FiniteProblem(Problem):
 
     Attributes:
         labels: the user's own name for each state, if there are any.
+
+    >>> herd = ps.from_simulator(lambda state, action, rng: (state, 0), {"deer": [2, 4]}, ["leave"], discount=0.9)
+    >>> herd.list_states().tolist(), herd.index(np.array([[4.0]])).tolist()
+    ([[2.0, 3.0, 4.0]], [2])
     """
 
     labels: Sequence[str] | None = None
@@ -296,7 +300,12 @@ class FiniteProblem(Problem):
 
 
 class KnownProblem(FiniteProblem):
-    """A problem whose exact dynamics are known, so that it can be solved and reduced."""
+    """A problem whose exact dynamics are known, so that it can be solved and reduced.
+
+    >>> river = ps.Tamarisk(reaches=2)
+    >>> river.mdp.n_states, round(float(river.start_distribution().sum()), 9)
+    (9, 1.0)
+    """
 
     @abstractmethod
     def start_distribution(self) -> Array: ...

@@ -10,7 +10,11 @@ BASE = "base"  # the feature that is always 1
 
 
 class Weight(NamedTuple):
-    """A parameter of `priority`. It is multiplied by the feature, and added to the scores of these treatments."""
+    """A parameter of `priority`. It is multiplied by the feature, and added to the scores of these treatments.
+
+    >>> Weight("fuel", treatments=(1, 2), low=0.0).high
+    1.0
+    """
 
     feature: str
     treatments: tuple[int, ...]

@@ -62,7 +62,11 @@ def describe_state(variables: Sequence[Variable], values: Array) -> str:
 
 
 class NoSuchStateError(PolicySearchError):
-    """Some values are not a state of the model. `episode` is the first column of the batch that has such values."""
+    """Some values are not a state of the model. `episode` is the first column of the batch that has such values.
+
+    >>> NoSuchStateError(np.array([False, True]), lambda episode: f"row {episode} is impossible").episode
+    1
+    """
 
     def __init__(self, faulty: Array, message: Callable[[int], str]) -> None:
         self.episode = int(faulty.argmax())

@@ -10,7 +10,7 @@ import numpy as np
 from policysearch.core.random import Draws, Stream
 from policysearch.ecosystems.case import Case
 from policysearch.errors import PolicySearchError, check_choice, check_count, check_number, check_numbers
-from policysearch.formats.layouts import Entries
+from policysearch.formats.entries import Entries
 from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.arrays import from_arrays
 from policysearch.problems.tabular.model import TabularProblem

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from policysearch.core.actions import NamedActions, action_labels
 from policysearch.core.mdp import TabularMDP, check_size, first_pairs
 from policysearch.core.objective import Objective
 from policysearch.core.problem import FiniteProblem, KnownProblem
-from policysearch.core.spaces import NamedActions, action_labels, describe_state
+from policysearch.core.variables import describe_state
 from policysearch.errors import PolicySearchError
 from policysearch.estimation.counts import Tally, TransitionCounts
 from policysearch.numerics.compute import Array

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from policysearch.core.spaces import as_labels
+from policysearch.core.text import as_labels
 from policysearch.formats.raw_array import RawArray
 from policysearch.formats.reading import check_bytes, check_dense_size, parsing
 

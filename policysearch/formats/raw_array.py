@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from policysearch.core.mdp import check_size
-from policysearch.core.spaces import as_labels
+from policysearch.core.text import as_labels
 from policysearch.errors import PolicySearchError
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels, align, is_count, match, relabel, split_actions

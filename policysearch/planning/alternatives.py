@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from policysearch.core.actions import action_labels
 from policysearch.core.problem import KnownProblem
-from policysearch.core.spaces import action_labels
 from policysearch.numerics.compute import Array
 from policysearch.planning.equations import Backup
 

@@ -46,9 +46,6 @@ class EpisodeState(NamedTuple):
     pooled: PooledEnv | None
 
 
-Sight = EpisodeState  # the name that experiments/learning_speed.py imports
-
-
 class Gymnasium(OwnCode):
     """A Gymnasium environment with `Discrete` actions. Each episode of a batch runs in a copy of its own.
 

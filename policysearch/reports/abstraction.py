@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from scipy.sparse import csr_array
 
 from policysearch.core.problem import KnownProblem
-from policysearch.core.spaces import Variable
+from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
 from policysearch.reports.states import LEGEND_UP_TO, draw_states
 from policysearch.reports.style import COLOURS, new_figure, palette, styled

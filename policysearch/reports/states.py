@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from policysearch.core.spaces import Variable
+from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
 from policysearch.reports.style import COLOURS, palette
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from policysearch.policies.rules import TreePolicy
+from policysearch.policies.tree_policy import TreePolicy
 from policysearch.policies.trees import Branch, Node, condition, count_leaves, leaves
 from policysearch.reports.style import new_figure, palette, styled
 

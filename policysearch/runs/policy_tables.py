@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from policysearch.core.actions import action_labels
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem, is_listable, require_listable
-from policysearch.core.spaces import action_labels
 from policysearch.errors import check_count
 from policysearch.numerics.compute import Array
 from policysearch.planning.alternatives import alternatives

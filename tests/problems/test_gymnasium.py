@@ -36,7 +36,7 @@ def test_a_time_limit_is_not_a_terminal_state():
     walkers = VectorEnv(ps.Gymnasium("CartPole-v1", time_limit=2), 0, range(4))
     moves = [walkers.step(np.zeros(4, int)) for _ in range(2)]
     assert moves[1].restarted.all()
-    assert not moves[1].ended.any()
+    assert not moves[1].terminated.any()
 
 
 def test_cart_pole_is_learned_and_repeats():

@@ -10,9 +10,11 @@ from policysearch.abstraction.min_gap import MinGap
 from policysearch.abstraction.solved_model import SolvedModel
 from policysearch.commands.reduce.result import Reduced
 from policysearch.commands.scoring import Scorer, exact_score
+from policysearch.core.actions import NamedActions, action_labels
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.problem import KnownProblem, Problem, ProblemSpec, as_problem, require_known
-from policysearch.core.spaces import NamedActions, Variable, action_labels, plain_number
+from policysearch.core.text import plain_number
+from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.numerics.compute import use_threads
 from policysearch.planning.solver import Solution

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from policysearch.core.actions import action_labels
 from policysearch.core.problem import require_known
-from policysearch.core.spaces import action_labels
 from policysearch.formats.storage import write_csv
 from policysearch.numerics.compute import Array
-from policysearch.policies.rules import TreePolicy
+from policysearch.policies.tree_policy import TreePolicy
 from policysearch.problems.files.export import export
 from policysearch.problems.tabular.model import TabularProblem
 from policysearch.reports import tree

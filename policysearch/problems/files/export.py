@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
+from policysearch.core.actions import NamedActions, action_labels
 from policysearch.core.mdp import check_size
 from policysearch.core.problem import KnownProblem, Problem, require_known
-from policysearch.core.spaces import NamedActions, action_labels
 from policysearch.errors import PolicySearchError
 from policysearch.formats.npz import OUTCOME_REWARDS
 from policysearch.formats.storage import atomically, write_csv

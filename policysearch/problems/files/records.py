@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from policysearch.core.actions import action_labels
 from policysearch.core.problem import FiniteProblem
-from policysearch.core.spaces import action_labels, as_labels
+from policysearch.core.text import as_labels
 from policysearch.errors import PolicySearchError, suggest
 from policysearch.formats.account import Account
 from policysearch.formats.labels import Labels, column_key

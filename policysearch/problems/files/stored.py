@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from policysearch.core.spaces import as_labels
+from policysearch.core.text import as_labels
 from policysearch.formats.account import Meaning, possible_meaning
 from policysearch.formats.labels import column_key
 from policysearch.formats.raw_array import RawArray, shape_of

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from policysearch.core.actions import NamedActions
 from policysearch.core.objective import Objective
-from policysearch.core.spaces import NamedActions, as_labels
+from policysearch.core.text import as_labels
 from policysearch.errors import PolicySearchError
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels, align, check_distinct, is_count, relabel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.spaces import Variable
+from policysearch.core.variables import Variable
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels
 from policysearch.numerics.compute import Array

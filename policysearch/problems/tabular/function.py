@@ -10,7 +10,7 @@ import pandas as pd
 
 from policysearch.core.mdp import check_size
 from policysearch.core.objective import Objective
-from policysearch.core.spaces import as_labels
+from policysearch.core.text import as_labels
 from policysearch.digest import captured_digest, digest, rounded
 from policysearch.errors import PolicySearchError
 from policysearch.formats.entries import Entries

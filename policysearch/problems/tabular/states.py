@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from policysearch.core.spaces import Variable, as_labels
+from policysearch.core.text import as_labels
+from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, suggest
 from policysearch.formats.entries import ROUNDING
 from policysearch.formats.labels import Labels, align, as_numbers, column_key, is_count, is_index, match, match_key

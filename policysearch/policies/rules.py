@@ -1,1 +1,0 @@
-from policysearch.policies.tree_policy import TreePolicy  # noqa
