@@ -1,6 +1,6 @@
 """Tables with a row for each place, such as a site or a reach, and finding places by the names that users write."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
@@ -28,6 +28,10 @@ class PlaceTable(Table):
             line = repeated.idxmax()
             raise table.error(line, f"{column} {names[line]!r} is listed twice; give each {column} one row.")
         return cls(**vars(table), names=names, noun=column)
+
+    def unnamed(self) -> Table:
+        """As a plain table, for errors about the names themselves."""
+        return Table(**{part.name: getattr(self, part.name) for part in fields(Table)})
 
     def error(self, line: object, message: str, column: object = None) -> PolicySearchError:
         return super().error(line, f"for the {self.noun} {self.names[line]!r}, {message}", column)

@@ -1,6 +1,10 @@
 """Kernels that turn scores into choices: one of a list, or treatments of sites under a budget.
 
-Inner loops run over episodes without branches, so that they vectorise. For treatments, the arguments are:
+Inner loops run over episodes without branches, so that they vectorise. Scores are compared by their bits, as
+positive floats are ordered like those. A running best is then an integer `max`, while `x[e] = new if better else x[e]`
+compiles to a masked store, which some processors do several times as slowly.
+
+For treatments, the arguments are:
 
     plan: int32 (sites, episodes), each site's treatment so far, 0 for none. It is filled in place.
     left: (episodes,), the budget that is left, and -1 once an episode has stopped. It is lowered in place.
@@ -15,6 +19,7 @@ import numpy as np
 from policysearch.numerics.compute import ONE, TILE, ZERO, Array, kernel, one_minus_exp, wide_vectors
 
 MAX_TREATMENTS = 256  # that fit in a choice
+GROUP = 4  # sites that are added up while the sums stay in registers
 
 
 @kernel
@@ -63,7 +68,8 @@ def add_best(plan: Array, left: Array, scores: Array, costs: Array, turns: Array
     """In each of its turns, an episode takes the best affordable option that scores above 0, or else stops."""
     wide_vectors()
     treatments, sites, episodes = costs.shape
-    top = np.empty(TILE, np.float32)
+    bits = scores.view(np.int32)
+    top = np.empty(TILE, np.int32)
     choice = np.empty(TILE, np.int32)
     for first in range(0, episodes, TILE):
         count = min(TILE, episodes - first)
@@ -76,11 +82,11 @@ def add_best(plan: Array, left: Array, scores: Array, costs: Array, turns: Array
                 for t in range(treatments):
                     for i in range(count):
                         e = np.uint64(first + i)
-                        value = scores[t, s, e]
-                        leader, chosen = top[i], choice[i]
-                        better = (plan[s, e] == 0) & (costs[t, s, e] <= left[e]) & (value > leader)
-                        top[i] = value if better else leader
-                        choice[i] = np.int32(s << 8 | t) if better else chosen
+                        value = bits[t, s, e]
+                        value = value if (plan[s, e] == 0) & (costs[t, s, e] <= left[e]) else np.int32(0)
+                        leader = top[i]
+                        top[i] = max(leader, value)
+                        choice[i] = max(choice[i], np.int32(s << 8 | t) if value > leader else np.int32(-1))
             going = False
             for i in range(count):
                 e = np.uint64(first + i)
@@ -101,40 +107,45 @@ def add_leaders(plan: Array, left: Array, scores: Array, costs: Array, turns: Ar
     """Take at once what `add_best` would take before it first has to skip a site's best option."""
     wide_vectors()
     sites, episodes = plan.shape
-    tops, best, prices = _best_at_each_site(plan, left, scores, costs)
-    bits = tops.view(np.int32)  # positive floats are ordered as their bits are
-    bar = _highest_unaffordable(bits, prices, left, turns)
-    fitting = np.ones(episodes, np.bool_)
+    bits, best, prices = _best_at_each_site(plan, left, scores.view(np.int32), costs)
+    bar = _highest_unaffordable(bits, prices.astype(np.float32), left, turns)
+    fitting = np.ones(episodes, np.int32)
     for tied in (False, True):
+        lowest = bar if tied else bar + np.int32(1)
+        highest = bar if tied else np.full(episodes, np.iinfo(np.int32).max, np.int32)
         for s in range(sites):
             for e in range(episodes):
-                is_next = bits[s, e] == bar[e] if tied else bits[s, e] > bar[e]
-                if is_next and bits[s, e] > 0 and fitting[e]:
-                    cost = costs[best[s, e], s, e]
-                    fitting[e] = turns[e] > 0 and cost <= left[e]
-                    if fitting[e]:
-                        plan[s, e] = best[s, e] + 1
-                        left[e] -= cost
-                        turns[e] -= 1
+                score, cost = bits[s, e], prices[s, e]
+                money, free = left[e], turns[e]
+                is_next = (score >= lowest[e]) & (score <= highest[e]) & (score > 0) & (fitting[e] > 0)
+                taken = is_next & (free > 0) & (cost <= money)
+                fitting[e] -= np.int32(is_next & ~taken)
+                plan[s, e] += np.int32(taken) * (best[s, e] + np.int32(1))
+                left[e] = money - (cost if taken else 0.0)
+                turns[e] = free - np.int32(taken)
 
 
 @kernel
-def _best_at_each_site(plan: Array, left: Array, scores: Array, costs: Array) -> tuple[Array, Array, Array]:
-    """The score, treatment and cost of each site's best affordable option. The score is 0 where it has none."""
+def _best_at_each_site(plan: Array, left: Array, bits: Array, costs: Array) -> tuple[Array, Array, Array]:
+    """The score, treatment and cost of each site's best affordable option. The score is 0 where it has none.
+
+    Rows without options are added, up to a multiple of `GROUP`.
+    """
     wide_vectors()
     treatments, sites, episodes = costs.shape
-    tops = np.zeros((sites, episodes), np.float32)
-    best = np.zeros((sites, episodes), np.int32)
-    prices = np.zeros((sites, episodes), np.float32)
+    padded = -(-sites // GROUP) * GROUP
+    tops = np.zeros((padded, episodes), np.int32)
+    best = np.zeros((padded, episodes), np.int32)
+    prices = np.zeros((padded, episodes))
     for s in range(sites):
         for t in range(treatments):
             for e in range(episodes):
-                value, cost = scores[t, s, e], costs[t, s, e]
+                value, cost = bits[t, s, e], costs[t, s, e]
                 leader, chosen, price = tops[s, e], best[s, e], prices[s, e]
                 better = (plan[s, e] == 0) & (cost <= left[e]) & (value > leader)
-                tops[s, e] = value if better else leader
-                best[s, e] = np.int32(t) if better else chosen
-                prices[s, e] = np.float32(cost) if better else price
+                tops[s, e] = max(leader, value if better else np.int32(0))
+                best[s, e] = max(chosen, np.int32(t) if better else np.int32(0))
+                prices[s, e] = (cost if better else 0.0) + (0.0 if better else price)
     return tops, best, prices
 
 
@@ -148,22 +159,42 @@ def _highest_unaffordable(bits: Array, prices: Array, left: Array, turns: Array)
     counts = np.empty(episodes, np.int32)
     spent = np.empty(episodes, np.float32)
     surely_affordable = left * (1 - 1e-7 * (sites + 2))  # the sums are in single precision
+    in_some, in_all = _shared_bits(bits.ravel())
     for bit in range(31, -1, -1):
+        flag = np.int32(1 << bit % 31)  # the first pass asks whether all would fit
+        if bit < 31 and not flag & in_some & ~in_all:  # the bar is one of the scores, so it has what they all have
+            bar |= flag & in_all
+            continue
         counts[:] = 0
         spent[:] = 0
-        trial[:] = bar | (1 << bit % 31)  # the first pass asks whether all would fit
-        for s in range(sites):
+        trial[:] = bar | flag
+        for group in range(0, sites, GROUP):
             for e in range(episodes):
-                above = bits[s, e] >= trial[e]
-                price = prices[s, e]
-                counts[e] += np.int32(above)
-                spent[e] += price if above else ZERO
+                count, total = counts[e], spent[e]
+                for member in range(GROUP):
+                    s = np.uint64(group + member)
+                    above = bits[s, e] >= trial[e]
+                    price = prices[s, e]
+                    count = np.int32(count + above)
+                    total += price if above else ZERO
+                counts[e] = count
+                spent[e] = total
         too_many = (counts > turns) | (spent > surely_affordable)
         if bit < 31:
             bar = np.where(too_many, trial, bar)
         elif not too_many.any():
             break
     return bar
+
+
+@kernel
+def _shared_bits(bits: Array) -> tuple[np.int32, np.int32]:
+    """The bits that are set in some of the positive scores, and in all of them."""
+    in_some, in_all = np.int32(0), np.int32(-1)
+    for i in range(len(bits)):
+        in_some = np.int32(in_some | bits[i])
+        in_all = np.int32(in_all & (bits[i] if bits[i] > 0 else np.int32(-1)))
+    return in_some, in_all
 
 
 @kernel

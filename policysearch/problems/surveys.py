@@ -83,7 +83,7 @@ def _in_site_order(table: PlaceTable, sites: Sites) -> Table:
     noun, names = table.noun, table.names
     if all(site.startswith(f"{noun} ") for site in sites.names):
         names = names.str.replace(r"^(\d+)$", rf"{noun} \1", regex=True)
-    positions = pd.Series(look_up(table, names, sites.names, noun)[0], names.index)
+    positions = pd.Series(look_up(table.unnamed(), names, sites.names, noun)[0], names.index)
     if (again := positions.duplicated()).any():
         raise table.error(again.idxmax(), f"it is listed twice; give each {noun} one row.")
     if len(positions) < len(sites):

@@ -114,7 +114,7 @@ def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
         ("solve problem=fishery problem.start=0.755", "not a state"),
         ("solve problem=island_network problem.islands=5", "from 1 to 4"),
         ("solve problem.discount=1", "no absorbing state"),
-        ("search problem=fire policy=priority", "rivers and islands"),
+        ("search problem=fire policy=priority", "treats the sites of a network"),
         ("search problem=fire policy=escapement", "amounts"),
         ("evaluate problem=fire policy=closest", "never_burn"),
         ("evaluate problem=fire method=linear_system", "method=iteration"),

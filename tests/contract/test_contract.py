@@ -177,13 +177,10 @@ def test_what_cannot_apply_is_refused_in_one_line(problem):
                 attempt()
 
 
-@pytest.mark.parametrize(
-    ("make", "optimizer"),
-    [(ps.Threshold, ps.RandomSearch(20)), (ps.Linear, ps.RandomSearch(20)), (ps.MLP, ps.ActorCritic(updates=300))],
-)
-def test_no_policy_reads_a_hidden_state(make, optimizer):
+@pytest.mark.parametrize("make", [ps.Threshold, ps.Linear, ps.MLP])
+def test_no_policy_reads_a_hidden_state(make):
     rng = np.random.default_rng(0)
-    policy = ps.search(Pond(), make(Pond()), optimizer, max_steps=100_000).policy
+    policy = ps.search(Pond(), make(Pond()), ps.RandomSearch(20), max_steps=100_000).policy
     states = rng.uniform(0, 100, (2, 500))
     other_stocks = np.array([100 - states[0], states[1]])
     assert np.array_equal(policy.act(states), policy.act(other_stocks))

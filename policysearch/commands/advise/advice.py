@@ -68,11 +68,11 @@ def advise(run_dir: str | Path | Policy, survey: str | Path, *, year: int = 1, t
         year: counts the decisions of a finite horizon.
         trust: allows code that comes with the folder.
 
-    >>> river = ps.Tamarisk(reaches=2, restore_cost=0.5)
+    >>> river = ps.Tamarisk(reaches=2)
     >>> _ = Path("survey.csv").write_text("reach,tamarisk,native\\n0,0,1\\n1,1,0\\n")
     >>> advise(ps.solve(river).policy, "survey.csv").plan
-          site   action  cost
-    0  reach 1  restore   0.5
+          site     action  cost
+    0  reach 1  eradicate   0.5
     """
     survey = Path(survey).expanduser().absolute()
     with use_threads(1):

@@ -30,27 +30,41 @@ def treatment_costs(states: Array, slots: Array, prices: Array) -> Array:
 
 @kernel
 def permits(states: Array, plan: Array, slots: Array, prices: Array, budget: float, max_treated: int) -> Array:
-    """What the menu would say, without listing every treatment's cost. An infinite budget is not added up to."""
+    """What the menu would say, without listing every treatment's cost. An infinite budget is not added up to.
+
+    The slots under each treatment are counted in ten bits of one integer. They are priced when the next reach has
+    other prices, or could make them overflow.
+    """
     wide_vectors()
     reaches, episodes = plan.shape
+    may_overspend = budget < np.inf
     crews = np.zeros(episodes, np.int32)
-    spent = np.zeros(episodes if budget < np.inf else 0)
+    counts = np.zeros(episodes, np.int32)
+    spent = np.zeros(episodes if may_overspend else 0)
+    unpriced = 0  # the most slots that `counts` may hold
     for r in range(reaches):
         invaded, native, treatments = states[r], states[reaches + r], plan[r]
-        price, size = reach_prices(prices, r), np.int32(slots[r])
+        size = np.int32(slots[r])
         for e in range(episodes):
             treatment, tamarisk = np.uint32(treatments[e]), invaded[e]
             empty = np.int32(size - tamarisk - native[e])
             treated = empty if treatment == PLANT else tamarisk
             needed = np.int32(1) if (treated > 0) & (treatment <= RESTORE) else np.int32(reaches + 1)
             crews[e] += needed if treatment != NOTHING else np.int32(0)  # a forbidden one needs more than there are
-            if budget < np.inf:
-                each = price.eradicate if treatment == ERADICATE else 0.0
-                each = price.plant if treatment == PLANT else each
-                each = price.restore if treatment == RESTORE else each
-                spent[e] += each * treated
+            if may_overspend:
+                counts[e] += np.int32(treated << np.int32(10 * (RESTORE - (treatment & 3))))
+        unpriced += size
+        price = reach_prices(prices, r)
+        if r + 1 == reaches or unpriced + slots[r + 1] > 1023 or reach_prices(prices, r + 1)[:3] != price[:3]:
+            unpriced = 0
+            for e in range(len(spent)):
+                eradicated = np.int32(counts[e] >> 20 & 1023)
+                planted = np.int32(counts[e] >> 10 & 1023)
+                restored = np.int32(counts[e] & 1023)
+                spent[e] += price.eradicate * eradicated + price.plant * planted + price.restore * restored
+                counts[e] = 0
     within_crews = crews <= np.int32(max_treated)
-    return within_crews & (spent <= budget) if budget < np.inf else within_crews
+    return within_crews & (spent <= budget) if may_overspend else within_crews
 
 
 @kernel

@@ -138,23 +138,21 @@ class SiteCode:
             raise BadReturnError(f"returned a state with no {missing[0]!r}; return every variable, changed or not")
         after = np.empty(shape)
         for variable, rows in zip(self.variables, after, strict=True):
-            rows[:] = self._read_variable(variable, state[variable.name], shape[1:])
+            self._read_variable(variable, state[variable.name], out=rows)
         episodes = shape[-1]
         ended = _per_episode(result[2], "ending", episodes, ".all(axis=0)").astype(bool) if len(result) == 3 else None
         return Step(after, _per_episode(result[1], "reward", episodes, ".sum(axis=0)").astype(float), ended)
 
-    def _read_variable(self, variable: Variable, returned: Any, shape: tuple[int, ...]) -> Array:
+    def _read_variable(self, variable: Variable, returned: Any, out: Array) -> None:
         values = np.asarray(returned)
-        if variable.categories and values.dtype.kind == "U" and values.shape == shape:
+        if variable.categories and values.dtype.kind == "U" and values.shape == out.shape:
             values = self._positions(variable, values)
-        values = _per_site(values, variable.name, shape)
-        extremes = np.array([values.min(), values.max()], float)
+        out[:] = _per_site(values, variable.name, out.shape)
+        extremes = np.array([out.min(), out.max()])
         may_have_fractions = variable.discrete and values.dtype.kind == "f"
-        if is_impossible(variable, extremes).any() or (may_have_fractions and (values != np.rint(values)).any()):
-            values = np.broadcast_to(values, shape).astype(float)
-            site, episode = np.argwhere(is_impossible(variable, values))[0]
-            raise BadReturnError(explain_impossible(variable, values[site, episode], self._at(site)))
-        return values
+        if is_impossible(variable, extremes).any() or (may_have_fractions and (out != np.rint(out)).any()):
+            site, episode = np.argwhere(is_impossible(variable, out))[0]
+            raise BadReturnError(explain_impossible(variable, out[site, episode], self._at(site)))
 
     def _positions(self, variable: Variable, names: Array) -> Array:
         """Of categories that were returned by name. Where np.where has mixed in positions, those are text too."""

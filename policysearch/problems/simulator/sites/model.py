@@ -35,6 +35,7 @@ from policysearch.usercode.sources import Sources
 
 IDLE = "nothing"
 MOST_PAIRS = 5_000_000  # states x plans that are listed
+BATCH = 128_000  # sites x episodes that are stepped together
 TRIAL_EPISODES = 8
 
 
@@ -186,7 +187,7 @@ class SiteSimulator(SiteProblem, DeclaredSimulator):
         cheapest_first = np.sort(self.costs.min(axis=0))
         self.max_treated = min(self.max_treated, int((cheapest_first.cumsum() <= self.spending_limit).sum()))
         self.effort = max(4.0, len(self.sites) * (2 + len(self.site_variables)) / 10)
-        self.least_batch = int(np.clip(500_000 // len(self.sites), 8, 64))
+        self.least_batch = max(8, BATCH // len(self.sites))
         self._costs_for = lru_cache(8)(self._repeat_costs)
         self.sites.attributes = self._find_attributes()
         self._notes = self.sites.notes()
