@@ -2,7 +2,7 @@ defaults:
   - common
   - problem: tamarisk
   - policy: null  # null: a class that suits the problem and the optimizer
-  - optimizer: gp_ei
+  - optimizer: auto
   - _self_
   - override hydra/job_logging: none
 

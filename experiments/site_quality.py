@@ -73,7 +73,7 @@ def independent(chance: np.ndarray, after: dict[str, np.ndarray]) -> sparse.csr_
     return reduce(extend, factors, sparse.csr_array((chance * np.ones(len(factors[0])))[:, None]))
 
 
-def main(seeds: int = 5) -> None:
+def main(seeds: int = 3) -> None:
     for model in (WILDFIRE, WEED, FROGS):
         truth, problem = BruteForce(model), model.problem()
         optimum = truth.optimum()

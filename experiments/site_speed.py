@@ -37,7 +37,7 @@ def roll_out(policy: ps.Policy, episodes: int, horizon: int = HORIZON) -> None:
 def policies(problem: ps.SiteProblem) -> list[ps.Policy]:
     """Every weight of `priority` is in use, and it wants to treat more than the budget allows."""
     theta = dict.fromkeys(ps.Priority(problem).named_theta, 0.02)
-    theta |= {"thin_base": -0.3, "thin_fuel": 1, "thin_fuel_x_value": 0.3, "burn_base": -0.7, "burn_fuel": 1}
+    theta |= {"thin_base": 0.4, "thin_fuel": 1, "thin_fuel_x_value": 0.3, "burn_base": -0.4, "burn_fuel": 1}
     rules = (ps.FixedRule(problem, name) for name in ("do_nothing", "thin_most_fuel"))
     return [*rules, ps.Priority(problem, theta)]
 

@@ -35,6 +35,7 @@ from policysearch.ecosystems.tamarisk import Lookahead, River, Tamarisk
 from policysearch.ecosystems.wolves import Wolves
 from policysearch.errors import DivergedError, NoAnswerError, NotConvergedError, PolicySearchError
 from policysearch.optimizers.actor_critic import A3C, ActorCritic
+from policysearch.optimizers.auto import AutoOptimizer
 from policysearch.optimizers.cma_es import CMAES
 from policysearch.optimizers.gp_ei import GPEI
 from policysearch.optimizers.q_learning import QLearning

@@ -12,8 +12,8 @@ from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, ProblemSpec, as_problem
 from policysearch.numerics.compute import Progress, available_cores, use_threads
+from policysearch.optimizers.auto import AutoOptimizer
 from policysearch.optimizers.base import Optimizer
-from policysearch.optimizers.gp_ei import GPEI
 from policysearch.policies import FixedRule
 from policysearch.runs.identity import OnStart, identify
 from policysearch.runs.results import CurvePoint, Result, Score, Searched, best_rule
@@ -48,7 +48,7 @@ def search(
 
     Args:
         policy: by default, one that suits the problem and the optimizer.
-        optimizer: by default `GPEI()`.
+        optimizer: by default, one that suits the policy.
         max_steps: the budget of simulator steps; by default, about a minute's worth at most.
         threads: by default, one for each core.
         exact: True to insist on exact scores, False to sample them, and None for whichever suits.
@@ -68,8 +68,9 @@ def search(
     True
     """
     problem = as_problem(problem)
-    optimizer = optimizer or GPEI()
+    optimizer = optimizer or AutoOptimizer()
     start = _starting_policy(problem, policy, optimizer)
+    optimizer = optimizer.choose(start)
     scorer = Scorer(problem, seed, exact)
     budget = step_budget(problem, max_steps)
     optimizer.check(start, Evaluator(problem, scorer.seed, budget))

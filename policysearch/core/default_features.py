@@ -1,6 +1,7 @@
 """The features of a site problem that has none of its own."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import combinations, product
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -38,10 +39,13 @@ Formula = Callable[[Batch, Array], object]  # it writes a feature into its secon
 class DefaultFeatures:
     """In order of importance, since the last are left out where there would be too many:
 
-    1. `base`, the user's own features, and the site's variables and attributes, each scaled from 0 to about 1;
-    2. the shared variables, and `X_around`, which is a variable summed over the site's incoming links;
+    1. `base`, the user's own features, and the site's variables and attributes, and the shared variables;
+    2. `X_around`, which is a variable summed over the site's incoming links;
     3. `links`, the weight of its outgoing links, and `X_onward`, which is an attribute summed over those;
     4. `X_x_Y`, the product of one of its variables with one of the above.
+
+    A variable runs from -1 to 1. The others are 0 at an average site, and span about 1. With features that were all
+    positive, every weight would first learn just to treat more, and searches would stall there.
 
     Args:
         own: the user's own features.
@@ -59,7 +63,7 @@ class DefaultFeatures:
         if own:
             self._add_own(own)
         variables = self._add_variables(problem.site_variables, lambda batch: batch.observed)
-        context = [self._add_fixed(name, column) for name, column in columns.items()]
+        context = [self._add_fixed(name, _centred(column)) for name, column in columns.items()]
         context += self._add_variables(problem.shared_variables, lambda batch: batch.shared)
         if sites.links.nnz:
             context += self._add_neighbours(variables, columns)
@@ -76,7 +80,7 @@ class DefaultFeatures:
             for treatment in range(1, len(treatments))
             for feature in weighted
         }
-        return SiteFeatures(tuple(self.names), self.compute, weights)
+        return SiteFeatures(tuple(self.names), self.compute, weights, generic=True)
 
     def compute(self, states: Array) -> Array:
         """(features, sites, episodes)"""
@@ -104,16 +108,20 @@ class DefaultFeatures:
         return self._add(name, lambda batch, out: np.multiply(batch.features[one], batch.features[other], out=out))
 
     def _add_sum(self, name: str, links: csr_array, row: int) -> int:
-        return self._add(name, lambda batch, out: np.copyto(out, links @ batch.features[row]))
+        """Σ_j w_j x_j with the variable x counted from 0 to 1, less that of an average site with every x at a half."""
+        halved = links / np.float32(2)
+        offset = _centred(halved.sum(axis=1)[:, None])
+        return self._add(name, lambda batch, out: np.add(halved @ batch.features[row], offset, out=out))
 
     def _add_own(self, own: OwnFeatures) -> None:
         episodes = range(max(8, SCALING_VALUES // len(self.problem.sites)))
         states = self.problem.typical_states(Draws.for_episodes(0, Stream.MODEL, episodes))
         for name, sample in own(states).items():
-            self._add(name, _scaling(lambda batch, name=name: batch.own[name], *_usual_range(sample)))  # type: ignore[misc]
+            low, high = _usual_range(sample)
+            self._add(name, _scaling(partial(_own_feature, name), centre=float(sample.mean()), unit=high - low))
 
     def _add_variables(self, variables: Iterable[Variable], table: Callable[[Batch], Array]) -> list[int]:
-        """A numeric variable runs from 0 to 1 between its limits. Each category but the first is 0 or 1."""
+        """A numeric variable runs from -1 to 1 between its limits. Each category but the first is -1 or 1."""
         added = []
         for row, variable in enumerate(variables):
 
@@ -121,7 +129,8 @@ class DefaultFeatures:
                 return table(batch)[row]
 
             if not variable.categories:
-                added.append(self._add(variable.name, _scaling(values, variable.low, variable.high)))
+                half_range = (variable.high - variable.low) / 2
+                added.append(self._add(variable.name, _scaling(values, variable.low + half_range, half_range)))
             for code, category in enumerate(variable.categories[1:], start=1):
                 added.append(self._add(f"{variable.name}_{category}", _indicator(values, code)))
         return added
@@ -132,23 +141,31 @@ class DefaultFeatures:
         added = [self._add_sum(f"{self.names[row]}_around", incoming, row) for row in variables]
         if sites.directed:
             added += [self._add_sum(f"{self.names[row]}_onward", outgoing, row) for row in variables]
-        added.append(self._add_fixed("links", outgoing.sum(axis=1)[:, None]))
-        added += [self._add_fixed(f"{name}_onward", outgoing @ column) for name, column in columns.items()]
+        added.append(self._add_fixed("links", _centred(outgoing.sum(axis=1)[:, None])))
+        added += [self._add_fixed(f"{name}_onward", _centred(outgoing @ column)) for name, column in columns.items()]
         return added
 
 
-def _scaling(values: Callable[[Batch], Array], low: float, high: float) -> Formula:
-    factor = 1 / (high - low) if high > low else 1.0
+def _own_feature(name: str, batch: Batch) -> Array:
+    return batch.own[name]
+
+
+def _scaling(values: Callable[[Batch], Array], centre: float, unit: float) -> Formula:
+    """(values - centre) / unit"""
 
     def formula(batch: Batch, out: Array) -> None:
-        np.subtract(values(batch), low, out=out, casting="unsafe")
-        out *= factor
+        np.subtract(values(batch), centre, out=out, casting="unsafe")
+        out *= 1 / (unit or 1)
 
     return formula
 
 
 def _indicator(values: Callable[[Batch], Array], code: int) -> Formula:
-    return lambda batch, out: np.copyto(out, values(batch) == code)
+    return _scaling(lambda batch: values(batch) == code, centre=0.5, unit=0.5)
+
+
+def _centred(column: Array) -> Array:
+    return column - column.mean()
 
 
 def _usual_range(values: Array) -> tuple[float, float]:
@@ -160,7 +177,7 @@ def _usual_range(values: Array) -> tuple[float, float]:
 
 
 def _numeric_columns(name: str, column: Array) -> Iterator[tuple[str, Array]]:
-    """An attribute as features (sites, 1). Text gives one for each category but the first."""
+    """An attribute as columns (sites, 1) from 0 to about 1. Text gives one for each category but the first."""
     if column.dtype.kind in "biuf":
         low, high = _usual_range(column)
         yield name, ((column - low) / (high - low or 1)).astype(np.float32)

@@ -31,6 +31,7 @@ class SiteFeatures:
         names: of the features. The first is "base", which is 1.
         compute: from states to a float32 array (features, sites, episodes), with values from 0 to about 1.
         weights: the parameters of `priority`, by name.
+        generic: whether they are the default ones, which are centred: they run from about -1 to 1.
 
     >>> features = SiteFeatures(("base",), lambda states: np.ones((1, *states.shape), np.float32), {})
     >>> features.compute(np.zeros((3, 5))).shape
@@ -40,6 +41,7 @@ class SiteFeatures:
     names: tuple[str, ...]
     compute: Callable[[Array], Array]
     weights: Mapping[str, Weight]
+    generic: bool = False
 
 
 def weights_on(group: str, treatments: Iterable[int], features: Iterable[str]) -> dict[str, Weight]:

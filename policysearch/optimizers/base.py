@@ -17,7 +17,7 @@ class Optimizer(ABC):
     A subclass is a dataclass whose fields are its settings. It sets `name` and implements `optimize`; the other
     methods have defaults. One that only needs the return of each θ is easier to write as a `BlackBox`.
 
-    `search` calls `default_policy` if it was given no policy, then `check`, and then `optimize`.
+    `search` calls `default_policy` if it was given no policy, then `choose`, `check` and `optimize`.
 
     Attributes:
         name: in configs, results and error messages.
@@ -41,6 +41,10 @@ class Optimizer(ABC):
             policy: the one to start from, which has passed `check`. Leave it unchanged: `with_theta` makes a copy.
             evaluator: the only way to the simulator. Stop before `evaluator.steps_left` runs out.
         """
+
+    def choose(self, policy: Policy) -> "Optimizer":
+        """The optimizer that does the work for this policy, which is usually this one."""
+        return self
 
     def fewest_episodes(self) -> int:
         """The smallest budget that it can work with, in episodes."""

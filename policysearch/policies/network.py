@@ -34,7 +34,7 @@ class Inputs:
     def __call__(self, states: Array) -> Array:
         """An array (inputs, sites, episodes), with one site where the problem has none. The first input is 1."""
         if self.features:
-            return _with_means(self.features.compute(states))
+            return _with_means(self.features.compute(states), is_centred=self.features.offered.generic)
         return self.variables.scaled(states)[:, None]
 
 
@@ -110,17 +110,19 @@ def _backpropagate(layer: Array, gradient: Array, activation: Array) -> Array:
 
 
 @kernel
-def _with_means(features: Array) -> Array:
+def _with_means(features: Array, is_centred: bool) -> Array:
     """The features (features, sites, episodes) scaled from -1 to 1, then the mean over sites of all but the first."""
     wide_vectors()
     count, sites, episodes = features.shape
     inputs = np.empty((2 * count - 1, sites, episodes), np.float32)
     mean = np.empty(episodes, np.float32)
+    scale = np.float32(1 if is_centred else 2)
+    shift = np.float32(0 if is_centred else 1)
     for f in range(count):
         mean[:] = 0
         for s in range(sites):
             for e in range(episodes):
-                inputs[f, s, e] = np.float32(2) * features[f, s, e] - np.float32(1)
+                inputs[f, s, e] = scale * features[f, s, e] - shift
                 mean[e] += inputs[f, s, e] * np.float32(1 / sites)
         if f == 0:
             continue

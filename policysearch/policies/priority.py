@@ -47,5 +47,12 @@ class Priority(WeightedFeatures):
     def features(self, states: Array) -> Array:
         return self.selected.compute(states)
 
+    def describe(self) -> list[str]:
+        if not self.selected.offered.generic:
+            return super().describe()
+        rule = "treat in order of score, while that is positive and the limits allow; a score adds up these weights,"
+        scale = "with each variable from -1 at its least to 1 at its most, and other features 0 at an average site:"
+        return [rule, scale, *super().describe()]
+
     def settings(self) -> dict[str, Any]:
         return {"features": list(self.selected.names), **super().settings()}

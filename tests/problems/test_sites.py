@@ -72,9 +72,7 @@ def test_the_manuals_own_features_and_limits(cli, folder):
     extras = "problem.features=wildfire.features", "problem.allowed=wildfire.allowed"
     assert cli("search", "--config-dir", ".", "problem=wildfire", *extras, *QUICK)[0] == 0
     (run,) = results()
-    assert "exposed_value" in next(run.glob("*policy.json")).read_text() + (run / "policy.txt").read_text() + "".join(
-        path.read_text() for path in run.glob("searched_policy.json")
-    )
+    assert any("thin_exposed_value" in path.read_text() for path in run.glob("*policy.json"))
     problem = from_files(allowed="wildfire.allowed")
     assert ps.FixedRule(problem, "burn_most_fuel").act(np.array([[1.0, 5, 2, 0, 0, 0]]).T).ravel().tolist() == [
         *(0, 0, 2),
@@ -108,11 +106,29 @@ def test_simulation_agrees_with_brute_force(model):
     assert len(problem.pairs.actions) == len(truth.rewards)
 
 
-def test_a_network_comes_within_three_percent_of_the_optimum(monkeypatch):
+def test_a_network_and_the_default_search_come_within_three_percent_of_the_optimum(monkeypatch):
     monkeypatch.setattr("policysearch.commands.scoring.default_episodes", lambda _: 200)
     truth, problem = BruteForce(WILDFIRE), WILDFIRE.problem()
-    found = ps.search(problem, ps.MLP(problem), ps.ActorCritic(updates=1000), max_steps=2_000_000)
-    assert 1 <= truth.value(found.policy) / truth.optimum() <= 1.03
+    for start in (ps.MLP(problem), None):
+        found = ps.search(problem, start, max_steps=1_000_000)
+        assert found.method == "actor_critic"
+        assert 1 <= truth.value(found.policy) / truth.optimum() <= 1.03
+
+
+def test_the_default_optimizer_suits_the_network_unless_gp_ei_is_set():
+    assert ps.AutoOptimizer().choose(ps.Priority(landscape(200))) == ps.CMAES()
+    assert ps.AutoOptimizer(evaluations=30).choose(ps.Priority(landscape(10))) == ps.GPEI(evaluations=30)
+
+
+def test_the_default_features_are_what_the_manual_says():
+    features = WILDFIRE.problem().site_features()
+    found = dict(zip(features.names, features.compute(np.array([[5.0], [0], [5], [1]]))[..., 0], strict=True))
+    value = (np.array([10, 60, 25, 5]) - 25) / 55
+    around = np.array([1, 2, 1.2, 1]) / 3 - (2 + 2 + 3 + 1) / 4 / 3 / 2
+    assert found["fuel"] == pytest.approx([1, -1, 1, -0.6])
+    assert found["value"] == pytest.approx(value, abs=1e-6)
+    assert found["fuel_around"] == pytest.approx(around, abs=1e-6)
+    assert found["fuel_x_value"] == pytest.approx(found["fuel"] * value, abs=1e-6)
 
 
 @given(st.integers(0, 10_000), st.integers(1, 8), st.booleans())

@@ -53,7 +53,7 @@ def permits(states: Array, plan: Array, slots: Array, prices: Array, budget: flo
             crews[e] += needed if treatment != NOTHING else np.int32(0)  # a forbidden one needs more than there are
             if may_overspend:
                 counts[e] += np.int32(treated << np.int32(10 * (RESTORE - (treatment & 3))))
-        unpriced += size
+        unpriced += slots[r]
         price = reach_prices(prices, r)
         if r + 1 == reaches or unpriced + slots[r + 1] > 1023 or reach_prices(prices, r + 1)[:3] != price[:3]:
             unpriced = 0

@@ -82,7 +82,7 @@ def from_sites(
     >>> plots = pd.DataFrame({"site": ["north", "south"], "value": [1, 5]})
     >>> settings = {"variables": {"weeds": [0, 1]}, "treatments": {"clear": 1}, "start": {"weeds": 1}}
     >>> problem = from_sites(step, plots, links=None, budget=1, discount=0.9, **settings)
-    >>> ps.evaluate(problem, ps.Priority(problem, {"clear_weeds": 0.5, "clear_weeds_x_value": 1}), episodes=2).value
+    >>> ps.evaluate(problem, ps.Priority(problem, {"clear_weeds": 1, "clear_value": 0.5}), episodes=2).value
     -1.0
     """
     objective = Objective.of(discount, horizon)

@@ -1,0 +1,48 @@
+"""The default optimizer, which picks the one that suits the policy."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy
+from policysearch.core.sites import SiteProblem
+from policysearch.optimizers.actor_critic import ActorCritic
+from policysearch.optimizers.base import Optimizer
+from policysearch.optimizers.cma_es import CMAES
+from policysearch.optimizers.gp_ei import GPEI
+from policysearch.policies import Priority
+from policysearch.simulation.evaluator import Evaluator
+
+FEW_SITES = 100  # up to which sampling a plan, whose cost is picks x sites, is quick
+
+
+@dataclass
+class AutoOptimizer(Optimizer):
+    """`gp_ei`, unless the policy has too many parameters for it, or weights on the default features of sites.
+
+    Then it is `actor_critic`, or `cma_es` where there are no gradients or they would be slow.
+
+    Args:
+        evaluations, initial_points: those of `gp_ei`. To set either is to choose it.
+
+    >>> river = ps.Tamarisk()
+    >>> [AutoOptimizer().choose(policy).name for policy in (ps.Priority(river), ps.MLP(river))]
+    ['gp_ei', 'actor_critic']
+    """
+
+    name = "auto"
+    evaluations: int | None = None
+    initial_points: int | None = None
+
+    def choose(self, policy: Policy) -> Optimizer:
+        settings = {key: value for key, value in asdict(self).items() if value is not None}
+        if settings or not isinstance(policy, ParametricPolicy):
+            return GPEI(**settings)
+        if len(policy.parameters) > GPEI.max_parameters:
+            return ActorCritic() if isinstance(policy, DifferentiablePolicy) else CMAES()
+        problem = policy.problem
+        if isinstance(policy, Priority) and isinstance(problem, SiteProblem) and problem.site_features().generic:
+            return ActorCritic() if len(problem.sites) <= FEW_SITES else CMAES()
+        return GPEI()
+
+    def optimize(self, policy: Policy, evaluator: Evaluator) -> Iterator[Policy]:
+        return self.choose(policy).optimize(policy, evaluator)
