@@ -4,6 +4,7 @@ name: tamarisk
 reaches: 7  # reach i flows into (i - 1) // 2
 network: null  # your own river instead: a table with the columns reach and flows_into
 outlet: null  # of a table with several basins: the lowest reach of the one to keep
+shape_only: false  # true: read no constants from the table
 slots: 1  # places for a plant in each reach
 max_treated: 2  # reaches a step
 budget: 100  # treatment cost a step

@@ -1,5 +1,6 @@
 """Scoring policies afresh: exactly where that is cheap, and otherwise on episodes that no search has seen."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from policysearch.planning.evaluation import evaluate_exactly
 from policysearch.planning.solver import Solution, Solver
 from policysearch.policies import FixedRule
 from policysearch.runs.optimum import optimal_solution
-from policysearch.runs.results import Score
+from policysearch.runs.results import MOST_SAMPLED_RULES, Score
 from policysearch.simulation.monte_carlo import MAX_EPISODES, default_episodes, sample_policy
 
 
@@ -59,11 +60,22 @@ class Scorer:
         return Score.of(sample_policy(policy, episodes, self.seed, Stream.MONITORING))
 
     def rules(self) -> dict[str, Score]:
-        """The fixed rules' scores, less any that never end."""
+        """The fixed rules' scores, less any that never end.
+
+        Of many that must be sampled, only the first and the best in a quick trial are scored.
+        """
+        names = list(self.problem.rules())
+        if self.known is None and len(names) > MOST_SAMPLED_RULES:
+            trial = self._score_rules(names[1:], self.quick_score)
+            ranked = sorted(trial, key=lambda name: -trial[name].value)
+            names = [names[0], *ranked[: MOST_SAMPLED_RULES - 1]]
+        return self._score_rules(names, self.score)
+
+    def _score_rules(self, names: list[str], score: Callable[[Policy], Score]) -> dict[str, Score]:
         scores = {}
-        for name in self.problem.rules():
+        for name in names:
             with suppress(EndlessError):
-                scores[name] = self.score(FixedRule(self.problem, name))
+                scores[name] = score(FixedRule(self.problem, name))
         return scores
 
     def optimum(self, cache_dir: str | Path | None) -> Score | None:

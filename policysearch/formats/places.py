@@ -9,6 +9,7 @@ from policysearch.formats.labels import match_key
 from policysearch.formats.tables import Table
 from policysearch.numerics.compute import Array
 
+GROUPED = r"[1-9]\d{0,2}(?:[,. ]\d{3}){2,}"  # a long id, as a spreadsheet may format it
 WHOLE_AS_FLOAT = r"^(-?\d+)[.,]0+$"  # pandas and R write 17 as 17.0 in a column that has an empty cell
 
 
@@ -38,10 +39,10 @@ class PlaceTable(Table):
 
 
 def find_places(cells: pd.Series, names: pd.Series) -> Array:
-    """Each cell's position among the names, or -1. Where no name is spelt just so, case and a final ".0" do not count.
+    """Each cell's position among the names, or -1. Failing an exact match, case and a number's form do not count.
 
-    >>> find_places(pd.Series(["north ", "17.0", "east"]), pd.Series(["17", "North"])).tolist()
-    [1, 0, -1]
+    >>> find_places(pd.Series(["north ", "17.0", "1,200,300", "east"]), pd.Series(["17", "North", "1200300"]))
+    array([ 1,  0,  2, -1])
     """
     positions = pd.Index(names).get_indexer(cells)
     missing = positions < 0
@@ -52,4 +53,6 @@ def find_places(cells: pd.Series, names: pd.Series) -> Array:
 
 
 def _loose_keys(cells: pd.Series) -> pd.Series:
-    return cells.map(match_key).str.replace(WHOLE_AS_FLOAT, r"\1", regex=True)
+    keys = cells.map(match_key)
+    keys = keys.mask(keys.str.fullmatch(GROUPED), keys.str.replace(r"\D", "", regex=True))
+    return keys.str.replace(WHOLE_AS_FLOAT, r"\1", regex=True)

@@ -1,6 +1,7 @@
 """A map of a network of sites: where a policy treats, and what becomes of each site."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,6 +23,12 @@ STEPS = 10
 MOST_PANELS = 9
 LABELLED_UP_TO = 30  # sites
 MOST_LINKS = 30_000  # that are drawn
+LABEL_STYLE: dict[str, Any] = {
+    "ha": "center",
+    "va": "top",
+    "fontsize": 8,
+    "bbox": {"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
+}
 PIVOTS = 30  # sites whose distances to all others lay a network out
 
 
@@ -33,7 +40,7 @@ def draw_site_map(problem: SiteProblem, policy: Policy, title: str) -> Figure:
     panels = [(f"{name}: mean times in the first {steps} steps", counts) for name, counts in used.items()]
     panels = (panels + _outcomes(problem, policy))[:MOST_PANELS]
     if never := [name for name in problem.treatments[1:] if name not in used]:
-        title += f" (never {', '.join(never)})"
+        title += f" (no {' or '.join(never)} in the first {steps} steps)"
 
     columns = 2 if len(panels) == 4 else min(3, len(panels))
     rows = -(-len(panels) // columns)
@@ -77,7 +84,7 @@ def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colou
     if len(sites) <= LABELLED_UP_TO:
         for name, position in zip(sites.names, positions, strict=True):
             label = textwrap.fill(name, 14, max_lines=2, placeholder="…")
-            axes.annotate(label, position, (0, -11), textcoords="offset points", ha="center", va="top", fontsize=8)
+            axes.annotate(label, position, (0, -11), textcoords="offset points", **LABEL_STYLE)
     axes.figure.colorbar(dots, ax=axes, shrink=0.6)
     axes.margins(0.12 if is_small else 0.03)
     axes.set_aspect("equal", adjustable="datalim")

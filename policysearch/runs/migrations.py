@@ -22,10 +22,11 @@ MOVED = {
     "policysearch.runs.studies.kmdp": "policysearch.studies.kmdp",
     "policysearch.runs.studies.tamarisk": "policysearch.studies.tamarisk",
 }
+FORMAT_1_RIVER = "policysearch.problems.tamarisk.model"  # it read no constants from a river's table
 
 
 def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored config, with the `_target_` of each section under its present name.
+    """A stored config, with each `_target_` under its present name, and settings that keep what the run meant.
 
     >>> upgrade_config({"problem": {"_target_": "policysearch.problems.cases.fire.Fire"}, "seed": 0})
     {'problem': {'_target_': 'policysearch.Fire'}, 'seed': 0}
@@ -36,4 +37,6 @@ def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:
             module, _, name = str(section["_target_"]).rpartition(".")
             if module in MOVED:
                 upgraded[group] = {**section, "_target_": f"{MOVED[module]}.{name}"}
+            if module == FORMAT_1_RIVER and section.get("network"):
+                upgraded[group]["shape_only"] = True
     return upgraded

@@ -18,6 +18,8 @@ from policysearch.runs.summary import FORMAT_VERSION, summarize
 
 __all__ = ["FORMAT_VERSION", "CurvePoint", "Result", "Score", "Searched", "best_rule", "regret_percent", "with_states"]
 
+MOST_SAMPLED_RULES = 6  # that a result is compared with
+
 
 class Searched(NamedTuple):
     """What the optimizer itself found."""
@@ -102,7 +104,9 @@ class Result:
             if self.best is None and isinstance(problem, KnownProblem) and is_listable(problem):
                 lines.append("The optimum was not computed; exact=true does that.")
             unscored = [name for name in problem.rules() if name not in self.rules]
-            if unscored:
+            if unscored and len(self.rules) == MOST_SAMPLED_RULES and self.best is None:
+                lines.append(f"{len(unscored)} more fixed rules did worse in a short trial, and are left out.")
+            elif unscored:
                 lines.append(f"The rewards have no finite sum under {' and '.join(unscored)}, so that is left out.")
         if not self.identity.repeatable:
             lines.append("The same seed may give another result, as `repeatable` in result.json records.")

@@ -52,3 +52,20 @@ def test_its_runs_give_advice_and_repeat(stored):
             assert len(ps.advise(folder, write("survey.csv", survey)).plan) == 1
         if result["command"] in ("solve", "reduce") or result["policy"] == "upstream_first":
             assert ps.rerun(folder).differences == []
+
+
+def test_its_runs_on_sites_give_advice_and_repeat_though_their_modules_have_moved(cli):
+    shutil.unpack_archive(Path(__file__).with_name("format_1_sites.tar.xz"), filter="data")
+    write("r.csv", "reach,flows_into,slots\nM,,3\nN,M,1\nS,M,2\n")  # format 1 did not read such a column
+    surveys = {
+        "tamarisk": "reach,tamarisk,native\nM,1,0\nN,0,1\nS,1,0\n",
+        "island_network": "island,infested\nThursday,yes\nHorn,no\n",
+    }
+    assert {result["policy"] for result in results().values()} == {"lookahead", "mlp", "priority", "reach_rules"}
+    for folder, result in results().items():
+        assert "_target_: policysearch.problems." in (folder / "config.yaml").read_text()
+        problem = build("problem", read_config(folder))
+        assert ps.evaluate(problem, ps.load_policy(problem, folder), exact=True).value == pytest.approx(result["value"])
+        assert len(ps.advise(folder, write("survey.csv", surveys[result["problem"]])).plan) > 0
+        if result["policy"] == "reach_rules":
+            assert ps.rerun(folder).differences == []

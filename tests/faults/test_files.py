@@ -286,8 +286,9 @@ def test_each_reach_has_its_own_constants(given_files, budget, cost):
 def test_a_column_that_only_resembles_a_constant_is_refused(given_files):
     given_files("reach-columns")
     pd.read_csv("river.csv").rename(columns={"restore_cost": "cost"}).to_csv("river.csv", index=False)
-    with refused("'cost'.*a constant of the model"):
+    with refused("'cost'.*a constant of the model.*shape_only=true"):
         ps.Tamarisk(network="river.csv")
+    assert ps.solve(ps.Tamarisk(network="river.csv", shape_only=True)).value == pytest.approx(-20.584166, abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["river-gis-export", "river-outlet-code", "river-float-ids"])

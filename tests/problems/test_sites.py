@@ -17,6 +17,7 @@ from experiments.site_models import FROGS, WEED, WILDFIRE, landscape, link_table
 from experiments.site_quality import BruteForce
 from policysearch.core.random import Stream
 from policysearch.reports.site_map import layout
+from policysearch.simulation.monte_carlo import sample_policy
 from tests.runs import results, write
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "own-sites.md").read_text()
@@ -106,12 +107,12 @@ def test_simulation_agrees_with_brute_force(model):
     assert len(problem.pairs.actions) == len(truth.rewards)
 
 
-def test_a_network_and_the_default_search_come_within_three_percent_of_the_optimum(monkeypatch):
+def test_mlp_and_priority_come_within_three_percent_of_the_optimum(monkeypatch):
     monkeypatch.setattr("policysearch.commands.scoring.default_episodes", lambda _: 200)
     truth, problem = BruteForce(WILDFIRE), WILDFIRE.problem()
-    for start in (ps.MLP(problem), None):
-        found = ps.search(problem, start, max_steps=1_000_000)
-        assert found.method == "actor_critic"
+    for start in (ps.MLP(problem), ps.Priority(problem)):
+        assert ps.AutoOptimizer().choose(start) == ps.ActorCritic()
+        found = ps.search(problem, start, ps.ActorCritic(updates=1000), max_steps=1_000_000, threads=1)
         assert 1 <= truth.value(found.policy) / truth.optimum() <= 1.03
 
 
@@ -189,6 +190,7 @@ def test_columns_that_the_model_does_not_read_are_named_and_give_no_features(fol
         ("stands.csv", "Gully,5", "Gully,five", "site 'Gully', 'value' is 'five'"),
         ("stands.csv", "Gully,5", "Gully,", "site 'Gully', 'value' is empty"),
         ("stands.csv", "Gully,5", "ridge,5", "line 5: site 'ridge' is listed twice"),
+        ("stands.csv", "2.1\n", "2.1\nTotal,145,13,,\n", "line 8: 'Total' looks like a sum"),
         ("stands.csv", "site,", "stand,", "no column 'site'"),
         ("stands.csv", "burn_cost", "burn_costs", "treatments.burn asks for.*Did you mean 'burn_costs'"),
         ("stands.csv", "value", "values", "asks for the column 'value'.*Did you mean 'values'"),
@@ -276,3 +278,12 @@ def test_a_saved_policy_serves_a_larger_network_and_refuses_other_features(tmp_p
     assert ps.load_policy(large, tmp_path / "policy.json").act(large.start(draws())).shape == (60, 20)
     with refused("no feature of weed called 'fuel'"):
         ps.load_policy(WEED.problem(), tmp_path / "policy.json")
+
+
+def test_of_many_rules_the_best_are_shown():
+    problem = FROGS.problem()
+    result = ps.evaluate(problem, episodes=500)
+    best = max(problem.rules(), key=lambda name: sample_policy(ps.FixedRule(problem, name), 500, seed=0).mean)
+    assert (len(problem.rules()), len(result.rules)) == (9, 6)
+    assert {"do_nothing", best} <= set(result.rules)
+    assert "3 more fixed rules did worse in a short trial, and are left out." in result.remarks()

@@ -58,6 +58,7 @@ class Tamarisk(SiteProblem, KnownProblem):
     slots: int = 1
     network: River | str | Path | None = None  # replaces the binary tree of `reaches`
     outlet: str | int | None = None  # the lowest reach to keep of a table
+    shape_only: bool = False  # whether to leave the table's constants out
     max_treated: int = 2
     budget: float = 100.0
     discount: float = 0.9
@@ -117,13 +118,15 @@ class Tamarisk(SiteProblem, KnownProblem):
             raise PolicySearchError(
                 "A river has no absorbing state; set problem.discount below 1, or set problem.horizon."
             )
+        if not isinstance(self.shape_only, bool):
+            raise PolicySearchError(f"problem.shape_only is {self.shape_only!r}; set it to true or false.")
         check_number("problem.budget", self.budget, 0, 1e15)
         for name in PER_REACH:
             check_constant(name, getattr(self, name), label=f"problem.{name}")
 
     def _read_river(self) -> River:
         if self.network is not None and not isinstance(self.network, River):
-            return River.read(self.network, self.outlet)
+            return River.read(self.network, self.outlet, self.shape_only)
         if self.outlet is not None:
             raise PolicySearchError("problem.outlet picks a basin of a table; give that table as problem.network.")
         return River.binary(self.reaches) if self.network is None else self.network

@@ -75,9 +75,14 @@ class River:
         return cls(tuple(f"reach {i}" for i in indices), tuple((i - 1) // 2 for i in indices))
 
     @classmethod
-    def read(cls, path: str | Path, outlet: object = None) -> "River":
-        """From a table with the columns `reach` and `flows_into`. `outlet` names the lowest reach to keep."""
-        return cls(*read_basin(path, outlet))
+    def read(cls, path: str | Path, outlet: object = None, shape_only: bool = False) -> "River":
+        """From a table with the columns `reach` and `flows_into`.
+
+        Args:
+            outlet: the lowest reach to keep.
+            shape_only: leaves out the columns that give each reach its own constants.
+        """
+        return cls(*read_basin(path, outlet, shape_only))
 
     @cached_property
     def below(self) -> Array:

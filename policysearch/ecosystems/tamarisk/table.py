@@ -9,7 +9,7 @@ import pandas as pd
 from policysearch.core.text import as_labels, counted
 from policysearch.ecosystems.tamarisk.constants import PER_REACH, check_constant
 from policysearch.errors import PolicySearchError, suggest
-from policysearch.formats.account import Account
+from policysearch.formats.account import Account, Meaning
 from policysearch.formats.places import PlaceTable, find_places
 from policysearch.formats.sources import read_grid
 from policysearch.formats.tables import Columns, Table, columns_in, is_blank, with_header
@@ -27,10 +27,13 @@ EXPORTED: tuple[Columns, ...] = (  # by HydroRIVERS, NHDPlus in its two ways, an
 )
 REACH_HEADINGS = tuple(dict.fromkeys(name for columns in (TYPED, *EXPORTED) for name in columns["reach"]))
 OUTLET_CODE = r"(0|-1)([.,]0+)?"
+CONSTANT = Meaning(
+    "a constant of the model",
+    remedy="name it after a setting, such as slots or eradicate_cost, or set problem.shape_only=true",
+)
 MEANINGS = {
-    "a constant of the model, which is read only under the name of a setting that reaches can differ in, such as slots "
-    "or eradicate_cost": "slot slots cost costs price budget death eradication planting seeds exogenous competition "
-    "upstreamrate downstreamrate maxtreated discount horizon"
+    CONSTANT: "slot slots cost costs price budget death eradication planting seeds exogenous competition upstreamrate "
+    "downstreamrate maxtreated discount horizon"
 }
 
 
@@ -43,10 +46,13 @@ class Basin(NamedTuple):
     notes: tuple[str, ...]
 
 
-def read_basin(path: str | Path, outlet: object = None) -> Basin:
-    """The reaches that drain through `outlet`, which a table of just one basin need not name."""
+def read_basin(path: str | Path, outlet: object = None, shape_only: bool = False) -> Basin:
+    """The reaches that drain through `outlet`, which a table of just one basin need not name.
+
+    With `shape_only`, no column is read as a constant.
+    """
     account = Account()
-    table = _read_table(path, account)
+    table = _read_table(path, account, shape_only)
     below = find_places(table.cells["flows_into"], table.names)  # -1 where the river leaves the table
     root = _only_outlet(table, below) if outlet is None else _named_outlet(table, outlet)
 
@@ -71,13 +77,14 @@ def read_basin(path: str | Path, outlet: object = None) -> Basin:
     return Basin(tuple(basin.cells["reach"]), tuple(flows_into.tolist()), constants, account.close())
 
 
-def _read_table(path: str | Path, account: Account) -> PlaceTable:
+def _read_table(path: str | Path, account: Account, shape_only: bool) -> PlaceTable:
     styles = TYPED, *EXPORTED
     any_style = {column: [name for style in styles for name in style[column]] for column in TYPED}
     grid = read_grid(path, any_style, account)
     columns = max(styles, key=lambda style: len(columns_in(grid, style)))
-    table = with_header(grid, columns, {name: [name] for name in PER_REACH})
-    return PlaceTable.named_by(table.reading(columns, PER_REACH, meanings=MEANINGS), "reach")
+    constants = () if shape_only else PER_REACH
+    table = with_header(grid, columns, {name: [name] for name in constants})
+    return PlaceTable.named_by(table.reading(columns, constants, meanings={} if shape_only else MEANINGS), "reach")
 
 
 def _marks_outlet(cells: pd.Series) -> pd.Series:

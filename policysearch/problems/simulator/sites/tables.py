@@ -28,6 +28,7 @@ ENDS = {"from": ("from", "from_site", "site_from", "source"), "to": ("to", "to_s
 WEIGHT = {"weight": ("weight", "weights")}
 DIRECTION = {"which links run one way, while problem.directed holds for all": "directed direction oneway"}
 STRENGTH = {"the links' weights, whose column is called weight": "strength probability prob chance rate connectivity w"}
+TOTALS = ("total", "totals", "grandtotal", "sum")
 COORDINATES = (("x", "y"), ("easting", "northing"), ("longitude", "latitude"), ("lon", "lat"), ("long", "lat"))
 
 
@@ -44,7 +45,9 @@ class TableSites(Sites):
         self._headings = {column_key(heading): heading for heading in self._table.cells if heading}
         self._used = {"site"}
         self.asked: dict[str, Array] = {}
+        _refuse_nameless(self._table)
         names = self.column("site")[0].names
+        _refuse_totals(self._table, names)
         rows = np.empty((0, 3)) if links is None else _read_links(links, names, directed, self._account)
         super().__init__(names, rows, directed=directed, positions=self._read_positions(), headings=SITE["site"])
         self.link_count = len(rows)
@@ -113,6 +116,18 @@ def _read_table(
             f"{table.path} has {len(table.cells):,} {what}, and the limit is {most_rows:,}; use a coarser network."
         )
     return table
+
+
+def _refuse_nameless(table: Table) -> None:
+    """A row without a name may be a note, but not if it has several cells."""
+    table.rows((table.cells != "").sum(axis=1) > 1).labels("site")
+
+
+def _refuse_totals(table: Table, names: pd.Series) -> None:
+    """A spreadsheet's last row would otherwise become a site that is worth as much as all the others."""
+    totals = names[names.map(column_key).isin(TOTALS)]
+    for line, name in totals.items():
+        raise table.error(line, f"{name!r} looks like a sum and not a site; delete the row, or rename the site.")
 
 
 def _typed(table: PlaceTable, heading: str) -> Array:
