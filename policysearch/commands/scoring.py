@@ -16,6 +16,7 @@ from policysearch.planning.solver import Solution, Solver
 from policysearch.policies import FixedRule
 from policysearch.runs.optimum import optimal_solution
 from policysearch.runs.results import MOST_SAMPLED_RULES, Score
+from policysearch.simulation.contract import check_contract
 from policysearch.simulation.monte_carlo import MAX_EPISODES, default_episodes, sample_policy
 
 
@@ -34,6 +35,7 @@ class Scorer:
     def __init__(self, problem: Problem, seed: int, exact: bool | None, episodes: int | None = None) -> None:
         if not isinstance(exact, bool | None):
             raise PolicySearchError(f"exact is {exact!r}; set it to true, false or null.")
+        check_contract(problem)
         self.problem = problem
         self.seed = check_count("seed", seed, 0, 2**63 - 1)
         if episodes is None:

@@ -49,7 +49,7 @@ def search(
     Args:
         policy: by default, one that suits the problem and the optimizer.
         optimizer: by default, one that suits the policy.
-        max_steps: the budget of simulator steps; by default, about a minute's worth at most.
+        max_steps: the budget of simulator steps; by default 50 million, or fewer where a step is slow.
         threads: by default, one for each core.
         exact: True to insist on exact scores, False to sample them, and None for whichever suits.
         cache_dir: where the optimal solution is kept between runs.

@@ -16,13 +16,13 @@ class Sites:
 
     Args:
         names: one for each site.
-        links: (from, to) or (from, to, weight), with sites by their position. The weight is 1 by default.
+        links: (from, to) or (from, to, weight), with sites by their position or name. The weight is 1 by default.
         attributes: what is fixed about each site, as arrays (sites,) by name.
         directed: whether a link runs one way only.
         positions: (sites, 2), for the map. Without them it is laid out by the links.
         headings: what a survey may call its column of sites. The first is the word for one site.
 
-    >>> sites = Sites(["a", "b", "c"], links=[(0, 1), (1, 2, 0.5)], attributes={"area": [4, 5, 6]})
+    >>> sites = Sites(["a", "b", "c"], links=[(0, 1), ("b", "c", 0.5)], attributes={"area": [4, 5, 6]})
     >>> sites["area"].shape
     (3, 1)
     >>> sites.around(sites["area"]).ravel().tolist()
@@ -32,7 +32,7 @@ class Sites:
     def __init__(
         self,
         names: Sequence[str],
-        links: Iterable[Sequence[float]] = (),
+        links: Iterable[Sequence[Any]] = (),
         attributes: Mapping[str, Any] | None = None,
         *,
         directed: bool = False,
@@ -44,7 +44,7 @@ class Sites:
         self.positions = positions
         self.headings = tuple(headings)
         self.attributes = {name: self._as_column(name, values) for name, values in (attributes or {}).items()}
-        self.links = _link_matrix(links, len(self.names), directed)  # [i, j] is the weight of the link from j to i
+        self.links = _link_matrix(self._numbered(links), len(self), directed)  # [i, j]: the weight from j to i
 
     def __len__(self) -> int:
         return len(self.names)
@@ -67,6 +67,17 @@ class Sites:
         """The transpose of `links`: [i, j] is the weight of the link from i to j."""
         return self.links.T.tocsr()
 
+    def _numbered(self, links: Iterable[Sequence[Any]]) -> Array:
+        """A row (from, to, weight) for each link, with sites by their positions."""
+        if isinstance(links, np.ndarray) and links.shape[1:] == (3,):
+            return links
+        positions = {name: position for position, name in enumerate(self.names)}
+        rows = []
+        for source, target, *weight in links:
+            ends = [positions.get(end, -1) if isinstance(end, str) else end for end in (source, target)]
+            rows.append([*ends, *(weight or [1.0])])
+        return np.array(rows, float).reshape(-1, 3)
+
     def _as_column(self, name: str, values: Any) -> Array:
         column = np.array(values).reshape(-1, 1)
         if len(column) != len(self):
@@ -75,12 +86,10 @@ class Sites:
         return column
 
 
-def _link_matrix(links: Iterable[Sequence[float]], count: int, directed: bool) -> csr_array:
-    if not isinstance(links, np.ndarray) or links.shape[1:] != (3,):
-        links = np.array([(*link, 1.0)[:3] for link in links], float).reshape(-1, 3)
+def _link_matrix(links: Array, count: int, directed: bool) -> csr_array:
     sources, targets = links[:, :2].T.astype(np.int32)
     if not np.isin(links[:, :2], np.arange(count)).all():
-        raise PolicySearchError(f"A link joins sites by their positions; give numbers from 0 to {count - 1:,}.")
+        raise PolicySearchError(f"A link ends at no site; give their names, or positions from 0 to {count - 1:,}.")
     matrix = csr_array((links[:, 2], (targets, sources)), shape=(count, count))
     if directed:
         return matrix

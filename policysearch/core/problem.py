@@ -353,6 +353,9 @@ def as_problem(problem: Problem | ProblemSpec) -> Problem:
     for member in ("name", "variables", "actions", "objective"):
         if not hasattr(built, member):
             raise PolicySearchError(f"The problem {type(built).__name__} has no {member}; set it in that class.")
+    for member, kind, example in (("actions", ActionSpace, "NamedActions"), ("objective", Objective, "Discounted")):
+        if not isinstance(getattr(built, member), kind):
+            raise PolicySearchError(f"The {member} of {built.name} is no ps.{kind.__name__}; give ps.{example}(...).")
     return built
 
 

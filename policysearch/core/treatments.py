@@ -73,7 +73,7 @@ class AllowedTreatments(AllowedActions):
 
     Attributes:
         costs: (treatments but the first, sites, episodes); infinite where a treatment is forbidden.
-        budget: (episodes,).
+        budget: (episodes,), or one number for all.
         max_treated: the most sites in one plan.
 
     The best site takes 2 of the 3 that there are, so the second best is skipped for one that is affordable:
@@ -86,6 +86,9 @@ class AllowedTreatments(AllowedActions):
     costs: Array
     budget: Array
     max_treated: int
+
+    def __post_init__(self) -> None:
+        self.budget = np.full(self.costs.shape[-1], self.budget, float)
 
     def best(self, scores: Array) -> Array:
         plan, left = self.empty_plan()

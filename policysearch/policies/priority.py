@@ -52,7 +52,21 @@ class Priority(WeightedFeatures):
             return super().describe()
         rule = "treat in order of score, while that is positive and the limits allow; a score adds up these weights,"
         scale = "with each variable from -1 at its least to 1 at its most, and other features 0 at an average site:"
-        return [rule, scale, *super().describe()]
+        return [rule, scale, *self._weight_table()]
+
+    def _weight_table(self) -> list[str]:
+        """A column for each treatment, and a row for each feature that has weights."""
+        decimals = self.decimals()
+        treatments = require_sites(self.problem, self.kind).treatments[1:]
+        weights = np.zeros((len(self.selected.names), len(treatments)))
+        for treatment, feature, parameter in self.terms:
+            weights[feature, treatment] += self.theta[parameter]
+        widths = [max(len(name), decimals + 3) for name in treatments]
+        lines = ["  ".join(name.rjust(width) for name, width in zip(treatments, widths, strict=True))]
+        for feature in np.unique(self.terms[:, 1]):
+            cells = [f"{weight:+{width}.{decimals}f}" for weight, width in zip(weights[feature], widths, strict=True)]
+            lines.append("  ".join([*cells, self.selected.names[feature]]))
+        return lines
 
     def settings(self) -> dict[str, Any]:
         return {"features": list(self.selected.names), **super().settings()}

@@ -22,7 +22,8 @@ from policysearch.reports.usage import count_treatments, watch
 STEPS = 10
 MOST_PANELS = 9
 LABELLED_UP_TO = 30  # sites
-MOST_LINKS = 30_000  # that are drawn
+MOST_LINKS = 60_000  # that are drawn, counting each way
+MOST_ARROWS = 150
 LABEL_STYLE: dict[str, Any] = {
     "ha": "center",
     "va": "top",
@@ -62,11 +63,8 @@ def _outcomes(problem: SiteProblem, policy: Policy) -> list[tuple[str, Array]]:
 
 
 def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colour: str) -> None:
-    links = triu(abs(sites.links) + abs(sites.outgoing), k=1).tocoo()
-    if links.nnz <= MOST_LINKS:
-        segments = np.stack([positions[links.row], positions[links.col]], axis=1)
-        width = float(np.clip(12 / np.sqrt(len(sites)), 0.3, 1.5))
-        axes.add_collection(LineCollection(list(segments), colors=GREY, linewidths=width, zorder=1))
+    if 0 < sites.links.nnz <= MOST_LINKS:
+        _draw_links(axes, sites, positions)
     shades = LinearSegmentedColormap.from_list(colour, ["#F4F4F4", colour])
     is_small = len(sites) <= 300
     dots = axes.scatter(
@@ -89,6 +87,21 @@ def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colou
     axes.margins(0.12 if is_small else 0.03)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()
+
+
+def _draw_links(axes: Axes, sites: Sites, positions: Array) -> None:
+    """A heavier link is wider. On a small network, an arrow shows which way a one-way link runs."""
+    links = (sites.links if sites.directed else triu(sites.links)).tocoo()
+    starts, ends = positions[links.col], positions[links.row]
+    weights = np.abs(links.data) / (np.abs(links.data).max() or 1)
+    widths = np.clip(16 / np.sqrt(len(sites)), 0.3, 2) * (0.3 + 0.7 * weights)
+    axes.add_collection(
+        LineCollection(list(np.stack([starts, ends], axis=1)), colors=GREY, linewidths=widths, zorder=1)
+    )
+    if sites.directed and links.nnz <= MOST_ARROWS:
+        for start, end in zip(starts, ends, strict=True):
+            tip, tail = 0.4 * start + 0.6 * end, 0.45 * start + 0.55 * end
+            axes.annotate("", tip, tail, arrowprops={"arrowstyle": "-|>", "color": "#999999"}, zorder=1)
 
 
 def layout(sites: Sites) -> Array:

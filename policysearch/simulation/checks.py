@@ -7,6 +7,7 @@ import numpy as np
 from policysearch.core.problem import Problem, ProblemSpec, Step, as_problem, is_listable, require_listable
 from policysearch.core.random import Draws, Stream
 from policysearch.errors import PolicySearchError
+from policysearch.simulation.contract import check_contract, check_limits
 from policysearch.simulation.rollouts import batch_size
 from policysearch.simulation.vector_env import VectorEnv
 from policysearch.usercode.loading import explain_exception, other_global_seeds
@@ -29,12 +30,19 @@ def check_problem(problem: Problem | ProblemSpec) -> list[str]:
     """
     problem = as_problem(problem)
     faults: list[str] = []
-    for check in (_every_action, _episodes, _repeats):
+    for check in (_contract, _every_action, _episodes, _repeats):
         try:
             faults += check(problem)
         except Exception as error:
             faults.append(str(error) if isinstance(error, PolicySearchError) else explain_exception(error))
+        if faults and (check is _contract or not problem.actions.exclusive):  # the rest would only repeat it
+            return faults[:1]
     return list(dict.fromkeys(faults))
+
+
+def _contract(problem: Problem) -> list[str]:
+    check_contract(problem)
+    return []
 
 
 def _options(problem: Problem) -> list[int]:
@@ -65,12 +73,18 @@ def _every_action(problem: Problem) -> Iterator[str]:
 
 def _episodes(problem: Problem) -> Iterator[str]:
     environments = VectorEnv(problem, seed=0, numbers=range(EPISODES))
-    ended = paid = False
+    ended = paid = acted = False
     for _ in range(STEPS):
         scores = environments.choices().uniform(len(problem.actions.options)) - 0.5
-        experience = environments.step(problem.menu(environments.states).best(scores.astype(np.float32)))
+        menu = problem.menu(environments.states)
+        actions = menu.best(scores.astype(np.float32))
+        experience = environments.step(actions)
+        acted |= bool(menu.marks(actions).any())
         ended |= bool(experience.terminated.any())
         paid |= bool(experience.rewards.any())
+    check_limits(problem, experience.after)
+    if not acted:
+        yield f"No treatment was ever allowed in {problem.name}; raise the budget to at least the cost of one."
     if problem.objective.until_absorption and paid and not ended:
         yield (
             f"With discount 1 and no horizon episodes must end, but none of {EPISODES} did in {STEPS} steps; return "

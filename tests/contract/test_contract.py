@@ -11,7 +11,7 @@ import pytest
 import policysearch as ps
 from policysearch.core.random import Stream
 from policysearch.runs.config import build
-from tests.contract.problems import MANUAL, Pond
+from tests.contract.problems import MANUAL, Outbreak, Pond
 
 INPUTS = Path(__file__).parents[1] / "faults" / "inputs"
 CONFIGS = {
@@ -191,6 +191,39 @@ def test_the_documented_pond_is_fished_by_its_count():
     result = ps.search(Pond(), optimizer=ps.RandomSearch(evaluations=20), max_steps=200_000)
     assert result.describe()[0].startswith("fish, where allowed, if count >=")
     assert result.value > 100 > result.rules["do_nothing"].value == 0
+
+
+def step_in_place(self, states, actions, draws):
+    states[0] = 1 - states[0]
+    return ps.Step(states, np.zeros(len(draws)))
+
+
+@pytest.mark.parametrize(
+    ("base", "slip", "message"),
+    [
+        (Pond, {"objective": 0.8}, r"objective of pond is no ps.Objective; give ps.Discounted"),
+        (
+            Pond,
+            {"start": lambda self, draws: np.ones((len(draws), 2))},
+            "start of pond .* episodes along its last axis",
+        ),
+        (Pond, {"step": lambda self, states, *_: (states, states[0])}, r"returned a tuple; return ps.Step"),
+        (Pond, {"step": step_in_place}, "changes the states that it is given"),
+        (Pond, {"menu": lambda self, states: ps.ActionMask(np.ones((2, 1), bool))}, r"mask of shape \(2, 1\)"),
+        (Outbreak, {"step": lambda self, states, *_: ps.Step(states, states)}, r"rewards of shape \(6, 7\)"),
+        (Outbreak, {"menu": Pond.menu}, "return a ps.AllowedTreatments"),
+        (Outbreak, {"treatments": ("dose", "cull")}, r"first treatment \('dose'\) leaves a site alone"),
+    ],
+)
+def test_a_slip_in_a_class_is_named(base, slip, message):
+    with pytest.raises(ps.PolicySearchError, match=message):
+        ps.search(type("Slip", (base,), slip)())
+
+
+def test_check_finds_a_variable_that_passes_its_limits():
+    growing = type("Growing", (Outbreak,), {"step": lambda self, states, *_: ps.Step(2 * states, 0.0 * states[0])})
+    growing.menu = lambda self, states: ps.AllowedTreatments(np.ones((2, 5, states.shape[-1])), 3, 2)
+    assert "but the model has values from 0 to 1" in ps.check_problem(growing())[0]
 
 
 def test_a_problem_that_lacks_a_member_is_told_so():

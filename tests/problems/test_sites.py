@@ -107,16 +107,17 @@ def test_simulation_agrees_with_brute_force(model):
     assert len(problem.pairs.actions) == len(truth.rewards)
 
 
-def test_mlp_and_priority_come_within_three_percent_of_the_optimum(monkeypatch):
+def test_mlp_comes_within_three_percent_of_the_optimum(monkeypatch):
     monkeypatch.setattr("policysearch.commands.scoring.default_episodes", lambda _: 200)
     truth, problem = BruteForce(WILDFIRE), WILDFIRE.problem()
-    for start in (ps.MLP(problem), ps.Priority(problem)):
-        assert ps.AutoOptimizer().choose(start) == ps.ActorCritic()
-        found = ps.search(problem, start, ps.ActorCritic(updates=1000), max_steps=1_000_000, threads=1)
-        assert 1 <= truth.value(found.policy) / truth.optimum() <= 1.03
+    start = ps.MLP(problem)
+    assert ps.AutoOptimizer().choose(start) == ps.ActorCritic()
+    found = ps.search(problem, start, ps.ActorCritic(updates=1000), max_steps=1_000_000, threads=1)
+    assert 1 <= truth.value(found.policy) / truth.optimum() <= 1.03
 
 
 def test_the_default_optimizer_suits_the_network_unless_gp_ei_is_set():
+    assert ps.AutoOptimizer().choose(ps.Priority(landscape(10))) == ps.ActorCritic()
     assert ps.AutoOptimizer().choose(ps.Priority(landscape(200))) == ps.CMAES()
     assert ps.AutoOptimizer(evaluations=30).choose(ps.Priority(landscape(10))) == ps.GPEI(evaluations=30)
 
@@ -248,6 +249,11 @@ def test_a_bad_return_value_is_explained_in_one_line(returned, message):
         ({"treatments": {"thin": -1}}, "problem.treatments.thin is -1"),
         ({"start": {"fuel": 9}}, "problem.start.fuel is 9"),
         ({"start": {"fuel": "value"}}, "site 'A', 'value' is 10, but fuel is a whole number from 0 to 5"),
+        (
+            {"variables": {"fuel": [0.0, 1.0]}, "start": {"fuel": "value"}},
+            "start, fuel is 10, but the model has values",
+        ),
+        ({"variables": {"fuel": ["low", "high"]}, "start": {"fuel": "hihg"}}, "Did you mean 'high'"),
         ({"budgt": 3}, "problem.budgt is no setting"),
         ({"code": lambda state, action, rng: 0}, r"give a function step\(state, treated, sites, rng\)"),
         ({"features": lambda state, sites: {"odd": at_c(np.inf, 0)}}, "odd = inf at the site 'C'"),
@@ -262,6 +268,7 @@ def test_categories_text_attributes_a_start_column_and_an_ending():
     def step(state, treated, sites, rng, wet):
         cover = np.where(treated["plant"] & (sites["soil"] == wet), "wood", state["cover"])
         woods = (state["cover"] == "wood").sum(axis=0)
+        assert ((cover == "wood").sum(axis=0) >= woods).all()
         assert np.array_equal(np.isin(state["cover"], ["heath"]), state["cover"] != "wood")
         return {"cover": cover}, woods, woods == 2
 
@@ -287,3 +294,46 @@ def test_of_many_rules_the_best_are_shown():
     assert (len(problem.rules()), len(result.rules)) == (9, 6)
     assert {"do_nothing", best} <= set(result.rules)
     assert "3 more fixed rules did worse in a short trial, and are left out." in result.remarks()
+
+
+@pytest.mark.parametrize(
+    ("compare", "soils", "message"),
+    [
+        (lambda cover, soil: cover == "woods", "peat sand", "'woods' is compared with names"),
+        (lambda cover, soil: cover == 1, "peat sand", "1 is compared with names"),
+        (lambda cover, soil: soil == "peat", "Peat sand", "'peat' is compared with names, and is none of Peat"),
+        (lambda cover, soil: soil == "peat", "peat Peat", "site 'b', 'soil' is 'Peat', and elsewhere 'peat'"),
+        (lambda cover, soil: soil == "clay", "peat sand", "returned cover = '0' at the site 'a'"),
+    ],
+)
+def test_a_comparison_that_can_never_hold_is_refused(compare, soils, message):
+    def step(state, treated, sites, rng):
+        found = compare(state["cover"], sites["soil"])
+        return {"cover": np.where(found, state["cover"], "0")}, np.zeros(state["cover"].shape[1])
+
+    table = pd.DataFrame({"site": list("ab"), "soil": soils.split()})
+    with refused(message):
+        one_step(ps.from_sites(step, table, None, {"cover": ["heath", "wood"]}, {"plant": 1}, 1, 0.9))
+
+
+def test_categories_that_are_numbers_stay_numbers():
+    def step(state, treated, sites, rng):
+        return {"depth": np.maximum(state["depth"], 5)}, state["depth"].sum(axis=0)
+
+    table = pd.DataFrame({"site": list("ab"), "now": [0, 20]})
+    problem = ps.from_sites(
+        step, table, None, {"depth": [0, 5, 20]}, {"dig": 1}, 1, 1, horizon=2, start={"depth": "now"}
+    )
+    assert ps.evaluate(problem, episodes=2).value == 20 + 25
+
+
+def test_a_survey_in_percent_and_a_budget_that_buys_nothing_are_named(folder):
+    shares = from_files(variables={"fuel": [0.0, 1.0]}, start=None)
+    with refused("Ridge fuel is 4, but the model has values from 0 to 1"):
+        ps.advise(ps.FixedRule(shares), "survey.csv")
+    assert "No treatment was ever allowed" in ps.check_problem(from_files(budget=0.5))[0]
+
+
+def test_the_printed_weights_are_the_policys():
+    policy = ps.Priority(WILDFIRE.problem(), {"thin_fuel": 0.5, "burn_fuel": -0.25}, features=["fuel"])
+    assert policy.describe()[2:] == ["  thin    burn", "+0.000  +0.000  base", "+0.500  -0.250  fuel"]

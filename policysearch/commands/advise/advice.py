@@ -1,5 +1,6 @@
 """From a run and a survey to the advice."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from policysearch.reports.trajectories import draw_trajectories
 from policysearch.runs.config import Config, build, named_code
 from policysearch.runs.folder import save_figure
 from policysearch.runs.inputs import as_it_ran
+from policysearch.runs.results import Result
 from policysearch.runs.stored import StoredRun, open_run
 from policysearch.simulation.rollouts import Start
 
@@ -60,21 +62,25 @@ class Advice:
         return [plan, outcome, figure]
 
 
-def advise(run_dir: str | Path | Policy, survey: str | Path, *, year: int = 1, trust: bool = False) -> Advice:
+def advise(run_dir: str | Path | Policy | Result, survey: str | Path, *, year: int = 1, trust: bool = False) -> Advice:
     """The policy's action in each surveyed state, or another where that is clearly better.
 
     Args:
-        run_dir: a run's folder, or a policy itself.
+        run_dir: a run's folder, or a result or a policy itself.
         year: counts the decisions of a finite horizon.
         trust: allows code that comes with the folder.
 
     >>> river = ps.Tamarisk(reaches=2)
     >>> _ = Path("survey.csv").write_text("reach,tamarisk,native\\n0,0,1\\n1,1,0\\n")
-    >>> advise(ps.solve(river).policy, "survey.csv").plan
+    >>> advise(ps.solve(river), "survey.csv").plan
           site     action  cost
     0  reach 1  eradicate   0.5
     """
+    if not isinstance(survey, str | os.PathLike):
+        raise PolicySearchError(f"The survey is a {type(survey).__name__}; save it as a table, and give its path.")
     survey = Path(survey).expanduser().absolute()
+    if isinstance(run_dir, Result):
+        run_dir = run_dir.policy
     with use_threads(1):
         if isinstance(run_dir, Policy):
             return _advise(run_dir, survey, year, run=None)
@@ -91,7 +97,7 @@ def _problem_of(run: StoredRun, config: Config) -> Problem:
     problem = build("problem", config)
     if problem is None:
         raise PolicySearchError(
-            f"{run.folder} was saved from Python without a config; there, call ps.advise(result.policy, survey)."
+            f"{run.folder} was saved from Python without a config; there, call ps.advise(result, survey)."
         )
     return problem
 

@@ -10,6 +10,7 @@ from policysearch.core.text import as_labels, counted
 from policysearch.ecosystems.tamarisk.constants import PER_REACH, check_constant
 from policysearch.errors import PolicySearchError, suggest
 from policysearch.formats.account import Account, Meaning
+from policysearch.formats.labels import column_key
 from policysearch.formats.places import PlaceTable, find_places
 from policysearch.formats.sources import read_grid
 from policysearch.formats.tables import Columns, Table, columns_in, is_blank, with_header
@@ -27,13 +28,14 @@ EXPORTED: tuple[Columns, ...] = (  # by HydroRIVERS, NHDPlus in its two ways, an
 )
 REACH_HEADINGS = tuple(dict.fromkeys(name for columns in (TYPED, *EXPORTED) for name in columns["reach"]))
 OUTLET_CODE = r"(0|-1)([.,]0+)?"
+SHAPEFILE_WIDTH = 10  # the characters to which it cuts a heading
 CONSTANT = Meaning(
     "a constant of the model",
     remedy="name it after a setting, such as slots or eradicate_cost, or set problem.shape_only=true",
 )
 MEANINGS = {
     CONSTANT: "slot slots cost costs price budget death eradication planting seeds exogenous competition upstreamrate "
-    "downstreamrate maxtreated discount horizon"
+    "downstreamrate maxtreated discount horizon " + " ".join(column_key(name[:SHAPEFILE_WIDTH]) for name in PER_REACH)
 }
 
 

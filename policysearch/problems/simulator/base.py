@@ -14,7 +14,7 @@ from policysearch.core.problem import FiniteProblem, require_listable
 from policysearch.core.random import Draws
 from policysearch.core.text import as_labels
 from policysearch.core.variables import Variable, check_range
-from policysearch.errors import PolicySearchError, check_numbers
+from policysearch.errors import PolicySearchError, check_numbers, suggest
 from policysearch.formats.labels import check_distinct
 from policysearch.numerics.compute import Array
 from policysearch.problems.own_code import OwnCode
@@ -156,7 +156,10 @@ def start_value(variable: Variable, value: Any) -> float:
     if variable.categories:
         value = variable.categories.index(label) if label in variable.categories else None
     if not isinstance(value, Real) or is_impossible(variable, np.array(float(value))):
-        raise PolicySearchError(f"problem.start.{variable.name} is {label}; give it one of that variable's values.")
+        choices = f" {suggest(label, variable.categories)}" if variable.categories else ""
+        raise PolicySearchError(
+            f"problem.start.{variable.name} is {label}; give it one of that variable's values.{choices}"
+        )
     return float(value)
 
 
@@ -170,6 +173,8 @@ def is_impossible(variable: Variable, values: Array) -> Array:
 def explain_impossible(variable: Variable, value: float, where: str = "") -> str:
     """What to say of code that returned such a value."""
     remedy = f"keep it a whole number from {variable.low:g} to {variable.high:g}, or change problem.variables"
+    if variable.whole and variable.low < value < variable.high:
+        remedy += f" to [{variable.low:.1f}, {variable.high:.1f}] for a continuous one"
     return f"returned {variable.name} = {value:g}{where}; {remedy if np.isfinite(value) else 'make it a finite number'}"
 
 

@@ -95,3 +95,9 @@ def test_a_faulty_basin_is_explained(tmp_path, text, outlet, message):
     (tmp_path / "river.csv").write_text(text)
     with pytest.raises(ps.PolicySearchError, match=message):
         ps.River.read(tmp_path / "river.csv", outlet)
+
+
+def test_a_constant_whose_heading_a_shapefile_has_cut_is_refused(tmp_path):
+    (tmp_path / "river.csv").write_text("reach,flows_into,restore_co\na,,2\nb,a,3\n")
+    with pytest.raises(ps.PolicySearchError, match="'restore_co'.*a constant of the model"):
+        ps.River.read(tmp_path / "river.csv")

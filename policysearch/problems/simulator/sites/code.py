@@ -14,6 +14,7 @@ from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, suggest
 from policysearch.numerics.compute import Array
 from policysearch.problems.simulator.base import explain_impossible, is_impossible, running_user_code
+from policysearch.problems.simulator.sites.names import guard_names
 from policysearch.usercode.loading import explain_exception
 
 ARGUMENTS = {
@@ -27,43 +28,13 @@ class BadReturnError(Exception):
     """What a function returned is wrong. The message goes on from "The step of fire ..."."""
 
 
-class Categories(np.ndarray):
-    """A categorical variable, as positions in its list. Compared with a name, a plain array would just be unequal."""
-
-    names: tuple[str, ...] = ()
-
-    def __array_finalize__(self, source: Any) -> None:
-        self.names = getattr(source, "names", ())
-
-    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        """What is computed from it is a plain array."""
-        return result[()] if return_scalar else np.asarray(result)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function is np.isin and args[0] is self:
-            return np.isin(np.asarray(self), [self._position(x) for x in np.ravel(args[1]).tolist()], **kwargs)
-        return super().__array_function__(function, types, args, kwargs)
-
-    def __eq__(self, other: Any) -> Any:
-        return np.asarray(self) == self._position(other)
-
-    def __ne__(self, other: Any) -> Any:
-        return np.asarray(self) != self._position(other)
-
-    def _position(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        if value not in self.names:
-            raise ValueError(f"{value!r} is none of the categories {', '.join(self.names)}")
-        return self.names.index(value)
-
-
 class SiteCode:
     """The user's functions. They run on one thread at a time, and on copies.
 
     Args:
         functions: by the keys of `ARGUMENTS`, of which only "step" is needed.
         constants: the user's own settings. Each function gets those that it has an argument for.
+        declared: `problem.variables`, which has the categories as the user wrote them.
         treatments: the active ones.
     """
 
@@ -74,11 +45,17 @@ class SiteCode:
         constants: Mapping[str, Any],
         sites: Sites,
         variables: Sequence[Variable],
+        declared: Mapping[Any, Sequence[Any]],
         treatments: Sequence[str],
     ) -> None:
         self.name = name
         self.sites = sites
         self.variables = variables
+        self.categories = {
+            variable.name: np.array(values)
+            for variable, values in zip(variables, declared.values(), strict=True)
+            if variable.categories
+        }
         self.treatments = treatments
         self.functions = {role: _bound(role, function, constants) for role, function in functions.items()}
         taken = {key for function in self.functions.values() for key in function.keywords}
@@ -101,7 +78,7 @@ class SiteCode:
         return self._call("allowed", (self._state(values), self.sites), partial(self._read_allowed, values.shape[1:]))
 
     def features(self, values: Array) -> dict[str, Array]:
-        """The user's own features, as arrays that broadcast to (sites, episodes)."""
+        """The user's own features, as arrays (sites, episodes)."""
         return self._call("features", (self._state(values), self.sites), partial(self._read_features, values.shape[1:]))
 
     def _state(self, values: Array) -> dict[str, Array]:
@@ -109,8 +86,7 @@ class SiteCode:
         for variable, rows in zip(self.variables, values, strict=True):
             own = rows.astype(np.int64 if variable.discrete else float)
             if variable.categories:
-                own = own.view(Categories)
-                own.names = variable.categories
+                own = guard_names(self.categories[variable.name].take(own), variable.categories, is_complete=True)
             state[variable.name] = own
         return state
 
@@ -145,8 +121,8 @@ class SiteCode:
 
     def _read_variable(self, variable: Variable, returned: Any, out: Array) -> None:
         values = np.asarray(returned)
-        if variable.categories and values.dtype.kind == "U" and values.shape == out.shape:
-            values = self._positions(variable, values)
+        if variable.categories:
+            values = self._positions(variable, _site_shaped(values, variable.name, out.shape))
         out[:] = _per_site(values, variable.name, out.shape)
         extremes = np.array([out.min(), out.max()])
         may_have_fractions = variable.discrete and values.dtype.kind == "f"
@@ -154,19 +130,16 @@ class SiteCode:
             site, episode = np.argwhere(is_impossible(variable, out))[0]
             raise BadReturnError(explain_impossible(variable, out[site, episode], self._at(site)))
 
-    def _positions(self, variable: Variable, names: Array) -> Array:
-        """Of categories that were returned by name. Where np.where has mixed in positions, those are text too."""
-        positions = np.full(names.shape, -1)
-        for position in range(len(variable.categories)):
-            positions[names == str(position)] = position
-        for position, category in enumerate(variable.categories):
-            positions[names == category] = position
-        if (positions < 0).any():
+    def _positions(self, variable: Variable, values: Array) -> Array:
+        """Of these categories (sites, episodes) in the variable's list."""
+        positions = np.full(values.shape, -1)
+        for position, category in enumerate(self.categories[variable.name]):
+            np.copyto(positions, position, where=values == category)
+        if positions.min() < 0:
             site, episode = np.argwhere(positions < 0)[0]
-            name = str(names[site, episode])
-            raise BadReturnError(
-                f"returned {variable.name} = {name!r}{self._at(site)}. {suggest(name, variable.categories)}"
-            )
+            value = values.item(site, episode)
+            advice = suggest(str(value), variable.categories)
+            raise BadReturnError(f"returned {variable.name} = {value!r}{self._at(site)}. {advice}")
         return positions
 
     def _read_allowed(self, shape: tuple[int, ...], result: Any) -> dict[int, Array]:
@@ -178,7 +151,6 @@ class SiteCode:
         for name, returned in _as_mapping(result, None, "feature").items():
             values = _per_site(returned, name, shape)
             if not np.isfinite(values).all():
-                values = np.broadcast_to(values, shape)
                 site, episode = np.argwhere(~np.isfinite(values))[0]
                 raise BadReturnError(
                     f"returned {name} = {values[site, episode]}{self._at(site)}; make it a finite number"
@@ -225,12 +197,15 @@ def _as_numbers(returned: Any, what: str) -> Array:
 
 
 def _per_site(returned: Any, what: str, shape: tuple[int, ...]) -> Array:
-    """Numbers that broadcast to (sites, episodes). A flat array is refused, as it could run along either."""
-    values = _as_numbers(returned, what)
+    return _site_shaped(_as_numbers(returned, what), what, shape)
+
+
+def _site_shaped(values: Array, what: str, shape: tuple[int, ...]) -> Array:
+    """Broadcast to (sites, episodes). A flat array is refused, as it could run along either."""
     sites, episodes = shape
     if values.shape not in ((), shape, (sites, 1), (1, episodes)):
         raise BadReturnError(f"returned {what} of shape {values.shape}; give (sites, episodes), which is {shape}")
-    return values
+    return values if values.shape == shape else np.broadcast_to(values, shape)
 
 
 def _per_episode(returned: Any, what: str, episodes: int, over_sites: str) -> Array:

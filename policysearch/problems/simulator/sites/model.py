@@ -18,7 +18,7 @@ from policysearch.core.site_features import SiteFeatures
 from policysearch.core.sites import SiteProblem
 from policysearch.core.text import as_labels, counted
 from policysearch.core.treatments import EXACT_FIT, AllowedTreatments
-from policysearch.core.variables import Variable
+from policysearch.core.variables import NoSuchStateError, Variable, check_range
 from policysearch.digest import digest
 from policysearch.errors import PolicySearchError, check_count, check_number
 from policysearch.formats.labels import check_distinct
@@ -108,7 +108,7 @@ def from_sites(
     name = name or base.module_name(functions["step"])
     return SiteSimulator(
         name=name,
-        code=SiteCode(name, functions, constants, network, described, names),
+        code=SiteCode(name, functions, constants, network, described, variables, names),
         sites=network,
         site_variables=described,
         treatments=(IDLE, *names),
@@ -154,7 +154,8 @@ def _first_state(sites: TableSites, variables: Sequence[Variable], start: Mappin
     first = np.full((len(variables), len(sites)), np.nan)
     for variable, row in zip(variables, first, strict=True):
         value = start.get(variable.name)
-        if isinstance(value, str) and value not in variable.categories:
+        is_category = value in variable.categories or (variable.categories and not sites.heading(value))
+        if isinstance(value, str) and not is_category:
             table, heading = sites.column(value, f"problem.start.{variable.name}")
             row[:] = read_values(table, heading, variable)
             if (impossible := base.is_impossible(variable, row)).any():
@@ -163,7 +164,17 @@ def _first_state(sites: TableSites, variables: Sequence[Variable], start: Mappin
                 raise table.error(table.cells.index[impossible.argmax()], message, heading)
         elif variable.name in start:
             row[:] = base.start_value(variable, value)
+        try:
+            _check_scale(variable, row)
+        except NoSuchStateError as error:
+            raise PolicySearchError(f"In problem.start, {error}") from None
     return first.reshape(-1, 1)
+
+
+def _check_scale(variable: Variable, values: Array) -> None:
+    """A continuous variable may pass its limits, but not by more than their span, as percentages for shares would."""
+    span = variable.high - variable.low
+    check_range(variable, values, below=span, above=span)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -224,6 +235,11 @@ class SiteSimulator(SiteProblem, DeclaredSimulator):
         return step._replace(states=step.states.reshape(states.shape))
 
     # Observations
+
+    def states_from(self, values: Array) -> Array:
+        for variable, row in zip(self.variables, super().states_from(values), strict=True):
+            _check_scale(variable, row)
+        return values
 
     def site_features(self) -> SiteFeatures:
         return self._features

@@ -12,12 +12,13 @@ from policysearch.core.network import Sites
 from policysearch.core.text import counted
 from policysearch.errors import PolicySearchError, suggest
 from policysearch.formats.account import Account
-from policysearch.formats.labels import column_key
+from policysearch.formats.labels import column_key, match_key
 from policysearch.formats.places import PlaceTable, find_places
 from policysearch.formats.sources import read_grid
 from policysearch.formats.tables import NO, YES, Columns, Table, with_header
 from policysearch.numerics.compute import Array
 from policysearch.problems.files.variables import as_numeric
+from policysearch.problems.simulator.sites.names import guard_names
 
 TableSetting: TypeAlias = str | Path | pd.DataFrame
 
@@ -74,7 +75,8 @@ class TableSites(Sites):
         heading = name if name in self.asked else self.heading(name)
         if heading not in self.asked:
             table, heading = self.column(name)
-            self.asked[heading] = self._as_column(heading, _typed(table, heading))
+            column = self._as_column(heading, _typed(table, heading))
+            self.asked[heading] = guard_names(column, dict.fromkeys(table.cells[heading]), is_complete=False)
         return self.asked[heading]
 
     def notes(self) -> tuple[str, ...]:
@@ -138,9 +140,17 @@ def _typed(table: PlaceTable, heading: str) -> Array:
         return table.flags(heading)
     values = as_numeric(table, cells, heading)
     if values is None:
+        _refuse_two_spellings(table, cells.drop_duplicates(), heading)
         return cells.to_numpy(str)
     is_whole = (values == np.round(values)).all() and np.abs(values).max() < 2**31
     return values.astype(np.int64) if is_whole else values
+
+
+def _refuse_two_spellings(table: PlaceTable, names: pd.Series, heading: str) -> None:
+    keys = names.map(match_key)
+    for line, key in keys[keys.duplicated()].items():
+        first = names[keys == key].iloc[0]
+        raise table.error(line, f"{heading!r} is {names[line]!r}, and elsewhere {first!r}; spell them alike.", heading)
 
 
 def _read_links(setting: TableSetting, names: pd.Series, directed: bool, account: Account) -> Array:
