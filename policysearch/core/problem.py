@@ -350,6 +350,9 @@ def as_problem(problem: Problem | ProblemSpec) -> Problem:
     built = problem.build() if isinstance(problem, ProblemSpec) else problem
     if not isinstance(built, Problem):
         raise PolicySearchError(f"{problem!r} is not a problem; give one, such as ps.Wolves() or ps.from_files(...).")
+    for member in ("site_variables", "shared_variables", "variables"):
+        if isinstance(getattr(built, member, None), Variable):
+            raise PolicySearchError(f"The {member} of {type(built).__name__} must be a tuple; add a comma after it.")
     for member in ("name", "variables", "actions", "objective"):
         if not hasattr(built, member):
             raise PolicySearchError(f"The problem {type(built).__name__} has no {member}; set it in that class.")

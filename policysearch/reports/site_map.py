@@ -71,7 +71,7 @@ def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colou
         x=positions[:, 0],
         y=positions[:, 1],
         c=values,
-        s=np.clip(18_000 / len(sites), 1, 260),
+        s=np.clip(2500 / len(sites) ** 0.75, 1, 260),
         cmap=shades,
         vmin=min(0, values.min()),
         vmax=values.max() if values.any() else 1,

@@ -211,6 +211,7 @@ def step_in_place(self, states, actions, draws):
         (Pond, {"step": step_in_place}, "changes the states that it is given"),
         (Pond, {"menu": lambda self, states: ps.ActionMask(np.ones((2, 1), bool))}, r"mask of shape \(2, 1\)"),
         (Outbreak, {"step": lambda self, states, *_: ps.Step(states, states)}, r"rewards of shape \(6, 7\)"),
+        (Outbreak, {"site_variables": ps.Variable("sick", 0, 1)}, "must be a tuple; add a comma"),
         (Outbreak, {"menu": Pond.menu}, "return a ps.AllowedTreatments"),
         (Outbreak, {"treatments": ("dose", "cull")}, r"first treatment \('dose'\) leaves a site alone"),
     ],
