@@ -81,7 +81,7 @@ def advise(run_dir: str | Path | Policy | Result, survey: str | Path, *, year: i
     survey = Path(survey).expanduser().absolute()
     if isinstance(run_dir, Result):
         run_dir = run_dir.policy
-    with use_threads(1):
+    with use_threads(None):
         if isinstance(run_dir, Policy):
             return _advise(run_dir, survey, year, run=None)
         run = open_run(run_dir)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Rule, is_cheaply_known, is_listable
 from policysearch.core.random import Draws, Stream
 from policysearch.errors import PolicySearchError
-from policysearch.numerics.compute import Array
+from policysearch.numerics.compute import Array, parallel_map
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import best_possible
 from policysearch.policies import Table
@@ -125,7 +126,7 @@ def by_simulating(policy: Policy, start: Start, share: float) -> Improvement | N
         """In each round the best quarter goes on, to four times the episodes."""
         count = int(np.clip(episodes / 3 / len(candidates), 16, 500))
         while len(runners) > 1:
-            means = [returns(runner, range(count)).mean() for runner in runners]
+            means = [found.mean() for found in parallel_map(partial(returns, numbers=range(count)), runners)]
             going_on = np.argsort(means)[::-1][: -(-len(runners) // 4)]
             runners = [runners[i] for i in going_on]
             count *= 4

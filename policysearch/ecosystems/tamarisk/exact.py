@@ -48,6 +48,14 @@ def _seedling_terms(slots: Array) -> int:
     return math.prod(math.comb(size + 4, 4) for size in slots.tolist())
 
 
+@lru_cache(4)
+def _seedling_sizes(reach_slots: tuple[int, ...]) -> tuple[Array, int, int]:
+    """The strides, the most outcomes that half of the reaches can have, and `_seedling_terms`."""
+    slots = np.array(reach_slots)
+    largest_half = math.prod(sorted(content_counts(slots))[len(slots) // 2 :])
+    return strides(slots), largest_half, _seedling_terms(slots)
+
+
 class Level(NamedTuple):
     """The nodes of the pair tree at one reach. Each extends a node of the level before by a row of `matrix`."""
 
@@ -65,8 +73,7 @@ class RiverMDP(KnownMDP):
 
     def expect(self, values: Array) -> Array:
         after = np.empty(self.n_states)
-        steps = strides(self.slots)
-        largest_half = math.prod(sorted(content_counts(self.slots))[len(self.slots) // 2 :])
+        steps, largest_half, terms = _seedling_sizes(tuple(self.slots.tolist()))
 
         def expect_piece(piece: range) -> None:
             part = slice(piece.start, piece.stop)
@@ -74,7 +81,7 @@ class RiverMDP(KnownMDP):
                 values, self.counts[part], self.seedlings[part], self.slots, steps, largest_half, after[part]
             )
 
-        size = max(1, PIECE * self.n_states // _seedling_terms(self.slots), self.n_states // MOST_PIECES)
+        size = max(1, PIECE * self.n_states // terms, self.n_states // MOST_PIECES)
         parallel_map(expect_piece, split(self.n_states, size))
         return reduce(_expect_reach, self.levels, after[None]).ravel()
 

@@ -123,8 +123,8 @@ def _treat(
                     is_native = np.int32(slots - 1 - slot) < native
                     grows = ONE - rate.death if is_native else planted
                     grows = replaced if is_tamarisk else grows
-                    invaders = invaders + ONE if is_tamarisk & (u >= killed) else invaders
-                    natives = natives + ONE if u < grows else natives
+                    invaders += ONE if is_tamarisk & (u >= killed) else ZERO
+                    natives += ONE if u < grows else ZERO
                 plants[r, i] = invaders
                 plants[r, native_column] = natives
         counter += 2 * slots

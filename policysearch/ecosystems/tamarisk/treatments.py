@@ -88,6 +88,6 @@ def clear_in_order(
                 left, free = money[i], crews[i]
                 treated = (tamarisk > 0) & (free > 0) & (price * tamarisk <= left)
                 plan[reach, e] = np.int32(treatment) if treated else np.int32(NOTHING)
-                crews[i] = np.int32(free - 1) if treated else free
-                money[i] = left - price * tamarisk if treated else left
+                crews[i] = np.int32(free - np.int32(treated))
+                money[i] = left + (-price * tamarisk if treated else 0.0)
     return plan
