@@ -78,14 +78,15 @@ def main(seeds: int = 3) -> None:
         truth, problem = BruteForce(model), model.problem()
         optimum = truth.optimum()
         print(f"{problem.name}: {problem.summary()}; the optimum is {optimum:.4f}")
-        policies = {
-            "the best fixed rule": [max((ps.FixedRule(problem, name) for name in problem.rules()), key=truth.value)],
-            "the default search": [ps.search(problem, seed=seed).searched.policy for seed in range(seeds)],
-            "mlp by actor_critic": [
-                ps.search(problem, ps.MLP(problem), ps.ActorCritic(), seed=seed).searched.policy
-                for seed in range(seeds)
-            ],
+        searches = {
+            "the default search": (None, None),
+            "mlp by actor_critic": (ps.MLP(problem), ps.ActorCritic()),
+            "priority by gp_ei": (None, ps.GPEI()),
         }
+        best_rule = max((ps.FixedRule(problem, name) for name in problem.rules()), key=truth.value)
+        policies = {"the best fixed rule": [best_rule]}
+        for name, (start, optimizer) in searches.items():
+            policies[name] = [ps.search(problem, start, optimizer, seed=seed).searched.policy for seed in range(seeds)]
         for name, found in policies.items():
             regrets = [100 * (optimum - truth.value(policy)) / abs(optimum) for policy in found]
             print(f"  {name:<22}median {np.median(regrets):5.2f} %, worst {max(regrets):5.2f} %", flush=True)

@@ -96,7 +96,7 @@ def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):
         ("search problem.network=none.csv", "no file none.csv"),
         ("search policy=do_nothing", "no parameters"),
         ("search policy=lookahead optimizer=reinforce", "needs gradients"),
-        ("search policy=linear problem.reaches=50", "optimizer=cma_es"),
+        ("search policy=linear problem.reaches=50 optimizer=gp_ei", "optimizer=cma_es"),
         ("solve problem=tamarisk_large", "too large to solve exactly"),
         ("solve problem.reaches=5000", "too large to solve exactly"),
         ("solve problem=file", "problem.transitions="),

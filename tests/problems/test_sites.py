@@ -337,3 +337,12 @@ def test_a_survey_in_percent_and_a_budget_that_buys_nothing_are_named(folder):
 def test_the_printed_weights_are_the_policys():
     policy = ps.Priority(WILDFIRE.problem(), {"thin_fuel": 0.5, "burn_fuel": -0.25}, features=["fuel"])
     assert policy.describe()[2:] == ["  thin    burn", "+0.000  +0.000  base", "+0.500  -0.250  fuel"]
+
+
+def test_the_estimated_optimum_of_a_small_network_is_near_the_true_one():
+    model = WEED._replace(
+        settings=WEED.settings | {"sites": WEED.settings["sites"][:3], "links": link_table((0, 2, 0.5))}
+    )
+    truth = BruteForce(model)
+    found = ps.estimate(model.problem(), width=0.05, resamples=20)
+    assert truth.value(found.policy) == pytest.approx(truth.optimum(), rel=0.01)

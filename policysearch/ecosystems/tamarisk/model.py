@@ -129,7 +129,9 @@ class Tamarisk(SiteProblem, KnownProblem):
             return River.read(self.network, self.outlet, self.shape_only)
         if self.outlet is not None:
             raise PolicySearchError("problem.outlet picks a basin of a table; give that table as problem.network.")
-        return River.binary(self.reaches) if self.network is None else self.network
+        if self.network is None:
+            return River.binary(self.reaches)
+        return replace(self.network, constants={}) if self.shape_only else self.network
 
     # Dynamics
 
