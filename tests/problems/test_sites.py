@@ -303,6 +303,7 @@ def test_of_many_rules_the_best_are_shown():
         (lambda cover, soil: cover == 1, "peat sand", "1 is compared with names"),
         (lambda cover, soil: soil == "peat", "Peat sand", "'peat' is compared with names, and is none of Peat"),
         (lambda cover, soil: soil == "peat", "peat Peat", "site 'b', 'soil' is 'Peat', and elsewhere 'peat'"),
+        (lambda cover, soil: soil == "yes", "yes no", "'yes' is compared with a column that is read as true and false"),
         (lambda cover, soil: soil == "clay", "peat sand", "returned cover = '0' at the site 'a'"),
     ],
 )
@@ -314,6 +315,19 @@ def test_a_comparison_that_can_never_hold_is_refused(compare, soils, message):
     table = pd.DataFrame({"site": list("ab"), "soil": soils.split()})
     with refused(message):
         one_step(ps.from_sites(step, table, None, {"cover": ["heath", "wood"]}, {"plant": 1}, 1, 0.9))
+
+
+def test_a_column_of_yes_and_no_is_true_and_false():
+    def step(state, treated, sites, rng):
+        kept = state["birds"] * sites["fenced"]
+        return {"birds": kept}, (kept + sites.around(kept) * ~sites["fenced"]).sum(axis=0)
+
+    table = pd.DataFrame({"site": list("ab"), "fenced": ["Yes", "no"]})
+    problem = ps.from_sites(
+        step, table, link_table(("a", "b")), {"birds": [0, 3]}, {"feed": 1}, 1, 0.5, start={"birds": 2}
+    )
+    policy = ps.Priority(problem, {"feed_birds_x_fenced": 1})
+    assert ps.evaluate(problem, policy, episodes=2).value == pytest.approx((2 + 2) / (1 - 0.5), abs=1e-4)
 
 
 def test_categories_that_are_numbers_stay_numbers():

@@ -1,4 +1,4 @@
-"""Arrays of names that refuse a comparison that can never hold. NumPy would answer it with all False, in silence."""
+"""Arrays that refuse a comparison that can never hold. NumPy would answer it with all False, in silence."""
 
 from collections.abc import Collection
 from typing import Any
@@ -36,6 +36,22 @@ class Names(np.ndarray):
         if not is_text or (is_unknown and (self.is_complete or match_key(other) in map(match_key, self.known))):
             raise ValueError(f"{other!r:.40} is compared with names, and is none of {', '.join(list(self.known)[:12])}")
         return np.asarray(other)
+
+
+class Flags(np.ndarray):
+    """True and false, which a table may have spelt as yes and no."""
+
+    def __eq__(self, other: Any) -> Any:
+        return np.asarray(self) == _not_text(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return np.asarray(self) != _not_text(other)
+
+
+def _not_text(other: Any) -> Any:
+    if isinstance(other, str):
+        raise ValueError(f"{other!r} is compared with a column that is read as true and false, and needs no comparison")
+    return np.asarray(other)
 
 
 def guard_names(values: Array, known: Collection[str], is_complete: bool) -> Array:

@@ -18,7 +18,7 @@ from policysearch.formats.sources import read_grid
 from policysearch.formats.tables import NO, YES, Columns, Table, with_header
 from policysearch.numerics.compute import Array
 from policysearch.problems.files.variables import as_numeric
-from policysearch.problems.simulator.sites.names import guard_names
+from policysearch.problems.simulator.sites.names import Flags, guard_names
 
 TableSetting: TypeAlias = str | Path | pd.DataFrame
 
@@ -76,6 +76,8 @@ class TableSites(Sites):
         if heading not in self.asked:
             table, heading = self.column(name)
             column = self._as_column(heading, _typed(table, heading))
+            if column.dtype == bool:
+                column = column.view(Flags)
             self.asked[heading] = guard_names(column, dict.fromkeys(table.cells[heading]), is_complete=False)
         return self.asked[heading]
 
