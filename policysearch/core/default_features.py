@@ -39,7 +39,7 @@ Formula = Callable[[Batch, Array], object]  # it writes a feature into its secon
 class DefaultFeatures:
     """In order of importance, since the last are left out where there would be too many:
 
-    1. `base`, the user's own features, and the site's variables and attributes, and the shared variables;
+    1. `base`, the user's own features, the site's variables and attributes, and the shared variables;
     2. `X_around`, which is a variable summed over the site's incoming links;
     3. `links`, the weight of its outgoing links, and `X_onward`, which is an attribute summed over those;
     4. `X_x_Y`, the product of one of its variables with one of the above.

@@ -52,10 +52,11 @@ class OwnCode(Problem):
 
     def _trial(self) -> list[object]:
         """Every action, from the start and from states all over the variables' ranges."""
-        typical = max(1, self.trial_episodes // len(list(self.trial_scores(1))))
+        parts = len(list(self.trial_scores(1)))
+        typical = max(1, self.trial_episodes // parts)
         seen: list[object] = []
         for episodes, states_for in ((START_EPISODES, self.start), (typical, self.typical_states)):
-            for seed, scores in enumerate(self.trial_scores(episodes), start=len(seen)):
+            for seed, scores in enumerate(self.trial_scores(episodes), start=len(seen)):  # no seed is used twice
                 draws = Draws.for_episodes(seed, Stream.MODEL, range(episodes))
                 try:
                     seen += self._follow(scores, states_for(draws), draws)
