@@ -8,7 +8,8 @@ from experiments.timing import best_times
 from policysearch.core.policy import Policy
 from policysearch.core.random import Stream
 from policysearch.numerics.compute import use_threads
-from policysearch.simulation.rollouts import Schedule, sample_returns
+from policysearch.simulation.returns import sample_returns
+from policysearch.simulation.rollouts import Schedule
 
 HORIZON, NUMPY_EPISODES, EPISODES = 100, 2000, 65_536
 

@@ -10,7 +10,8 @@ from experiments.site_models import landscape, wildfire_step
 from experiments.timing import best_times
 from policysearch.core.random import Stream
 from policysearch.numerics.compute import use_threads
-from policysearch.simulation.rollouts import Schedule, sample_returns
+from policysearch.simulation.returns import sample_returns
+from policysearch.simulation.rollouts import Schedule
 
 HORIZON = 30
 SITE_EPISODES = 256_000

@@ -16,6 +16,7 @@ from policysearch.commands.search import search
 from policysearch.commands.solve import solve
 from policysearch.commands.ui import sync
 from policysearch.core.actions import ActionMask, ActionSpace, AllowedActions, NamedActions
+from policysearch.core.levers import Levers
 from policysearch.core.mdp import KnownMDP, Pairs, TabularMDP
 from policysearch.core.network import Sites
 from policysearch.core.objective import Discounted, FiniteHorizon, Objective, TotalReward
@@ -32,6 +33,7 @@ from policysearch.ecosystems.islands.model import IslandNetwork
 from policysearch.ecosystems.reserve import Reserve
 from policysearch.ecosystems.sea_otter import SeaOtter
 from policysearch.ecosystems.tamarisk import Lookahead, River, Tamarisk
+from policysearch.ecosystems.walleye import Walleye
 from policysearch.ecosystems.wolves import Wolves
 from policysearch.errors import DivergedError, NoAnswerError, NotConvergedError, PolicySearchError
 from policysearch.optimizers.actor_critic import A3C, ActorCritic
@@ -48,6 +50,8 @@ from policysearch.planning.iteration import ModifiedPolicyIteration, PolicyItera
 from policysearch.planning.linear_program import LinearProgram
 from policysearch.policies import (
     MLP,
+    Constant,
+    ControlRule,
     Escapement,
     FixedRule,
     Greedy,
@@ -60,7 +64,7 @@ from policysearch.policies import (
 )
 from policysearch.problems.files.export import export
 from policysearch.problems.files.model import from_files
-from policysearch.problems.gym import Gymnasium
+from policysearch.problems.gym.model import Gymnasium
 from policysearch.problems.simulator.model import from_simulator
 from policysearch.problems.simulator.sites.model import from_sites
 from policysearch.problems.tabular.arrays import from_arrays

@@ -39,7 +39,8 @@ def captured_digest(*code: object) -> str:
 @cache
 def product_digest() -> str:
     """A hash of the product's own code, which an editable install can change under one version number."""
-    files = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
+    paths = (*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.R"))
+    files = {path.relative_to(PACKAGE).as_posix(): path for path in paths}
     sources = [(name, files[name].read_bytes().replace(b"\r\n", b"\n")) for name in sorted(files)]
     return digest(__version__, sources)
 

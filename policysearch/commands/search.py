@@ -137,7 +137,7 @@ def _recommendations(optimizer: Optimizer, start: Policy, evaluator: Evaluator) 
     """The start, and then the optimizer's, until it finishes or the budget runs out in the middle of an episode."""
     yield start
     try:
-        yield from optimizer.optimize(start, evaluator)
+        yield from optimizer.optimize(evaluator.fit(start), evaluator)
     except BudgetSpentError:
         evaluator.steps = evaluator.max_steps
 

@@ -3,10 +3,11 @@
 A policy gives a score to each *option* of an `ActionSpace`, as an array (options, episodes). `problem.menu(states)`
 gives the `AllowedActions` of those states, which do the choosing. So no policy takes a forbidden or over-budget action.
 
-A new kind of action implements these two classes. One of a list is here, and treatments of sites are in `treatments`.
+A new kind of action implements these two classes. One of a list is here; see also `treatments` and `levers`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -49,6 +50,10 @@ class ActionSpace(ABC):
     @abstractmethod
     def describe(self, action: Array) -> str:
         """One episode's action, in words."""
+
+    def columns(self, actions: Array) -> Mapping[str, Array]:
+        """The parts of a batch of actions that get columns of their own in a table, beside the actions in words."""
+        return {}
 
     def convert(self, actions: Array) -> Array:
         """A policy's actions in the type that `step` takes. By default that is int32, with -1 for a fraction."""
@@ -95,8 +100,13 @@ class AllowedActions(ABC):
         """The allowed action that the scores favour most."""
 
     @abstractmethod
-    def sample(self, scores: Array, draws: Draws) -> tuple[Array, Array]:
-        """Allowed actions drawn by softmax, and the gradient of their log-probability with respect to the scores."""
+    def sample(self, scores: Array, draws: Draws, temperature: float | Array = 1.0) -> tuple[Array, Array]:
+        """Allowed actions drawn at random, and the gradient of their log-probability with respect to the scores.
+
+        Args:
+            temperature: how far they stray from the best, as in softmax(scores / temperature). It is one number, or an
+                array (options, 1).
+        """
 
     @abstractmethod
     def permits(self, actions: Array) -> Array:
@@ -170,14 +180,14 @@ class ActionMask(AllowedActions):
     def best(self, scores: Array) -> Array:
         return selection.best_action(scores, self.allowed)
 
-    def sample(self, scores: Array, draws: Draws) -> tuple[Array, Array]:
-        masked = np.where(self.allowed, scores.astype(float), -np.inf)
+    def sample(self, scores: Array, draws: Draws, temperature: float | Array = 1.0) -> tuple[Array, Array]:
+        masked = np.where(self.allowed, (scores / temperature).astype(float), -np.inf)
         weights = np.exp(masked - masked.max(axis=0))
         cumulative = weights.cumsum(axis=0)
         actions = (cumulative < draws.uniform() * cumulative[-1]).sum(axis=0, dtype=np.int32)
         gradient = -weights / cumulative[-1]
         gradient[actions, np.arange(len(actions))] += 1
-        return actions, gradient
+        return actions, gradient / temperature
 
     def permits(self, actions: Array) -> Array:
         return selection.is_allowed(self.allowed, actions, np.arange(len(actions), dtype=np.int32))

@@ -11,10 +11,12 @@ import numpy as np
 
 from policysearch.core.problem import Problem, as_problem, is_cheaply_known, require_known
 from policysearch.core.random import Draws, Stream
+from policysearch.core.visits import Visits
 from policysearch.errors import PolicySearchError, check_choice, check_number
 from policysearch.numerics.compute import Array
 
 Pullback = Callable[[Array], Array]  # a vector-Jacobian product: from a gradient in some outputs to that in parameters
+SharedAct = Callable[[Array, int, Array], Array]  # from states, the step and each state's policy to their actions
 PROBE_STATES = 20_000  # at most, on which a rounded θ is compared with the true one
 
 
@@ -27,6 +29,7 @@ class Policy(ABC):
     Attributes:
         kind: the class's name in configs and saved policies. Outside this package it defaults to the Python name.
         stationary: whether `act` ignores the step. If so, its actions may be computed once and looked up.
+        wants_visits: whether a search should first find out where episodes go, and call `fitted_to`.
         source: where it was loaded from, for labels.
         classes: every subclass that has been defined, by its `kind`.
 
@@ -46,6 +49,7 @@ class Policy(ABC):
 
     kind: ClassVar[str]
     stationary = True
+    wants_visits = False
     source: str | None = None
     classes: ClassVar[dict[str, type["Policy"]]] = {}
 
@@ -67,7 +71,7 @@ class Policy(ABC):
         """An allowed action for each state. Threads call it at the same time, so it must not change the policy.
 
         Args:
-            states: a batch, whose last axis is the episodes.
+            states: a batch, whose last axis is the episodes. What is hidden has been concealed.
             step: the decisions that have been taken. A policy that reads it sets `stationary` to False.
 
         Returns:
@@ -81,6 +85,24 @@ class Policy(ABC):
     def describe(self) -> list[str]:
         """The policy in a few lines for people."""
         return []
+
+    def fitted_to(self, visits: Visits) -> Self:
+        """The policy that a search should start from, with its class scaled by the states that are visited."""
+        return self
+
+    @classmethod
+    def side_by_side(cls, policies: Sequence[Self]) -> SharedAct:
+        """An `act` for a batch that these policies share. A class may have a faster way than to ask each in turn."""
+
+        def act(states: Array, step: int, owners: Array) -> Array:
+            shares = [np.flatnonzero(owners == owner) for owner in range(len(policies))]
+            parts = []
+            for policy, share in zip(policies, shares, strict=True):
+                if len(share):
+                    parts.append(policy.act(states.take(share, axis=-1), step))
+            return np.concatenate(parts, axis=-1).take(np.concatenate(shares).argsort(), axis=-1)
+
+        return act
 
 
 class Parameter(NamedTuple):
@@ -166,6 +188,16 @@ class ParametricPolicy(Policy):
         other.theta = theta
         return other
 
+    def theta_at(self, point: Array) -> Array:
+        """The θ that a point of the unit cube stands for in a black-box search. By default the bounds are its ends."""
+        low, high = self.bounds
+        return low + point * (high - low)
+
+    def point(self) -> Array:
+        """The inverse of `theta_at`, for this policy's θ."""
+        low, high = self.bounds
+        return (self.theta - low) / np.where(low < high, high - low, 1)
+
     def settings(self) -> dict[str, Any]:
         return {"theta": self.named_theta}
 
@@ -177,20 +209,23 @@ class ParametricPolicy(Policy):
         """How many θ needs, from 3 up, for the printed policy to act like this one on a spread of states."""
         states = _probe_states(self.problem)
         actions = self.act(states)
+        tolerance = 1e-3 * np.abs(actions).max(axis=-1, keepdims=True) if actions.dtype.kind == "f" else 0
         for decimals in range(3, 17):
             rounded = self.with_theta(self.theta.round(decimals))
-            if np.array_equal(rounded.act(states), actions):
+            if np.allclose(rounded.act(states), actions, rtol=0, atol=tolerance):
                 return decimals
         return 17
 
 
 class DifferentiablePolicy(ParametricPolicy):
-    """A policy that takes the best-scoring options. For policy gradients it samples them by softmax.
+    """A policy that takes the best-scoring options. For policy gradients it samples around them.
 
     A subclass implements `scores`, and gets `act` and `sample`, which only take allowed actions.
 
     Attributes:
-        pace: a factor on learning rates, for a class whose parameters need smaller or larger steps.
+        pace: a factor on learning rates, for a class whose parameters need smaller or larger steps. It may be an
+            array shaped like θ.
+        warmth: a factor on temperatures, or an array (options, 1) of them.
 
     With one score for each action, whatever the state:
 
@@ -208,7 +243,8 @@ class DifferentiablePolicy(ParametricPolicy):
     [1, 1]
     """
 
-    pace: ClassVar[float] = 1.0
+    pace: float | Array = 1.0
+    warmth: float | Array = 1.0
 
     @abstractmethod
     def scores(self, states: Array) -> tuple[Array, Pullback]:
@@ -224,13 +260,13 @@ class DifferentiablePolicy(ParametricPolicy):
         return menu.best(scores)
 
     def sample(self, states: Array, draws: Draws, temperature: float) -> tuple[Array, Pullback]:
-        """Actions from softmax(scores / temperature), and the map from weights w (episodes,) to Σ_e w_e ∇_θ log π_e."""
+        """Actions drawn at this temperature, and the map from weights w (episodes,) to Σ_e w_e ∇_θ log π_e."""
         scores, score_pullback = self.scores(states)
-        actions, log_gradients = self.problem.menu(states).sample(scores / temperature, draws)
+        actions, log_gradients = self.problem.menu(states).sample(scores, draws, temperature * self.warmth)
 
         def pullback(weights: Array) -> Array:
             weighted = log_gradients * weights.astype(log_gradients.dtype)
-            return score_pullback(weighted) / temperature
+            return score_pullback(weighted)
 
         return actions, pullback
 
@@ -242,4 +278,4 @@ def _probe_states(problem: Problem) -> Array:
         stride = math.ceil(states.shape[-1] / PROBE_STATES)
         return states[..., ::stride].copy()
     count = max(16, int(PROBE_STATES / 10 / problem.effort))
-    return problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(count)))
+    return problem.conceal(problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(count))))

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from policysearch.core.actions import ActionSpace, AllowedActions
+from policysearch.core.levers import Levers
 from policysearch.core.mdp import KnownMDP, Pairs
 from policysearch.core.objective import Objective
 from policysearch.core.random import Draws, Stream
@@ -78,6 +79,10 @@ class Problem(ABC):
         named_variables: whether the variables mean something to a reader, so that rules about them are worth printing.
         estimated: whether the model itself is an estimate, so that no value in it is exact.
         repeatable: whether a seed always gives one result.
+        hidden_state: whether there is more to a state than is observed, so that a survey cannot show what will follow.
+        luck_by_episode: whether an episode goes the same way in any batch, as it does if all chance comes from
+            `draws.uniform`. Several policies can then share a batch, and a batch can be shared among the cores.
+        in_processes: whether its step holds Python's lock, so that only worker processes can use more cores.
         effort: the time of one step, against that of a small built-in model. Default budgets are divided by it.
         least_batch: the fewest episodes worth stepping together, however slow they are.
         usual_length: the steps to expect of an episode that runs until it ends.
@@ -115,6 +120,9 @@ class Problem(ABC):
     named_variables = True
     estimated = False
     repeatable = True
+    hidden_state = False
+    luck_by_episode = False
+    in_processes = False
     effort: float = 1.0
     least_batch = 128
     usual_length = 100
@@ -154,14 +162,22 @@ class Problem(ABC):
         """The problem to simulate a rule on. It may end episodes in which the rule has nothing left to gain or lose."""
         return self
 
+    def tabular(self) -> "Problem":
+        """The problem to list or solve. A simulator that carries its own transition table gives that model."""
+        return self
+
     # Observations
 
     def observe(self, states: Array) -> Array:
         """The values of `variables`, of shape (variables, episodes). By default these are the state."""
         return states
 
+    def conceal(self, states: Array) -> Array:
+        """The states as a policy is given them: `observe` and `menu` work on them, and all that is hidden is gone."""
+        return states
+
     def states_from(self, values: Array) -> Array:
-        """The states in which these values (variables, episodes) are observed, as in a survey.
+        """The states in which these values (variables, episodes) are observed, as in a survey. They may be concealed.
 
         Raises:
             NoSuchStateError: if the model has no such state.
@@ -199,6 +215,8 @@ class Problem(ABC):
 
     def idle_rule(self) -> Rule:
         """Doing nothing. Where one option must be taken and none is known to be idle, the first that is allowed."""
+        if isinstance(self.actions, Levers):
+            return self.actions.holding(self.actions.resting)
         scores = np.full((len(self.actions.options), 1), -1, np.float32)
         if self.actions.idle is not None:
             scores[self.actions.idle] = 0
@@ -208,10 +226,14 @@ class Problem(ABC):
         """The fixed rules that a policy is compared with, the rule of thumb first. By default, doing nothing."""
         if self.actions.exclusive and self.actions.idle is None:
             return {}
+        if isinstance(self.actions, Levers) and self.actions.idle_settings is None:
+            return {"lowest": self.idle_rule()}
         return {"do_nothing": self.idle_rule()}
 
     def describe_rule(self, name: str) -> str:
         """A fixed rule in words."""
+        if isinstance(self.actions, Levers) and name in ("lowest", "do_nothing"):
+            return f"always {self.actions.describe(self.actions.resting[:, 0])}"
         return self.rule_words.get(name, f"the fixed rule {name}")
 
     # Identity and presentation
@@ -377,7 +399,7 @@ def is_cheaply_known(problem: Problem) -> bool:
 
 
 def require_listable(problem: Problem | ProblemSpec) -> FiniteProblem:
-    problem = as_problem(problem)
+    problem = as_problem(problem).tabular()
     if not isinstance(problem, FiniteProblem):
         raise PolicySearchError(f"{problem.name} is a simulator whose states cannot be listed; use search or evaluate.")
     if reason := problem.too_large():

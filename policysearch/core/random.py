@@ -22,6 +22,7 @@ class Stream(IntEnum):
     SCORING = 4
     MODEL = 5  # for a model whose transitions are sampled
     RESAMPLING = 6
+    PILOT = 7  # for finding out where episodes go
 
 
 @dataclass

@@ -95,12 +95,13 @@ class AllowedTreatments(AllowedActions):
         self.extend(plan, left, scores, self.max_treated)
         return plan
 
-    def sample(self, scores: Array, draws: Draws) -> tuple[Array, Array]:
+    def sample(self, scores: Array, draws: Draws, temperature: float | Array = 1.0) -> tuple[Array, Array]:
         plan, left = self.empty_plan()
-        logits = scores.astype(np.float32).reshape(self.costs.shape)
+        logits = (scores / temperature).astype(np.float32, copy=False).reshape(self.costs.shape)
         uniforms = draws.uniform(self.max_treated).astype(np.float32)
-        gradient = selection.sample_treatments(plan, left, logits, self.costs, uniforms)
-        return plan, gradient.reshape(scores.shape)
+        gradient = selection.sample_treatments(plan, left, logits, self.costs, uniforms).reshape(scores.shape)
+        gradient /= temperature
+        return plan, gradient
 
     def permits(self, actions: Array) -> Array:
         spent, treated = selection.tally(actions, self.costs)

@@ -11,10 +11,11 @@ from policysearch.core.problem import FiniteProblem, KnownProblem
 from policysearch.core.random import Draws, Stream
 from policysearch.errors import check_number
 from policysearch.estimation.counts import Tally, TransitionCounts
-from policysearch.numerics.compute import Array, Progress, kernel, parallel_map, split
+from policysearch.numerics.compute import Array, Progress, kernel, split
 from policysearch.simulation.rollouts import BATCH
+from policysearch.simulation.workers import map_on
 
-PAIRS_PER_TASK = 32  # for the thread pool
+PAIRS_PER_TASK = 32  # for the threads or workers
 PILOT_PAIRS = 128  # from which the samples needed in all are judged
 PILOT_SAMPLES = 400  # of each of those, at most
 PROGRESS_REPORTS = 100
@@ -73,7 +74,7 @@ class PairSampler:
         n_transitions = 0
         n_samples = 0.0
         for stage in split(len(tasks), tasks_per_report):
-            part = TransitionCounts.concatenate(parallel_map(self._sample, tasks[stage.start : stage.stop]))
+            part = TransitionCounts.concatenate(map_on(self.problem, self._sample, tasks[stage.start : stage.stop]))
             parts.append(part)
             n_transitions += part.chances.nnz
             check_size(n_pairs, n_transitions)
@@ -89,7 +90,7 @@ class PairSampler:
             part = slice(piece.start, piece.stop)
             return self._sample(pairs[part], sizes[part], round_number)
 
-        return TransitionCounts.concatenate(parallel_map(sample_piece, split(len(pairs), PAIRS_PER_TASK)))
+        return TransitionCounts.concatenate(map_on(self.problem, sample_piece, split(len(pairs), PAIRS_PER_TASK)))
 
     def _sample(
         self, pairs: Array, sizes: Array | None = None, round_number: int = 0, stream: Stream = Stream.TRAINING

@@ -35,6 +35,7 @@ ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would widen a kernel
 np.empty(30 << 20, np.uint8)
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_kept: ContextVar[dict[object, Any]] = ContextVar("kept")
 
 
 def kernel(function: Function) -> Function:
@@ -88,6 +89,7 @@ def use_threads(threads: int | None) -> Iterator[None]:
     count = available_cores() if threads is None else check_count("threads", threads, 1, 1024)
     pool = ThreadPoolExecutor(count) if count > 1 else None
     token = _pool.set(pool)
+    kept_token = _kept.set({})
     try:
         with threadpool_limits(1):
             yield
@@ -95,6 +97,17 @@ def use_threads(threads: int | None) -> Iterator[None]:
         _pool.reset(token)
         if pool:
             pool.shutdown(cancel_futures=True)
+        for resource in _kept.get().values():
+            resource.close()
+        _kept.reset(kept_token)
+
+
+def kept_with_threads(key: object, make: Callable[[], Out]) -> Out:
+    """Something that is made once within `use_threads`, and whose `close` is called when that ends."""
+    kept = _kept.get()
+    if key not in kept:
+        kept[key] = make()
+    return kept[key]
 
 
 def thread_count() -> int:

@@ -58,7 +58,7 @@ class ActorCritic(Optimizer):
             check_number(f"optimizer.{key}", getattr(self, key), 0, above=True)
 
     def optimize(self, policy: DifferentiablePolicy, evaluator: Evaluator) -> Iterator[Policy]:
-        learner = Learner(policy, self.name, evaluator.checkpoint)
+        learner = Learner(policy, self.name, evaluator)
         size = self._env_size(evaluator, envs_per_update=2)
         envs = [evaluator.vector_env(size) for _ in range(2)]
         while evaluator.claim(2 * size * self.steps):
@@ -100,7 +100,7 @@ class A3C(ActorCritic):
     asynchronous = True
 
     def optimize(self, policy: DifferentiablePolicy, evaluator: Evaluator) -> Iterator[Policy]:
-        learner = Learner(policy, self.name, evaluator.checkpoint)
+        learner = Learner(policy, self.name, evaluator)
         size = self._env_size(evaluator, envs_per_update=1)
         envs = [evaluator.vector_env(size) for _ in range(thread_count())]
 
@@ -125,7 +125,7 @@ def n_step_gradients(
     experiences = []
     pullbacks = []
     for _ in range(steps):
-        actions, pullback = policy.sample(env.states, env.choices(), temperature)
+        actions, pullback = policy.sample(env.problem.conceal(env.states), env.choices(), temperature)
         experiences.append(env.step(actions))
         pullbacks.append(pullback)
     batch = _concatenate(experiences)

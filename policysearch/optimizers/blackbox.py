@@ -13,6 +13,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.policy import ParametricPolicy, Policy
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.numerics.compute import Array
@@ -23,6 +24,7 @@ from policysearch.simulation.evaluator import Evaluator
 RACE_SHARE = 0.15  # of the budget, kept for successive halving
 FINALISTS = 8  # the most candidates that enter it
 FEWEST_EVALUATIONS = 10
+REPLICATES = {4: 80, 2: 0}  # of a costly problem's candidates, each with the fewest runs of a search that gets it
 
 
 class Sampler(ABC):
@@ -108,19 +110,28 @@ class BlackBox(Optimizer):
         space = sampler.space
         budget = int(evaluator.steps_left * (1 - RACE_SHARE))
         last_step = evaluator.steps + budget
-        evaluations_left = max(1, min(self.evaluations, budget // evaluator.cost(1)))
+        evaluations_left = max(1, min(self.evaluations, budget // evaluator.cost(self._replicates(evaluator))))
         episodes_each = max(1, evaluator.affordable(budget / evaluations_left))
         episodes = evaluator.new_episodes(episodes_each)
         while evaluations_left and evaluator.steps < last_step:
             points = sampler.ask()
             if len(points) > evaluations_left:
                 return
-            values = [evaluator.mean_return(space.policy_at(point), episodes) for point in points]
+            values = evaluator.mean_returns([space.policy_at(point) for point in points], episodes)
             sampler.tell(points, values)
             evaluations_left -= len(points)
             if self.compares_within_asks:
                 episodes = evaluator.new_episodes(episodes_each)
             yield space.policy_at(sampler.best_points()[0])
+
+    def _replicates(self, evaluator: Evaluator) -> int:
+        """The fewest episodes for a candidate. With one seed for all, a search would only fit that seed's luck."""
+        problem = evaluator.problem
+        if not isinstance(problem, CostlyProblem):
+            return 1
+        if problem.replicates or self.compares_within_asks:
+            return problem.replicates or 1
+        return next(count for count, runs in REPLICATES.items() if evaluator.max_steps >= runs)
 
 
 def _successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
@@ -133,7 +144,7 @@ def _successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Itera
         if episodes_each == 0:
             return
         episodes = evaluator.new_episodes(episodes_each)
-        total_returns += [episodes_each * evaluator.mean_return(candidate, episodes) for candidate in candidates]
+        total_returns += episodes_each * np.array(evaluator.mean_returns(candidates, episodes))
 
         ranking = np.argsort(-total_returns, kind="stable")
         better_half = ranking[: (len(candidates) + 1) // 2]

@@ -7,8 +7,10 @@ import numpy as np
 
 from policysearch.core.policy import Pullback
 from policysearch.core.problem import Problem
+from policysearch.core.visits import Visits
 from policysearch.numerics.compute import Array
 from policysearch.policies.network import Inputs, Network
+from policysearch.policies.variables import SelectedVariables
 
 UNDISCOUNTED = 0.99  # stands in for a discount of 1 while learning, since bootstrapping needs a contraction
 TRACKING = 0.02  # how fast the critic's scale follows the returns
@@ -21,11 +23,11 @@ class Critic:
     rate serves rewards in any unit. With a finite horizon the network also reads the time.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, visits: Visits | None = None) -> None:
         objective = problem.objective
         self.horizon = objective.horizon
         self.discount = UNDISCOUNTED if objective.until_absorption else objective.discount
-        self.inputs = Inputs(problem)
+        self.inputs = Inputs(problem, SelectedVariables(problem, None).ranges_from(visits) if visits else None)
         input_size = self.inputs.size + 1 if self.horizon else self.inputs.size
         hidden_size = 16 if self.inputs.features else 64  # with sites, the network runs once for each
         self.network = Network([input_size, hidden_size, 1])

@@ -178,16 +178,15 @@ class _GPSampler(Sampler):
 
     def _belief(self) -> Belief:
         space = self.space
-        parameter = space.policy.parameters[int(space.free.argmax())]
-        width = space.high - space.low
+        searched = int(space.free.argmax())
         values = np.array(self.values)
         grid = np.linspace(0, 1, 300)[:, None]
         loss, deviation = self.model.predict(grid, return_std=True)
         return Belief(
-            parameter=parameter.name,
-            points=space.low + np.ravel(self.points) * width,
+            parameter=space.policy.parameters[searched].name,
+            points=np.array([space.theta_at(point)[searched] for point in self.points]),
             values=values,
-            grid=space.low + grid[:, 0] * width,
+            grid=np.array([space.theta_at(point)[searched] for point in grid]),
             mean=_value_of(loss, values),
             low=_value_of(loss + 1.96 * deviation, values),
             high=_value_of(loss - 1.96 * deviation, values),

@@ -11,7 +11,7 @@ from policysearch.errors import DivergedError
 from policysearch.numerics.compute import Array
 from policysearch.optimizers.adam import Adam
 from policysearch.optimizers.critic import Critic
-from policysearch.simulation.checkpoint import Checkpoint
+from policysearch.simulation.evaluator import Evaluator
 
 DIVERGENCE_FACTOR = 100  # by which a target may exceed the largest return that the rewards allow
 
@@ -36,12 +36,13 @@ class Learner:
 
     Args:
         name: the optimizer's, for errors.
-        checkpoint: keeps all that is learned, and restores it if the search is resuming.
+        evaluator: its checkpoint keeps all that is learned, and restores it if the search is resuming.
     """
 
-    def __init__(self, policy: DifferentiablePolicy, name: str, checkpoint: Checkpoint) -> None:
+    def __init__(self, policy: DifferentiablePolicy, name: str, evaluator: Evaluator) -> None:
+        checkpoint = evaluator.checkpoint
         self.policy = copy.copy(policy)
-        self.critic = Critic(policy.problem)
+        self.critic = Critic(policy.problem, evaluator.visits)
         self.name = name
         self.td_scale = 1.0  # for Q-learning: the usual size of a temporal difference, in the scores' unit
         self._actor_adam = Adam(len(policy.theta))

@@ -26,10 +26,10 @@ def approximate_q_step(
     """
     critic = learner.critic
     menu = env.problem.menu(env.states)
-    scores, score_pullback = learner.policy.scores(env.states)
+    scores, score_pullback = learner.policy.scores(env.problem.conceal(env.states))
     if boltzmann:
         temperature = max(exploration * learner.td_scale, 1e-6)
-        actions, _ = menu.sample(scores / temperature, env.choices())
+        actions, _ = menu.sample(scores, env.choices(), temperature)
     else:
         actions = _epsilon_greedy(menu, scores, env.choices(), exploration)
     experience = env.step(actions)
@@ -61,7 +61,7 @@ def _targets(learner: Learner, experience: Experience) -> Array:
     """r + γ max Q(s', ·), or only r where the episode terminated."""
     critic = learner.critic
     menu = learner.policy.problem.menu(experience.after)
-    scores, _ = learner.policy.scores(experience.after)
+    scores, _ = learner.policy.scores(learner.policy.problem.conceal(experience.after))
     values, _ = critic.values(experience.after, experience.ages + 1)
     greedy = menu.marks(menu.best(scores))
     best_q = values + _advantages(critic, scores, greedy)

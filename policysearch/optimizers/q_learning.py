@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from policysearch.core.levers import Levers
 from policysearch.core.mdp import check_size
 from policysearch.core.policy import DifferentiablePolicy, Policy
 from policysearch.core.problem import Problem, is_listable
-from policysearch.errors import check_choice, check_count, check_number
+from policysearch.errors import PolicySearchError, check_choice, check_count, check_number
 from policysearch.optimizers.base import Optimizer
 from policysearch.optimizers.learner import Learner
 from policysearch.optimizers.q_approximate import approximate_q_step
@@ -71,9 +72,18 @@ class QLearning(Optimizer):
         return self.exploration == "boltzmann"
 
     def default_policy(self, problem: Problem) -> Policy:
+        self._check_actions(problem)
         return Table(problem) if is_listable(problem) else super().default_policy(problem)
 
+    def _check_actions(self, problem: Problem) -> None:
+        if isinstance(problem.actions, Levers) and not all(lever.categories for lever in problem.actions.levers):
+            raise PolicySearchError(
+                "q_learning values each action apart, which it cannot do for a numeric lever; use "
+                "optimizer=actor_critic, reinforce or cma_es."
+            )
+
     def check_class(self, policy: Policy) -> None:
+        self._check_actions(policy.problem)
         if isinstance(policy, Table):
             years = policy.problem.objective.horizon or 1
             check_size(len(policy.problem.pairs.actions) * years, 0)
@@ -103,7 +113,7 @@ class QLearning(Optimizer):
     def _train_approximation(
         self, policy: DifferentiablePolicy, env: VectorEnv, evaluator: Evaluator
     ) -> Iterator[Policy]:
-        learner = Learner(policy, self.name, evaluator.checkpoint)
+        learner = Learner(policy, self.name, evaluator)
         while evaluator.claim(len(env)):
             approximate_q_step(
                 learner,

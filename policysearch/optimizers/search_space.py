@@ -11,12 +11,11 @@ SPARE_POINTS = 20  # random points to fall back on, where one would repeat a pol
 
 
 class SearchSpace:
-    """A point x of [0, 1]^d stands for θ = low + x (high - low). Parameters whose bounds are equal are held fixed.
+    """A point x of [0, 1]^d stands for the policy's `theta_at` it. Parameters whose bounds are equal are held fixed.
 
     Attributes:
         policy: the one that the search starts from.
         free: (parameters,), true for the d parameters that are searched.
-        low, high: (d,), their bounds.
         start: (d,), the point of `policy`.
         generator: the source of all of the search's own random choices.
         notes: the evaluator's, for what a sampler has to show besides its points.
@@ -28,9 +27,7 @@ class SearchSpace:
         self.notes = evaluator.notes
         low, high = policy.bounds
         self.free = low < high
-        self.low = low[self.free]
-        self.high = high[self.free]
-        self.start = ((policy.theta[self.free] - self.low) / (self.high - self.low)).clip(0, 1)
+        self.start = policy.point()[self.free].clip(0, 1)
         self._probe_states = evaluator.probe_states()
         self._tried: set[str] = set()  # digests of the actions that policies take in those states
 
@@ -39,9 +36,14 @@ class SearchSpace:
         return len(self.start)
 
     def policy_at(self, point: Array) -> Policy:
-        theta = self.policy.theta.copy()
-        theta[self.free] = self.low + point * (self.high - self.low)
-        return self.policy.with_theta(theta)
+        if np.array_equal(point, self.start):
+            return self.policy
+        return self.policy.with_theta(self.theta_at(point))
+
+    def theta_at(self, point: Array) -> Array:
+        whole_point = np.zeros(len(self.free))
+        whole_point[self.free] = point
+        return self.policy.theta_at(whole_point)
 
     def first_untried(self, points: Array) -> Array:
         """The first of `points` (count, d) whose policy acts unlike any that this has returned, or else the very first.

@@ -1,5 +1,7 @@
 """Policy classes."""
 
+from policysearch.policies.constant import Constant
+from policysearch.policies.control_rule import ControlRule
 from policysearch.policies.default import default_policy
 from policysearch.policies.escapement import Escapement
 from policysearch.policies.fixed import FixedRule
@@ -13,6 +15,8 @@ from policysearch.policies.threshold import Threshold
 
 __all__ = [
     "MLP",
+    "Constant",
+    "ControlRule",
     "Escapement",
     "FixedRule",
     "Greedy",

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from policysearch.core.levers import Levers
 from policysearch.core.policy import ParametricPolicy
 from policysearch.core.problem import Problem
 from policysearch.core.sites import SiteProblem
+from policysearch.policies.constant import Constant
+from policysearch.policies.control_rule import ControlRule
 from policysearch.policies.escapement import Escapement
 from policysearch.policies.greedy import Greedy, reward_table
 from policysearch.policies.linear import Linear
@@ -21,6 +24,8 @@ def default_policy(problem: Problem, differentiable: bool = False) -> Parametric
     """The most readable class that suits the problem, and has gradients if the optimizer needs them."""
     if isinstance(problem, SiteProblem):
         return Priority(problem)
+    if isinstance(problem.actions, Levers):
+        return _for_levers(problem, differentiable)
     if not problem.named_variables:
         return MLP(problem) if differentiable else Linear(problem)
     options = problem.actions.options
@@ -37,6 +42,15 @@ def default_policy(problem: Problem, differentiable: bool = False) -> Parametric
     count = 1 + max(3, THINNED // len(problem.variables))
     kept = np.unique(np.linspace(0, len(options) - 1, count).round().astype(int))
     return Threshold(problem, actions=[options[action] for action in kept])
+
+
+def _for_levers(problem: Problem, differentiable: bool) -> ParametricPolicy:
+    if not problem.variables:
+        return Constant(problem)
+    rule = ControlRule(problem)
+    if not differentiable and len(rule.parameters) <= SEARCHABLE:
+        return rule
+    return MLP(problem) if differentiable and not problem.named_variables else Linear(problem)
 
 
 def _is_harvest(problem: Problem) -> bool:

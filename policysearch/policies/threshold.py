@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from policysearch.core.actions import ActionMask
+from policysearch.core.levers import Levers
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem
 from policysearch.core.text import exact_number, round_number
 from policysearch.core.variables import Variable
+from policysearch.core.visits import Visits
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.numerics.compute import Array
 from policysearch.policies.variables import SelectedVariables, Selection
@@ -84,6 +86,11 @@ class Threshold(ParametricPolicy):
         self.selected = SelectedVariables(problem, variables)
         self.rounded = rounded
         problem = self.selected.problem
+        if isinstance(problem.actions, Levers):
+            raise PolicySearchError(
+                f"The policy threshold picks from a list of actions, and {problem.name} has levers; use control_rule."
+            )
+        self.wants_visits = self.selected.are_loose and not theta and ranges is None
         self.options = problem.actions.options
         self.actions = actions and [str(action) for action in actions]
         for action in self.actions or ():
@@ -103,6 +110,10 @@ class Threshold(ParametricPolicy):
         super().__init__(problem, [Parameter(name) for name in self.thresholds], theta)
         self._levels = None if values is None else [np.unique(row) for row in values]
         self._cache: tuple[bytes | None, Rules] = None, {}  # the latest θ, and its rules
+
+    def fitted_to(self, visits: Visits) -> Self:
+        ranges = self.selected.ranges_from(visits)
+        return type(self)(self.problem, ranges, self.otherwise, actions=self.actions, rounded=self.rounded)
 
     def _parameter_name(self, option: int, variable: int) -> str:
         return f"{self.options[option]}: {self.selected.variables[variable].name}"

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from policysearch.core.problem import Problem, as_problem
+from policysearch.core.problem import KnownProblem, Problem, as_problem
+from policysearch.core.sites import SiteProblem
 from policysearch.core.variables import Variable
+from policysearch.core.visits import Visits, has_loose_limits
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.numerics.compute import Array
 
@@ -21,6 +23,7 @@ class SelectedVariables:
     Attributes:
         variables: those selected, in the order given.
         rows: where each is in `problem.observe(states)`.
+        are_loose: whether their ranges are only declared ones, which may say little about where episodes go.
     """
 
     def __init__(self, problem: Problem, selection: Selection) -> None:
@@ -39,6 +42,8 @@ class SelectedVariables:
             for i, name in enumerate(names):
                 limits = selection[name]
                 self.variables[i] = replace(self.variables[i], low=limits[0], high=limits[1])
+        is_settled = isinstance(selection, Mapping) or isinstance(problem, KnownProblem | SiteProblem)
+        self.are_loose = not is_settled and any(map(has_loose_limits, self.variables))
         self._by_site: dict[int | None, list[int]] = {}
         for i, variable in enumerate(self.variables):
             self._by_site.setdefault(variable.site, []).append(i)
@@ -74,6 +79,12 @@ class SelectedVariables:
         if site is None:
             return list(range(len(self.variables)))
         return self._by_site.get(site, []) + self._by_site.get(None, [])
+
+    def ranges_from(self, visits: Visits) -> dict[str, list[float]]:
+        """The selection, with each loose range replaced by the one that is visited if that is far from it."""
+        if not self.are_loose:
+            return self.ranges()
+        return {v.name: list(visits.scale(row, v)) for row, v in zip(self.rows, self.variables, strict=True)}
 
     def ranges(self) -> dict[str, list[float]]:
         """The selection as a saved policy keeps it."""

@@ -3,27 +3,34 @@
 import bisect
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy, Pullback
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
+from policysearch.core.visits import Visits
 from policysearch.errors import check_count
-from policysearch.numerics.compute import Array, parallel_map
+from policysearch.numerics.compute import Array
 from policysearch.simulation.checkpoint import Checkpoint
-from policysearch.simulation.rollouts import Running, Schedule, Start, Transition, batches, sample_returns, unroll
+from policysearch.simulation.pilot import run_pilot
+from policysearch.simulation.returns import sample_each
+from policysearch.simulation.rollouts import Places, Running, Schedule, Start, Transition, batches, unroll
 from policysearch.simulation.vector_env import VectorEnv
+from policysearch.simulation.workers import map_on
 
 Trajectories = list[tuple[Transition, Pullback]]  # each step of a batch, with the pullback of its `policy.sample`
 
 USUAL_STEPS = 50_000_000  # at most about a minute
 TRUNCATION = 1e-3  # ranking policies needs less of the tail than reporting a value does
 PILOT_SHARE = 0.03  # of the budget, for learning how long episodes last
+SCALING_SHARE = 0.04  # of the budget, for learning where episodes go
 PILOT_POLICIES = 8
 PILOT_EPISODES = 64  # at most, for each of those policies
 LEAST_PATIENCE = 1000  # steps, after which an episode that has not ended may be cut off
@@ -33,6 +40,8 @@ def step_budget(problem: Problem, max_steps: int | None, usual: float = USUAL_ST
     """`max_steps`, checked. By default it is `usual`, or fewer where a step is slow, to one significant digit."""
     if max_steps is not None:
         return check_count("max_steps", max_steps)
+    if isinstance(problem, CostlyProblem):
+        return problem.usual_runs
     rounded = float(f"{usual / problem.effort:.1g}")
     return check_count("max_steps", rounded)
 
@@ -40,13 +49,14 @@ def step_budget(problem: Problem, max_steps: int | None, usual: float = USUAL_ST
 class Evaluator:
     """A budget of simulator steps, and three ways to spend it.
 
-    `mean_return` runs whole episodes under a policy, and `explore` runs them with sampled actions. Both count their
+    `mean_returns` runs whole episodes under policies, and `explore` runs them with sampled actions. Both count their
     own steps. `vector_env` is for learning step by step, and its user counts the steps with `claim`.
 
     Attributes:
         steps: those spent so far, of `max_steps`.
         schedule: how long whole episodes run.
         notes: what the optimizer has to show, besides its policies.
+        visits: where episodes go, once `fit` has found that out.
     """
 
     def __init__(self, problem: Problem, seed: int, max_steps: int, checkpoint: Checkpoint | None = None) -> None:
@@ -57,6 +67,8 @@ class Evaluator:
         self.schedule = Schedule.of(problem, TRUNCATION, thinned=True)
         self.steps = 0
         self.notes: list[Any] = []
+        self.visits: Visits | None = None
+        self._visited_states: Array | None = None
         self._episodes_issued = 0
         self._mean_length = 1.0  # the steps to expect of an episode that runs until it ends
         self._lock = Lock()
@@ -73,6 +85,18 @@ class Evaluator:
     def share_left(self) -> float:
         return self.steps_left / self.max_steps
 
+    def fit(self, policy: Policy) -> Policy:
+        """The policy with its class scaled by the states that are visited, if it wants that and the budget allows."""
+        if not policy.wants_visits:
+            return policy
+        pilot = run_pilot(self.problem, self.seed, int(SCALING_SHARE * self.max_steps))
+        if pilot is None:
+            return policy
+        self.steps += pilot.steps
+        self.visits = pilot.visits
+        self._visited_states = pilot.states
+        return policy.fitted_to(pilot.visits)
+
     def calibrate(self, policy: ParametricPolicy) -> None:
         """Where episodes run until they end, learn their length from this policy and some random ones of its class.
 
@@ -86,10 +110,11 @@ class Evaluator:
         episodes_each = int(np.clip(steps_each // LEAST_PATIENCE, 1, PILOT_EPISODES))
         pilot_horizon = int(min(steps_each // episodes_each, MAX_HORIZON))
         self.schedule = Schedule(max(1, pilot_horizon))
+        steps_before = self.steps
         for pilot in [policy, *random_policies]:
             self.mean_return(pilot, self.new_episodes(episodes_each))
 
-        self._mean_length = self.steps / (episodes_each * PILOT_POLICIES)
+        self._mean_length = (self.steps - steps_before) / (episodes_each * PILOT_POLICIES)
         self.schedule = Schedule(int(np.clip(30 * self._mean_length, LEAST_PATIENCE, MAX_HORIZON)))
 
     def cost(self, episodes: int, copies: int = 1) -> int:
@@ -116,8 +141,11 @@ class Evaluator:
 
     def probe_states(self) -> Array:
         """States on which to tell policies apart, without stepping the simulator."""
-        episodes = range(int(np.clip(2048 / self.problem.effort, 16, 2048)))
-        return self.problem.typical_states(Draws.for_episodes(self.seed, Stream.OPTIMIZER, episodes))
+        states = self._visited_states
+        if states is None:
+            episodes = range(int(np.clip(2048 / self.problem.effort, 16, 2048)))
+            states = self.problem.typical_states(Draws.for_episodes(self.seed, Stream.OPTIMIZER, episodes))
+        return self.problem.conceal(states)
 
     def new_episodes(self, count: int) -> range:
         """The numbers of episodes that have not been used. Policies run on the same ones get common random numbers."""
@@ -141,18 +169,22 @@ class Evaluator:
             return True
 
     def mean_return(self, policy: Policy, episodes: range) -> float:
-        """An estimate of J, from these episodes.
+        """An estimate of J, from these episodes."""
+        return self.mean_returns([policy], episodes)[0]
+
+    def mean_returns(self, policies: Sequence[Policy], episodes: range) -> list[float]:
+        """An estimate of each policy's J, all from these episodes. That is faster than asking for one at a time.
 
         Raises:
             BudgetSpentError: if episodes that run until they end would overrun the budget. `search` then stops.
         """
-        allowance = self._allowance(len(episodes))
 
         def simulate() -> Array:
-            found = sample_returns(policy, episodes, self.schedule, self.seed, Stream.TRAINING, allowance=allowance)
-            return np.array([found.steps, found.returns.mean()])
+            found = sample_each(policies, episodes, self.schedule, self.seed, Stream.TRAINING, limit=self._limit())
+            steps = sum(one.steps for one in found)
+            return np.array([steps, *(one.returns.mean() for one in found)])
 
-        return float(self._run_and_count(simulate, len(episodes))[0])
+        return self._run_and_count(simulate, len(episodes) * len(policies)).tolist()
 
     def explore(
         self,
@@ -162,47 +194,30 @@ class Evaluator:
         copies: int,
         summarise: Callable[[Trajectories], Array],
     ) -> Array:
-        """Play each episode `copies` times with actions sampled by softmax, and sum a vector over the batches.
+        """Play each episode `copies` times with sampled actions, and sum a vector over the batches.
 
         The copies of an episode lie side by side. They share the simulator's random numbers, but not the policy's.
 
         Args:
-            summarise: gives one batch's vector, such as its gradient. It may be called on any thread.
+            summarise: gives one batch's vector, such as its gradient. It may be called on any thread or process.
         """
         played = len(episodes) * copies
-        allowance = self._allowance(played)
+        steps_each = self._limit() / len(episodes)
+        sample = partial(_sample_trajectories, policy, temperature, self.seed, self.schedule, copies)
 
         def run(batch: range) -> Array:
-            trajectories = self._sample_trajectories(policy, temperature, batch, copies, allowance)
+            trajectories = sample(batch, limit=steps_each * len(batch))
             steps = sum(len(transition.gains) for transition, _ in trajectories)
             return np.append(steps, summarise(trajectories))
 
         def simulate() -> Array:
-            return np.sum(parallel_map(run, batches(self.problem, episodes, copies)), axis=0)
+            return np.sum(map_on(self.problem, run, batches(self.problem, episodes, copies)), axis=0)
 
         return self._run_and_count(simulate, played)
 
-    def _sample_trajectories(
-        self, policy: DifferentiablePolicy, temperature: float, batch: range, copies: int, allowance: float
-    ) -> Trajectories:
-        numbers = np.arange(batch.start * copies, batch.stop * copies)
-        simulator_draws = Draws.for_episodes(self.seed, Stream.TRAINING, numbers // copies)
-        policy_draws = Draws.for_episodes(self.seed, Stream.EXPLORATION, numbers)
-        pullbacks = []
-
-        def act(states: Array, step: int, running: Running) -> Array:
-            actions, pullback = policy.sample(states, policy_draws.select(running).at(step), temperature)
-            pullbacks.append(pullback)
-            return actions
-
-        start = Start(self.problem.start(simulator_draws))
-        steps = unroll(self.problem, act, start, simulator_draws, self.schedule, copies=copies, allowance=allowance)
-        transitions = list(steps)  # this fills `pullbacks`
-        return list(zip(transitions, pullbacks, strict=True))
-
-    def _allowance(self, episodes: int) -> float:
-        """The most steps that each of so many episodes may take on average."""
-        return self.steps_left / episodes if self.problem.objective.until_absorption else math.inf
+    def _limit(self) -> float:
+        """The most steps that episodes may take. Those of a known length have been afforded beforehand."""
+        return self.steps_left if self.problem.objective.until_absorption else math.inf
 
     def _run_and_count(self, simulate: Callable[[], Array], episodes: int) -> Array:
         """Run or replay `simulate`. Its vector holds the steps that it took, and then the answer, which is returned."""
@@ -214,10 +229,36 @@ class Evaluator:
         return answer[1:]
 
 
+def _sample_trajectories(
+    policy: DifferentiablePolicy,
+    temperature: float,
+    seed: int,
+    schedule: Schedule,
+    copies: int,
+    batch: range,
+    limit: float,
+) -> Trajectories:
+    problem = policy.problem
+    numbers = np.arange(batch.start * copies, batch.stop * copies)
+    simulator_draws = Draws.for_episodes(seed, Stream.TRAINING, numbers // copies)
+    policy_draws = Draws.for_episodes(seed, Stream.EXPLORATION, numbers)
+    pullbacks = []
+
+    def act(states: Array, step: int, running: Running) -> Array:
+        actions, pullback = policy.sample(states, policy_draws.select(running).at(step), temperature)
+        pullbacks.append(pullback)
+        return actions
+
+    start = Start(problem.start(simulator_draws))
+    steps = unroll(problem, act, start, simulator_draws, schedule, places=Places.of(len(batch), copies), limit=limit)
+    transitions = list(steps)  # this fills `pullbacks`
+    return list(zip(transitions, pullbacks, strict=True))
+
+
 def _random_member(policy: ParametricPolicy, generator: np.random.Generator) -> Policy:
-    """A policy of the same class, with θ uniform within its bounds. A parameter that lacks a bound keeps its value."""
+    """A policy of the same class, at a random point. A parameter that lacks a bound keeps its value."""
     low, high = policy.bounds
     bounded = np.isfinite(low) & np.isfinite(high)
-    low = np.where(bounded, low, policy.theta)
-    high = np.where(bounded, high, policy.theta)
-    return policy.with_theta(generator.uniform(low, high))
+    with np.errstate(invalid="ignore"):
+        theta = policy.theta_at(generator.random(len(low)))
+    return policy.with_theta(np.where(bounded, theta, policy.theta))

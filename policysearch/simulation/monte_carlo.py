@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.objective import MAX_HORIZON
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Stream
 from policysearch.numerics.compute import Array
-from policysearch.simulation.rollouts import Returns, Schedule, Start, sample_returns
+from policysearch.simulation.returns import Returns, sample_returns
+from policysearch.simulation.rollouts import Schedule, Start
 
 TRUNCATION = 1e-6  # γ^H at the step H where endless episodes are cut off
 MAX_EPISODES = 10**8
@@ -129,6 +131,8 @@ def is_samplable(problem: Problem) -> bool:
 
 def default_episodes(problem: Problem) -> int:
     """As many as take a few seconds, to one significant digit."""
+    if isinstance(problem, CostlyProblem):
+        return problem.scoring_runs
     length = problem.usual_length if problem.objective.until_absorption else Schedule.of(problem, TRUNCATION).horizon
     episodes = np.clip(3e7 / (problem.effort * length), 200, 100_000)
     return int(float(f"{episodes:.1g}"))

@@ -1,4 +1,4 @@
-"""Episodes under a policy. The loop over time is written here, once."""
+"""The loop over time, which is written here, once."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,9 +11,9 @@ import numpy as np
 from policysearch.core.action_check import checked
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
-from policysearch.core.random import Draws, Stream
+from policysearch.core.random import Draws
 from policysearch.errors import PolicySearchError
-from policysearch.numerics.compute import Array, parallel_map, split
+from policysearch.numerics.compute import Array, split
 from policysearch.simulation.transition import advance
 
 BATCH = 8192  # episodes stepped together: enough to hide Python's overhead, few enough to stay in cache
@@ -83,25 +83,21 @@ class Transition(NamedTuple):
     gains: Array  # what the step adds to each one's return: its reward, discounted and weighted for thinning
 
 
-class Returns(NamedTuple):
-    """The returns of some episodes.
+class Places(NamedTuple):
+    """Where some episodes stand in their batch, which decides when thinning drops them.
 
     Attributes:
-        steps: that they took in all.
-        longest: the steps in the longest one.
-        tail, bulk: Σ |gains| in the last quarter of the horizon, and in all of it. Both are 0 where rewards have known
-            limits, since those bound what cutting episodes off can lose.
+        ranks: each one's position, in rising order. The copies of an episode share one.
+        size: of the whole batch.
     """
 
-    returns: Array
-    steps: int
-    longest: int
-    tail: float
-    bulk: float
+    ranks: Array
+    size: int
 
-    @property
-    def tail_share(self) -> float:
-        return self.tail / self.bulk if self.bulk else 0.0
+    @classmethod
+    def of(cls, size: int, copies: int = 1) -> "Places":
+        """A whole batch, with each episode's copies side by side."""
+        return cls(np.arange(size).repeat(copies), size)
 
 
 def batch_size(problem: Problem) -> int:
@@ -125,35 +121,34 @@ def unroll(
     draws: Draws,
     schedule: Schedule,
     *,
-    copies: int = 1,
-    allowance: float = math.inf,
+    places: Places | None = None,
+    limit: float = math.inf,
 ) -> Iterator[Transition]:
-    """The steps of one batch.
+    """The steps of one batch. `act` is given the states with all that is hidden concealed.
 
     Args:
         start: with a state for each episode of `draws`.
-        copies: thinning keeps each run of so many episodes together.
-        allowance: the most steps that an episode may take on average.
+        places: by default, these episodes are a whole batch.
+        limit: the most steps that they may take in all.
     """
-    size = len(draws)
+    ranks, size = places or Places.of(len(draws))
     states = start.states
-    running = np.arange(size)
-    steps_left = allowance * size
-    for step, kept in enumerate((schedule.kept(size // copies) * copies).tolist()):
-        if running[-1] >= kept:
-            count = int(np.searchsorted(running, kept))
+    running = np.arange(len(draws))
+    for step, kept in enumerate(schedule.kept(size).tolist()):
+        if ranks[running[-1]] >= kept:
+            count = int(np.searchsorted(ranks[running], kept))
             if count == 0:
                 return
             states = states[..., :count].copy()
             draws = draws.select(slice(count))
             running = running[:count]
-        steps_left -= len(running)
-        if steps_left < -0.5:
+        limit -= len(running)
+        if limit < -0.5:
             raise BudgetSpentError
 
         episodes = slice(len(running)) if running[-1] < len(running) else running  # a slice is faster to index by
         age = start.step + step
-        actions = checked(problem, states, act(states, age, episodes))
+        actions = checked(problem, states, act(problem.conceal(states), age, episodes))
         outcome = advance(problem, states, actions, draws.at(step), age)
         weight = problem.objective.discount**step * size / kept
         yield Transition(step, episodes, states, actions, weight * outcome.rewards)
@@ -167,60 +162,3 @@ def unroll(
             states = states.take(going, axis=-1)
             draws = draws.select(going)
             running = running[going]
-
-
-def sample_returns(
-    policy: Policy,
-    episodes: range,
-    schedule: Schedule,
-    seed: int,
-    stream: Stream,
-    *,
-    start: Start | None = None,
-    allowance: float = math.inf,
-) -> Returns:
-    """Σ γ^t r_t for each of these episodes, from `start` or else from the problem's own.
-
-    An episode's luck depends only on `seed`, `stream` and its number, so any two policies meet the same.
-    """
-    problem, act = _prepared(policy, len(episodes))
-
-    def run(batch: range) -> Returns:
-        draws = Draws.for_episodes(seed, stream, batch)
-        first = start.repeated(len(batch)) if start else Start(problem.start(draws))
-        returns = np.zeros(len(batch))
-        steps = 0
-        head = tail = 0.0
-        for transition in unroll(problem, act, first, draws, schedule, allowance=allowance):
-            returns[transition.episodes] += transition.gains
-            steps += len(transition.gains)
-            if problem.reward_range is None and 4 * (transition.step + 1) > 3 * schedule.horizon:
-                tail += np.abs(transition.gains).sum()
-            elif problem.reward_range is None:
-                head += np.abs(transition.gains).sum()
-        return Returns(returns, steps, longest=transition.step + 1, tail=tail, bulk=head + tail)
-
-    parts = parallel_map(run, batches(policy.problem, episodes))
-    return Returns(
-        returns=np.concatenate([part.returns for part in parts]),
-        steps=sum(part.steps for part in parts),
-        longest=max(part.longest for part in parts),
-        tail=sum(part.tail for part in parts),
-        bulk=sum(part.bulk for part in parts),
-    )
-
-
-def _prepared(policy: Policy, episodes: int) -> tuple[Problem, Actor]:
-    """The problem to simulate a policy on, and the quickest way to its actions."""
-    if not policy.stationary:
-        return policy.problem, actor(policy)
-
-    def rule(states: Array) -> Array:
-        return checked(policy.problem, states, policy.act(states))
-
-    problem = policy.problem.under(rule)
-    listed = problem.tabulated_states()
-    if listed is None or len(listed) > 8 * episodes:
-        return problem, actor(policy)
-    table = rule(listed)  # episodes will visit each state many times
-    return problem, lambda states, step, _: table.take(states, axis=-1)

@@ -62,9 +62,23 @@ def _find(name: object, setting: str) -> Any:
     try:
         return pkgutil.resolve_name(str(name))
     except Exception as error:
+        if setting == "problem.id":
+            refuse_old_gym(str(name), error)
         raise PolicySearchError(
             f"Cannot import {name} ({explain_exception(error)}); set {setting} to MODULE.NAME, with MODULE.py in this "
             "folder or that of --config-dir."
+        ) from error
+
+
+def refuse_old_gym(name: str, error: BaseException) -> None:
+    """Say so if an environment could not be made because its module is written for `gym`, and not Gymnasium."""
+    causes = error, error.__cause__
+    lacks_gym = any(isinstance(cause, ModuleNotFoundError) and cause.name == "gym" for cause in causes)
+    old_registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    if lacks_gym or name.rpartition(":")[2] in getattr(old_registry, "env_specs", old_registry):
+        raise PolicySearchError(
+            f"{name} is written for the old gym package, which Gymnasium has replaced; in its module, import gymnasium "
+            "as gym, and let reset return (observation, info) and step five values."
         ) from error
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from policysearch.digest import captured_digest, file_digest, texts_in
 from policysearch.usercode.scanning import code_files, files_named_by, is_input, main_script, strings_in_files
+from policysearch.usercode.scripts import RName
 from policysearch.usercode.watching import noting_files, opened_at_import
 
 
@@ -17,7 +18,7 @@ class Sources:
     such as f"rates_{year}.csv". So does a file that such a script names in turn. What the code writes does not count.
 
     Args:
-        code: the user's functions, classes or objects.
+        code: the user's functions, classes or objects, or the names of R functions.
         settings: what the code is given, whose strings may name files too.
     """
 
@@ -25,7 +26,7 @@ class Sources:
         self.content = captured_digest(code)  # before a first call fills any caches
         self.modules: dict[str, Path] = {}  # by their path from the folder that they are imported from
         for target in code:
-            self.modules |= code_files(target)
+            self.modules |= _script_file(target) if isinstance(target, RName) else code_files(target)
         import_folders = [path.parents[name.count("/")] for name, path in self.modules.items()]
         self.roots = list(dict.fromkeys(import_folders))
         self._strings = texts_in(code, settings) | strings_in_files(self.modules.values())
@@ -71,6 +72,10 @@ class Sources:
             pending = strings_in_files(named - found) - tried
             found |= named
         return {path for path in found - self._written if is_input(path)}
+
+
+def _script_file(name: RName) -> dict[str, Path]:
+    return {name.relative_path: name.script}
 
 
 def _time_and_size(path: Path) -> tuple[int, int] | None:

@@ -4,7 +4,7 @@ import pytest
 import policysearch as ps
 from policysearch.core.random import Stream
 from policysearch.simulation.evaluator import Evaluator
-from policysearch.simulation.rollouts import sample_returns
+from policysearch.simulation.returns import sample_returns
 from tests.models import forest
 
 

@@ -2,26 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from policysearch.core.action_check import checked
+from policysearch.core.levers import Levers
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Rule, is_cheaply_known, is_listable
 from policysearch.core.random import Draws, Stream
+from policysearch.core.text import round_number
 from policysearch.errors import PolicySearchError
-from policysearch.numerics.compute import Array, parallel_map
+from policysearch.numerics.compute import Array
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import best_possible
 from policysearch.policies import Table
 from policysearch.simulation.monte_carlo import mean_interval
-from policysearch.simulation.rollouts import Schedule, Start, sample_returns
+from policysearch.simulation.returns import sample_each
+from policysearch.simulation.rollouts import Schedule, Start
 
 USUAL_STEPS = 3e7  # of a small built-in problem, for all surveyed states
 HOLDS = (1, 3, 10)  # steps for which another action or a fixed rule is kept up
 MOST_OPTIONS = 48
+SHARES = (0, 0.5, 0.75, 1.25, 1.5, 2, 4, np.inf)  # of a lever's own setting above its lowest, which are tried too
 LONGEST_TRIAL = 3000  # steps of an episode
 
 
@@ -119,14 +122,15 @@ def by_simulating(policy: Policy, start: Start, share: float) -> Improvement | N
     length = min(horizon, problem.usual_length) if objective.until_absorption else horizon
     episodes = share * USUAL_STEPS / problem.effort / length
 
-    def returns(candidate: Policy, numbers: range, start: Start = start) -> Array:
-        return sample_returns(candidate, numbers, Schedule(horizon), 0, Stream.MONITORING, start=start).returns
+    def returns(runners: list[Policy], numbers: range, start: Start = start) -> list[Array]:
+        found = sample_each(runners, numbers, Schedule(horizon), 0, Stream.MONITORING, start=start)
+        return [one.returns for one in found]
 
     def best_of(runners: list[Policy]) -> Policy:
         """In each round the best quarter goes on, to four times the episodes."""
         count = int(np.clip(episodes / 3 / len(candidates), 16, 500))
         while len(runners) > 1:
-            means = [found.mean() for found in parallel_map(partial(returns, numbers=range(count)), runners)]
+            means = [found.mean() for found in returns(runners, range(count))]
             going_on = np.argsort(means)[::-1][: -(-len(runners) // 4)]
             runners = [runners[i] for i in going_on]
             count *= 4
@@ -134,15 +138,15 @@ def by_simulating(policy: Policy, start: Start, share: float) -> Improvement | N
 
     fresh = range(10**6, 10**6 + int(np.clip(episodes / 3, 400, 20_000)))
     winner = best_of(others)
-    won = returns(winner, fresh)
-    gains = won - max((returns(candidate, fresh) for candidate in {policy, best_of(alike)}), key=np.mean)
+    won, *rivals = returns([winner, *dict.fromkeys([policy, best_of(alike)])], fresh)
+    gains = won - max(rivals, key=np.mean)
     if not gains.mean() > 0:
         return None
     # An event that these episodes missed could lead anywhere, so it may cost as much as the worst place does.
     anywhere = problem.typical_states(Draws.for_episodes(0, Stream.MONITORING, range(100)))
     worst = won.min()
     with suppress(PolicySearchError):  # the user's code may refuse states that no episode reaches
-        worst = min(worst, returns(policy, range(100), Start(anywhere, start.step)).min())
+        worst = min(worst, returns([policy], range(100), Start(anywhere, start.step))[0].min())
     interval = mean_interval(gains, (min(gains.min(), worst - won.mean()), gains.max()))
     if interval is None or interval[0] <= 0:
         return None
@@ -150,11 +154,26 @@ def by_simulating(policy: Policy, start: Start, share: float) -> Improvement | N
     return Improvement(winner, value=float(won.mean()), loss=loss, margin=loss - interval[0])
 
 
+def _other_settings(space: Levers, own: Array) -> Iterator[Array]:
+    """The settings (levers, 1) in which one lever is moved."""
+    for row, lever in enumerate(space.levers):
+        above_lowest = own[row, 0] - lever.low or (lever.high - lever.low) / 20
+        for value in range(len(lever.categories)) or lever.low + above_lowest * np.array(SHARES):
+            settings = own.copy()
+            settings[row] = round_number(min(value, lever.high), lever.high - lever.low)
+            yield space.nearest(settings)
+
+
 def _candidates(policy: Policy, start: Start) -> Iterator[Policy]:
     """Each fixed rule and each other action for a while. At sites, the run's plan with one treatment more or less."""
     problem = policy.problem
     for rule in problem.rules().values():
         yield from (RuleThenPolicy(rule, start.step + hold, policy) for hold in (*HOLDS, np.inf))
+
+    if isinstance(problem.actions, Levers):
+        for settings in _other_settings(problem.actions, first_actions(policy, start)):
+            yield RuleThenPolicy(problem.actions.holding(settings), start.step + 1, policy)
+        return
 
     def with_score(option: int, score: float) -> Rule:
         """The policy's options score 1 and the others -1, but for this one."""

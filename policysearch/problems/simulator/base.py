@@ -5,17 +5,14 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from policysearch.core.problem import FiniteProblem, require_listable
 from policysearch.core.random import Draws
-from policysearch.core.text import as_labels
 from policysearch.core.variables import Variable, check_range
-from policysearch.errors import PolicySearchError, check_numbers, suggest
-from policysearch.formats.labels import check_distinct
+from policysearch.errors import PolicySearchError, check_numbers
 from policysearch.numerics.compute import Array
 from policysearch.problems.own_code import OwnCode
 from policysearch.usercode.loading import seeded, user_code_lock
@@ -28,28 +25,34 @@ class DeclaredSimulator(OwnCode, FiniteProblem):
 
     A continuous variable may pass its limits, which only set its scale. Where there is none, every combination of the
     variables' values is a state, and they are listed with the last variable changing fastest.
+
+    Attributes:
+        state_variables: all that a state holds, of which `variables` are observed.
     """
+
+    state_variables: tuple[Variable, ...]
+    in_processes = True
 
     @cached_property
     def _low(self) -> Array:
-        return np.array([[variable.low] for variable in self.variables], float)
+        return np.array([[variable.low] for variable in self.state_variables], float)
 
     @cached_property
     def _high(self) -> Array:
-        return np.array([[variable.high] for variable in self.variables], float)
+        return np.array([[variable.high] for variable in self.state_variables], float)
 
     @cached_property
     def _discrete(self) -> Array:
-        return np.array([[variable.discrete] for variable in self.variables])
+        return np.array([[variable.discrete] for variable in self.state_variables])
 
     @cached_property
     def _sizes(self) -> list[int]:
         """How many values each variable has, if it is discrete."""
-        return [int(variable.high - variable.low) + 1 for variable in self.variables]
+        return [int(variable.high - variable.low) + 1 for variable in self.state_variables]
 
     def typical_states(self, draws: Draws) -> Array:
         """Uniform over the variables' ranges."""
-        states = self._low + draws.uniform(len(self.variables)) * (self._high - self._low + self._discrete)
+        states = self._low + draws.uniform(len(self._low)) * (self._high - self._low + self._discrete)
         return np.where(self._discrete, np.floor(states), states)
 
     def states_from(self, values: Array) -> Array:
@@ -72,8 +75,8 @@ class DeclaredSimulator(OwnCode, FiniteProblem):
 
     def too_large(self) -> str | None:
         if not self._discrete.all():
-            name = self.variables[self._discrete.argmin()].name
-            return f"The states of {self.name} cannot be listed, as {name!r} is continuous; round it, or use search."
+            name = self.state_variables[self._discrete.argmin()].name
+            return f"The states of {self.name} cannot be listed, as {name!r} is continuous; use search or solve."
         count = math.prod(self._sizes)
         if count > MOST_LISTED:
             return (
@@ -118,25 +121,6 @@ def running_user_code(seed: int | None) -> Iterator[None]:
         yield
 
 
-def declared_variables(declared: Mapping[str, Any]) -> tuple[Variable, ...]:
-    """From `problem.variables`, which has [low, high] or a list of categories for each."""
-    return tuple(_variable(str(name), values) for name, values in declared.items())
-
-
-def _variable(name: str, values: Any) -> Variable:
-    if not isinstance(values, list | tuple) or not values:
-        raise PolicySearchError(f"problem.variables.{name} is {values!r}; give [low, high], or a list of categories.")
-    is_range = len(values) == 2 and all(isinstance(x, Real) and not isinstance(x, bool) for x in values)
-    if not is_range:
-        categories = as_labels(values)
-        check_distinct(categories, f"{name} value")
-        return Variable.categorical(name, categories)
-    low, high = values
-    if not -math.inf < low <= high < math.inf:
-        raise PolicySearchError(f"problem.variables.{name} is {list(values)}; give finite limits, the lower first.")
-    return Variable(name, low, high, whole=all(isinstance(x, int | np.integer) for x in values))
-
-
 def declared_reward_range(limits: Sequence[float] | None) -> tuple[float, float] | None:
     if limits is None:
         return None
@@ -148,26 +132,6 @@ def check_start_names(start: Any, variables: Sequence[Variable]) -> None:
     names = [variable.name for variable in variables]
     if not isinstance(start, Mapping) or set(start) - set(names):
         raise PolicySearchError(f"problem.start is {start!r}; give {{name: value, ...}} for any of {', '.join(names)}.")
-
-
-def start_value(variable: Variable, value: Any) -> float:
-    """An entry of `problem.start`, as states hold it."""
-    (label,) = as_labels([value])
-    if variable.categories:
-        value = variable.categories.index(label) if label in variable.categories else None
-    if not isinstance(value, Real) or is_impossible(variable, np.array(float(value))):
-        choices = f" {suggest(label, variable.categories)}" if variable.categories else ""
-        raise PolicySearchError(
-            f"problem.start.{variable.name} is {label}; give it one of that variable's values.{choices}"
-        )
-    return float(value)
-
-
-def is_impossible(variable: Variable, values: Array) -> Array:
-    """Which of these values the variable cannot take."""
-    if not variable.discrete:
-        return ~np.isfinite(values)
-    return (values < variable.low) | (values > variable.high) | (values != np.round(values))
 
 
 def explain_impossible(variable: Variable, value: float, where: str = "") -> str:

@@ -1,104 +1,136 @@
-"""A user's function for one step of one episode, lifted to batches."""
+"""A user's Python functions for one episode, lifted to batches. The loops are written for speed."""
 
+import inspect
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from policysearch.core.problem import Step
 from policysearch.core.random import Draws
-from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
+from policysearch.problems.simulator.base import running_user_code
+from policysearch.problems.simulator.code import CodeFault, StepCode
+from policysearch.problems.simulator.fields import Actions, Fields, pick
+from policysearch.usercode.generators import GlobalGenerators, RestartableGenerator, as_bytes
 
 
-class OneStep:
-    """Gives a one-step function the interface of a batch class, whose states are arrays (variables, episodes).
+class OneStep(StepCode):
+    """`step(state, action, rng, **settings)`, which gives (state, reward) or (state, reward, ended).
 
-    Each call gets a generator that depends on its episode and step alone, so policies meet the same random numbers.
-
-    Args:
-        step: step(state, action, rng) gives (state, reward) or (state, reward, ended). A state is a dict by name.
-        allowed: allowed(state, action), if some actions are forbidden.
-        values: each variable as the user declared it. The function gets categories as they are written there.
-        actions: what the function gets for each action's number.
+    Each call's random numbers depend on its episode and step alone, so policies meet the same.
     """
 
     def __init__(
-        self,
-        step: Callable[..., Any],
-        allowed: Callable[..., Any] | None,
-        variables: Sequence[Variable],
-        values: Mapping[str, Sequence[Any]],
-        actions: Sequence[Any],
+        self, function: Callable[..., Any], settings: Mapping[str, Any], state: Fields, actions: Actions
     ) -> None:
-        self._step = step
-        self._permits = allowed
-        self._actions = list(actions)
-        self._variables = variables
-        self._names = [variable.name for variable in variables]
-        self._categories = {}
-        for variable, declared in zip(variables, values.values(), strict=True):
-            if variable.categories:
-                self._categories[variable.name] = list(declared)
-        self._rng = np.random.default_rng(0)
-        self.allowed = self._allowed if allowed else None
+        arguments = inspect.signature(function).bind("state", "action", "rng", **settings)
+        is_wrapped = hasattr(function, "__wrapped__")  # so that the signature may not be its own
+        by_name = settings if is_wrapped else arguments.kwargs
+        self.function = partial(function, **by_name) if by_name else function
+        self.settings = () if is_wrapped else arguments.args[3:]  # by position, which is faster
+        self.state = state
+        self.actions = actions
+        self._generator = RestartableGenerator()
+        self._globals = GlobalGenerators()
 
-    def step(self, states: Array, actions: Array, draws: Draws) -> tuple[Array, Array, Array]:
-        """The next states, the rewards, and which episodes have ended. An exception is marked with its `episode`."""
-        after = np.empty(states.shape)
-        rewards = np.empty(len(actions))
-        ended = np.zeros(len(actions), bool)
+    def step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        seeds = as_bytes(self._generator.seeds(draws))
+        while True:  # once more, if it turns out to draw from a global generator that was not seeded
+            with self._globals.borrowed(), np.errstate(all="ignore"):
+                seeded = self._globals.numpy, self._globals.python
+                step = self._call_each(states, actions, seeds)
+            if seeded == (self._globals.numpy, self._globals.python):
+                return step
 
-        # Setting one generator's 128-bit state is far faster than making a generator for each call.
-        bit_generator = self._rng.bit_generator
-        rng_state: Any = bit_generator.state
-        rng_state["has_uint32"] = 0  # drop any half-used word
-        seeds = (draws.uniform(4) * 2**32).astype(">u4").T.copy()
-        for e, (state, action) in enumerate(zip(self._as_dicts(states), actions.tolist(), strict=True)):
-            rng_state["state"]["state"] = int.from_bytes(seeds[e].data)
-            bit_generator.state = rng_state
+    def _call_each(self, states: Array, actions: Array, seeds: list[bytes]) -> Step:
+        function = self._with_seeded_globals if self._globals.numpy or self._globals.python else self.function
+        settings = self.settings
+        rng = self._generator.rng
+        rng_state = self._generator.state_view
+        rng_spare = self._generator.spare_view
+        read = itemgetter(*self.state.names)
+        given = self.actions.as_dicts(actions) if isinstance(self.actions, Fields) else pick(self.actions, actions)
+
+        values: list[Any] = []
+        rewards: list[Any] = []
+        ended = np.zeros(len(seeds), bool)
+        for state, action, seed in zip(self.state.as_dicts(states), given, seeds, strict=True):
+            rng_state[:] = seed
+            rng_spare[0] = 0
             try:
-                result = self._step(state, self._actions[action], self._rng)
-                if not isinstance(result, tuple) or len(result) not in (2, 3):
-                    raise TypeError(f"step must return (state, reward) or (state, reward, ended), not {result!r}")
-                after[:, e] = self._as_values(result[0])
-                rewards[e] = result[1]
-                if len(result) == 3:
-                    ended[e] = result[2]
+                result = function(state, action, rng, *settings)
             except Exception as error:
-                error.episode = e  # type: ignore[attr-defined]
-                raise
-        return after, rewards, ended
+                raise CodeFault.raised(error, len(rewards)) from error
+            try:
+                if len(result) == 2:
+                    after, reward = result
+                else:
+                    after, reward, ended[len(rewards)] = result
+                values.append(read(after))
+            except Exception:
+                raise CodeFault(self._explain_form(result), len(rewards)) from None
+            rewards.append(reward)
+        return Step(self._as_states(values), _as_numbers("the reward", rewards), ended)
 
-    def _allowed(self, states: Array) -> Array:
-        """An array (actions, episodes)."""
-        assert self._permits is not None
-        rows = []
-        for state in self._as_dicts(states):
-            rows.append([self._permits(state, action) for action in self._actions])
-        return np.array(rows).T
+    def _with_seeded_globals(self, *arguments: Any) -> Any:
+        self._globals.restart(bytes(self._generator.state_view))
+        return self.function(*arguments)
 
-    def _as_dicts(self, states: Array) -> list[dict[str, Any]]:
-        """Each episode's state, as the user's function takes it."""
-        columns = []
-        for variable, row in zip(self._variables, states, strict=True):
-            column = row.astype(int).tolist() if variable.discrete else row.tolist()
-            if variable.categories:
-                categories = self._categories[variable.name]
-                column = [categories[code] for code in column]
-            columns.append(column)
-        return [dict(zip(self._names, values, strict=True)) for values in zip(*columns, strict=True)]
+    def _as_states(self, values: list[Any]) -> Array:
+        names = self.state.names
+        columns = zip(*values, strict=True) if len(names) > 1 else [values]
+        states = np.empty((len(names), len(values)))
+        for row, (name, column) in enumerate(zip(names, columns, strict=True)):
+            categories = self.state.categories.get(name)
+            states[row] = _as_positions(name, column, categories) if categories else _as_numbers(name, column)
+        return states
 
-    def _as_values(self, state: Any) -> list[float]:
-        """A state that the user's function returned, as a number for each variable."""
-        if not isinstance(state, dict) or any(name not in state for name in self._names):
-            raise TypeError(f"the next state must be a dict with the keys {self._names}, not {state!r}")
-        values = []
-        for name in self._names:
-            value = state[name]
-            if name in self._categories:
-                categories = self._categories[name]
-                if value not in categories:
-                    raise ValueError(f"{name} must be one of {categories}, not {value!r}")
-                value = categories.index(value)
-            values.append(value)
-        return values
+    def _explain_form(self, result: Any) -> str:
+        if isinstance(result, tuple) and len(result) in (2, 3):
+            after = result[0]
+            if not isinstance(after, dict) or not after.keys() >= set(self.state.names):
+                return f"returned the next state {reprlib.repr(after)}; give a dict with the keys {self.state.names}"
+        return f"returned {reprlib.repr(result)}; it must return (state, reward) or (state, reward, ended)"
+
+
+def _as_numbers(name: str, values: Sequence[Any]) -> Array:
+    try:
+        return np.fromiter(values, float, len(values))
+    except (TypeError, ValueError, OverflowError):
+        episode = next(episode for episode, value in enumerate(values) if not _is_number(value))
+        raise CodeFault(f"returned {reprlib.repr(values[episode])} as {name}; make it one number", episode) from None
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        np.fromiter([value], float)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _as_positions(name: str, values: Sequence[Any], categories: list[Any]) -> list[int]:
+    positions = []
+    for value in values:
+        try:
+            positions.append(categories.index(value))
+        except ValueError:
+            fault = f"returned {name} = {reprlib.repr(value)}; make it one of {categories}"
+            raise CodeFault(fault, len(positions)) from None
+    return positions
+
+
+def allowed_by_function(function: Callable[..., Any], state: Fields, actions: list[Any], values: Array) -> Array:
+    """`function(state, action)` for each action and episode."""
+    answers: list[list[bool]] = []
+    with running_user_code(None):
+        try:
+            for one in state.as_dicts(values):
+                answers.append([bool(function(one, action)) for action in actions])
+        except Exception as error:
+            raise CodeFault.raised(error, len(answers)) from error
+    return np.array(answers).T

@@ -13,7 +13,8 @@ from policysearch.core.random import Draws
 from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, suggest
 from policysearch.numerics.compute import Array
-from policysearch.problems.simulator.base import explain_impossible, is_impossible, running_user_code
+from policysearch.problems.declared import is_impossible
+from policysearch.problems.simulator.base import explain_impossible, running_user_code
 from policysearch.problems.simulator.sites.names import guard_names
 from policysearch.usercode.loading import explain_exception
 

@@ -24,6 +24,7 @@ from policysearch.errors import PolicySearchError, check_count, check_number
 from policysearch.formats.labels import check_distinct
 from policysearch.numerics.compute import Array
 from policysearch.numerics.selection import MAX_TREATMENTS
+from policysearch.problems.declared import declared_value, declared_variables, is_impossible
 from policysearch.problems.simulator import base
 from policysearch.problems.simulator.base import DeclaredSimulator
 from policysearch.problems.simulator.model import Code
@@ -93,7 +94,7 @@ def from_sites(
     if not isinstance(directed, bool):
         raise PolicySearchError(f"problem.directed is {directed!r}; set it to true or false.")
     check_number("problem.budget", budget, 0, 1e15)
-    described = base.declared_variables(variables)
+    described = declared_variables(variables)
     names = _treatment_names(treatments)
     network = TableSites(sites, links, directed)
 
@@ -158,12 +159,12 @@ def _first_state(sites: TableSites, variables: Sequence[Variable], start: Mappin
         if isinstance(value, str) and not is_category:
             table, heading = sites.column(value, f"problem.start.{variable.name}")
             row[:] = read_values(table, heading, variable)
-            if (impossible := base.is_impossible(variable, row)).any():
+            if (impossible := is_impossible(variable, row)).any():
                 limits = f"a whole number from {variable.low:g} to {variable.high:g}"
                 message = f"{heading!r} is {row[impossible.argmax()]:g}, but {variable.name} is {limits}; correct one."
                 raise table.error(table.cells.index[impossible.argmax()], message, heading)
         elif variable.name in start:
-            row[:] = base.start_value(variable, value)
+            row[:] = declared_value(variable, value)
         try:
             _check_scale(variable, row)
         except NoSuchStateError as error:
@@ -197,6 +198,7 @@ class SiteSimulator(SiteProblem, DeclaredSimulator):
         self.spending_limit = self.budget * EXACT_FIT
         cheapest_first = np.sort(self.costs.min(axis=0))
         self.max_treated = min(self.max_treated, int((cheapest_first.cumsum() <= self.spending_limit).sum()))
+        self.state_variables = self.variables
         self.effort = max(4.0, len(self.sites) * (2 + len(self.site_variables)) / 10)
         self.least_batch = max(8, BATCH // len(self.sites))
         self._costs_for = lru_cache(8)(self._repeat_costs)

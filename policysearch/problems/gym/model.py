@@ -1,30 +1,36 @@
-"""A Gymnasium environment with discrete actions, as a simulator that can only be reset and stepped."""
+"""A Gymnasium environment, as a simulator that can only be reset and stepped."""
 
+import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.actions import ActionMask, NamedActions
+from policysearch.core.actions import ActionMask, AllowedActions
+from policysearch.core.levers import Levers
 from policysearch.core.objective import MAX_HORIZON, Objective
-from policysearch.core.problem import Rule, Step
-from policysearch.core.random import Draws
-from policysearch.core.text import as_labels
-from policysearch.core.variables import Variable, describe_state
+from policysearch.core.problem import Problem, Rule, Step
+from policysearch.core.random import Draws, Stream
+from policysearch.core.text import counted
+from policysearch.core.variables import describe_state
 from policysearch.digest import digest
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.numerics.compute import Array
+from policysearch.problems.declared import describe_kinds
+from policysearch.problems.gym.spaces import read_actions, read_observations
+from policysearch.problems.gym.table import read_table
 from policysearch.problems.own_code import OwnCode
-from policysearch.usercode.loading import explain_exception, importing, resolve, seeded
+from policysearch.usercode.generators import GlobalGenerators, as_bytes
+from policysearch.usercode.loading import explain_exception, importing, refuse_old_gym, resolve, seeded
 from policysearch.usercode.sources import Sources
 
-MOST_OBSERVED = 2000
-MOST_SHOWN = 12  # variables, in a message
-UNBOUNDED = 1e9  # a range this wide gives no scale, so -1 to 1 stands in for it
+MOST_SHOWN = 12  # variables or levers, in a message
 LONG_EPISODE = 5000  # steps to expect where there is no time limit
+OWN_GENERATOR_ONLY = ("gymnasium.", "ale_py.")  # packages whose environments draw nothing from the global generators
 
 
 class PooledEnv:
@@ -47,10 +53,11 @@ class EpisodeState(NamedTuple):
 
 
 class Gymnasium(OwnCode):
-    """A Gymnasium environment with `Discrete` actions. Each episode of a batch runs in a copy of its own.
+    """A Gymnasium environment. Each episode of a batch runs in a copy of its own.
 
     The value is the return of an episode, until it ends or meets its time limit. `info["action_mask"]` forbids actions.
     A `Discrete` observation is one categorical variable, "state". Any other is flattened into x0, x1, ...
+    `Box` and `MultiDiscrete` actions are levers, called a0, a1, ...
 
     Args:
         id, settings: the name and the keyword arguments for `gymnasium.make`.
@@ -62,6 +69,9 @@ class Gymnasium(OwnCode):
     """
 
     named_variables = False
+    hidden_state = True
+    luck_by_episode = True
+    in_processes = True
     least_batch = 16
     trial_episodes = 1
     trial_steps = 30
@@ -79,6 +89,7 @@ class Gymnasium(OwnCode):
         self.name = name or str(id)
         self.objective = Objective.of(discount)
         self.settings = dict(settings or {})
+        self.time_limit = time_limit
         self.effort = 100.0
         self.rule_words = {"random": "act at random"}
         if self.id.startswith("ALE/"):
@@ -91,16 +102,20 @@ class Gymnasium(OwnCode):
             self.settings["max_episode_steps"] = check_count("problem.time_limit", time_limit, 1, MAX_HORIZON - 1)
 
         with importing():
-            env = self._make()
+            env = self._make(self.id)
+        self._spec = sys.modules["gymnasium"].registry[env.spec.id]  # a worker process may have nothing registered
         self.usual_length = max(self.usual_length, env.spec.max_episode_steps or LONG_EPISODE)
         self.sources = self._find_sources(env)
         self._spec_digest = digest(self.id, sorted(env.spec.kwargs.items()), env.spec.max_episode_steps)
         self._idle_envs: list[Any] = []
+        is_careful = type(env.unwrapped).__module__.startswith(OWN_GENERATOR_ONLY)
+        self._globals = GlobalGenerators(numpy=not is_careful, python=not is_careful)
 
-        _check_spaces(env, id)
-        self._first_action = int(env.action_space.start)
-        self.actions = NamedActions(tuple(f"action {self._first_action + i}" for i in range(env.action_space.n)))
-        self.variables, self._flatten = _read_space(env.observation_space)
+        self.actions, self._as_its_actions = read_actions(env.action_space, self.name)
+        self.variables, self._flatten = read_observations(env.observation_space, self.name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle_envs": []}
 
     def _find_sources(self, env: Any) -> Sources:
         """The environment's class, and the module that registers it, where the id is "module:name"."""
@@ -110,12 +125,12 @@ class Gymnasium(OwnCode):
             code.append(resolve(module, "problem.id"))
         return Sources(*code, settings=self.settings)
 
-    def _make(self) -> Any:
+    def _make(self, id_or_spec: Any) -> Any:
         import gymnasium
 
         with self._explaining_errors("it was made"), seeded(0), warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
-            return gymnasium.make(self.id, disable_env_checker=True, **self.settings)
+            return gymnasium.make(id_or_spec, disable_env_checker=True, **self.settings)
 
     @contextmanager
     def _explaining_errors(self, moment: str) -> Iterator[None]:
@@ -123,6 +138,7 @@ class Gymnasium(OwnCode):
         try:
             yield
         except Exception as error:
+            refuse_old_gym(self.id, error)
             raise PolicySearchError(
                 f"{self.name} failed when {moment} ({explain_exception(error)}); check problem.id and problem.settings."
             ) from error
@@ -134,7 +150,7 @@ class Gymnasium(OwnCode):
             try:  # asking first whether there is one would race with other threads
                 env = self._idle_envs.pop()
             except IndexError:
-                env = self._make()
+                env = self._make(self._spec)
             with self._explaining_errors("it was reset"), seeded(seed):
                 observation, info = env.reset(seed=seed)
             values = self._flatten(observation)
@@ -146,36 +162,63 @@ class Gymnasium(OwnCode):
         rewards = np.empty(len(states))
         terminated = np.empty(len(states), bool)
         truncated = np.empty(len(states), bool)
-        with seeded(draws.seed()):
-            for e, (state, action) in enumerate(zip(states, actions.tolist(), strict=True)):
+        seeds = as_bytes(self._globals.seeds(draws))
+        with self._globals.borrowed():
+            for e, (state, action, seed) in enumerate(zip(states, self._as_its_actions(actions), seeds, strict=True)):
+                self._globals.restart(seed)
                 try:
-                    outcome = state.pooled.env.step(self._first_action + action)
-                    observation, rewards[e], terminated[e], truncated[e], info = outcome
+                    observation, reward, terminated[e], truncated[e], info = state.pooled.env.step(action)
+                    rewards[e : e + 1] = reward  # which may be an array of one, where the action is
                     after[e] = EpisodeState(self._flatten(observation), info.get("action_mask"), state.pooled)
                 except Exception as error:
-                    raise self._step_error(f"raised {explain_exception(error)}", state, action) from error
+                    raise self._step_error(f"raised {explain_exception(error)}", state, actions[..., e]) from error
         finite = np.isfinite(rewards) & np.isfinite(self.observe(after)).all(axis=0)
         if not finite.all():
             first = finite.argmin()
-            raise self._step_error("returned NaN or infinity", states[first], actions[first])
+            raise self._step_error("returned NaN or infinity", states[first], actions[..., first])
         return Step(after, rewards, terminated, truncated & ~terminated)
 
-    def _step_error(self, what: str, state: EpisodeState, action: int) -> PolicySearchError:
+    def tabular(self) -> Problem:
+        return self._table or self
+
+    @cached_property
+    def _table(self) -> Problem | None:
+        """The environment's own time limit is no part of its table. The user's is its horizon."""
+        env = self._make(self._spec)
+        if not (hasattr(env.unwrapped, "P") and self.actions.exclusive and self.variables[0].categories):
+            return None
+        return read_table(self, env, self.time_limit)
+
+    def _step_error(self, what: str, state: EpisodeState, action: Array) -> PolicySearchError:
         where = describe_state(self.variables[:MOST_SHOWN], state.observation[:MOST_SHOWN])
-        return PolicySearchError(f"{self.name} {what} for {self.actions.label(action)!r} where {where}; mend its step.")
+        taken = self.actions.describe(action)
+        return PolicySearchError(f"{self.name} {what} for {taken!r} where {where}; mend its step.")
 
     def observe(self, states: Array) -> Array:
         return np.array([state.observation for state in states], float).T
 
     def states_from(self, values: Array) -> Array:
-        raise PolicySearchError(f"{self.name} cannot be put into a given state; use a model or your own simulator.")
+        """States that can be acted in, but not stepped."""
+        (example,) = self.start(Draws.for_episodes(0, Stream.MODEL, range(1)))
+        if example.action_mask is not None:
+            raise PolicySearchError(
+                f"{self.name} says which actions it allows only as it runs, so a survey is not enough; use a model or "
+                "your own simulator."
+            )
+        return np.fromiter((EpisodeState(column, None, None) for column in values.T), object)
 
-    def menu(self, states: Array) -> ActionMask:
+    def menu(self, states: Array) -> AllowedActions:
+        if isinstance(self.actions, Levers):
+            if states[0].action_mask is not None:
+                raise PolicySearchError(f"{self.name} masks actions that are not Discrete; let its step handle them.")
+            return self.actions
         unrestricted = np.ones(len(self.actions.options), bool)
         masks = [unrestricted if state.action_mask is None else state.action_mask for state in states]
         return ActionMask(np.array(masks, bool).T.copy())
 
     def permits(self, states: Array, actions: Array) -> Array:
+        if isinstance(self.actions, Levers):
+            return self.menu(states).permits(actions)
         permitted = actions.view(np.uint32) < len(self.actions.options)  # a negative number wraps round to a large one
         for e, (state, action) in enumerate(zip(states, actions.tolist(), strict=True)):
             if state.action_mask is not None and permitted[e]:
@@ -187,40 +230,19 @@ class Gymnasium(OwnCode):
 
     def _play_at_random(self, states: Array) -> Array:
         """By each environment's own generator, which its reset has seeded."""
+        if states[0].pooled is None:
+            raise PolicySearchError("The run's policy is to act at random, which is no advice; search for longer.")
         count = len(self.actions.options)
         scores = np.array([state.pooled.env.np_random.random(count) for state in states]).T
-        return self.menu(states).best(scores)
+        return self.menu(states).best(2 * scores - 1)
 
     def definition(self) -> Sequence[object]:
         return self._spec_digest, self.objective
 
     def summary(self) -> str:
-        return f"{len(self.variables):,} observed numbers, {len(self.actions.options):,} actions"
-
-
-def _check_spaces(env: Any, id: str) -> None:
-    from gymnasium import spaces
-
-    if not isinstance(env.action_space, spaces.Discrete):
-        raise PolicySearchError(
-            f"The actions of {id} are {env.action_space}; choose an environment with Discrete ones."
-        )
-    space = env.observation_space
-    if not space.is_np_flattenable or spaces.flatdim(space) > MOST_OBSERVED:
-        raise PolicySearchError(f"{id} is observed as {space}; at most {MOST_OBSERVED:,} numbers are read.")
-
-
-def _read_space(space: Any) -> tuple[tuple[Variable, ...], Callable[[Any], Any]]:
-    """An observation space's variables, and the function from an observation to their values."""
-    from gymnasium import spaces
-
-    if isinstance(space, spaces.Discrete):
-        state = Variable.categorical("state", as_labels(space.start + np.arange(space.n)))
-        return (state,), lambda observation: np.array([observation - space.start])
-
-    flat: Any = spaces.flatten_space(space)
-    variables = []
-    for i, (low, high) in enumerate(zip(flat.low.tolist(), flat.high.tolist(), strict=True)):
-        limits = (low, high) if high - low < UNBOUNDED else (-1, 1)
-        variables.append(Variable(f"x{i}", *limits))
-    return tuple(variables), lambda observation: spaces.flatten(space, observation)
+        observed = counted(len(self.variables), "observed number")
+        if not isinstance(self.actions, Levers):
+            return f"{observed}, {len(self.actions.options):,} actions"
+        levers = self.actions.levers
+        kinds = f" ({describe_kinds(levers)})" if len(levers) <= MOST_SHOWN else ""
+        return f"{observed}, {counted(len(levers), 'lever')}{kinds}"

@@ -1,0 +1,3 @@
+# For walleye.
+_target_: policysearch.FixedRule
+rule: constant_rate

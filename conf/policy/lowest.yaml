@@ -1,0 +1,3 @@
+# For levers: each at its lowest setting.
+_target_: policysearch.FixedRule
+rule: lowest

@@ -1,0 +1,54 @@
+"""Where episodes go, so that a policy class can scale itself by that and not by limits that may be generous."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from policysearch.core.text import round_number
+from policysearch.core.variables import Variable
+from policysearch.numerics.compute import Array
+
+FEW_VALUES = 100  # up to which a whole variable's own limits are scale enough
+MARGIN = 0.05  # of the width that was reached, added at each end
+
+
+def has_loose_limits(variable: Variable) -> bool:
+    """Whether the variable's limits may say little about the values that it takes."""
+    return not variable.discrete or (variable.whole and variable.high - variable.low > FEW_VALUES)
+
+
+@dataclass(frozen=True)
+class Visits:
+    """What a short trial of simple policies has shown.
+
+    Attributes:
+        values: (variables, states), observed under the better of those policies.
+        reached: (variables, 2), the range that holds all but the rarest values under any of them.
+        best_action: (*action shape, 1), the best of the actions that were held throughout.
+    """
+
+    values: Array
+    reached: Array
+    best_action: Array
+
+    def span(self, row: int, variable: Variable) -> tuple[float, float]:
+        """The range that was reached, with a margin and in short numbers. It passes a limit only if episodes did."""
+        least, most = self.reached[row].tolist()
+        width = most - least
+        if not has_loose_limits(variable) or not width > 0:
+            return variable.low, variable.high
+        low = round_number(least - MARGIN * width, width)
+        high = round_number(most + MARGIN * width, width)
+        if least >= variable.low:
+            low = max(low, variable.low)
+        if most <= variable.high:
+            high = min(high, variable.high)
+        return (float(np.floor(low)), float(np.ceil(high))) if variable.whole else (low, high)
+
+    def scale(self, row: int, variable: Variable) -> tuple[float, float]:
+        """The variable's own limits if they are about right, and otherwise its `span`."""
+        low, high = self.span(row, variable)
+        declared_width = variable.high - variable.low
+        fills_them = high - low >= declared_width / 2
+        keeps_near_them = low >= variable.low - declared_width / 2 and high <= variable.high + declared_width / 2
+        return (variable.low, variable.high) if fills_them and keeps_near_them else (low, high)

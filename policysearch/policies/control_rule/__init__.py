@@ -1,0 +1,5 @@
+"""The harvest control rule: each lever as a product of ramps."""
+
+from policysearch.policies.control_rule.rule import ControlRule
+
+__all__ = ["ControlRule"]

@@ -1,0 +1,191 @@
+"""`compile=true`: numba compiles the user's one-step function as it stands, inside a loop over the episodes.
+
+A state, and the settings of levers, are NumPy records there, which are indexed by name as dicts are.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from threading import local
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted, overload
+
+from policysearch.core.problem import Step
+from policysearch.core.random import Draws, Stream
+from policysearch.digest import is_installed, names_in
+from policysearch.errors import PolicySearchError
+from policysearch.numerics.compute import Array
+from policysearch.problems.simulator.code import CodeFault, StepCode
+from policysearch.problems.simulator.fields import Actions, Fields
+from policysearch.problems.simulator.one_step import OneStep
+from policysearch.usercode.generators import RestartableGenerator
+
+REMEDY = "rewrite it, or set problem.compile=false"
+TRIAL_EPISODES = 500
+MOST_UNLIKE = 2  # of those may differ, since a last bit can tip a random draw
+
+LOOP = """
+def loop(states, actions, seeds, words, spare, rng, after, rewards, ended, {parameters}):
+    for e in range(len(states)):
+        words[0] = seeds[e, 0]
+        words[1] = seeds[e, 1]
+        spare[0] = 0
+        result = step(states[e], {action}, rng, {arguments})
+        {stores}
+        rewards[e] = result[1]
+        ended[e] = has_ended(result)
+"""
+
+
+class Compiled(StepCode):
+    """It gives the results of the plain function, which it is checked against. It frees Python's lock for threads."""
+
+    in_processes = False
+
+    def __init__(
+        self, function: Callable[..., Any], settings: Mapping[str, Any], state: Fields, actions: Actions
+    ) -> None:
+        self.plain = OneStep(function, settings, state, actions)
+        self.function: Any = getattr(function, "py_func", function)
+        if not isinstance(self.function, FunctionType):
+            raise PolicySearchError("Only a plain function can be compiled; name one, or set problem.compile=false.")
+        self.state = state
+        self.actions = actions
+        self._settings = [_for_numba(value) for value in settings.values()]
+        self._loop = self._write_loop(list(settings))
+        self._threads = local()  # each has a generator of its own
+
+    def step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        unused_draws = Draws(draws.keys, draws.counter)
+        try:
+            return self._step(states, actions, draws)
+        except Exception:  # compiled code does not say where it failed, and may fail where Python gives infinity
+            return self.plain.step(states, actions, unused_draws)
+
+    def check(self, states: Array, actions: Array) -> None:
+        """Compile, and refuse a function that then acts otherwise on these states and actions."""
+        draws = Draws.for_episodes(0, Stream.MODEL, range(states.shape[1]))
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", numba.NumbaWarning)
+                self._step(states[:, :0], actions[..., :0], draws.select(slice(0)))
+        except Exception as error:
+            self.plain.step(states, actions, draws.at(0))  # a fault that has nothing to do with numba comes first
+            raise PolicySearchError(self._explain(error)) from error
+        try:
+            plain = self.plain.step(states, actions, draws.at(0))
+        except CodeFault:  # if a run meets this fault, it will report it
+            return
+        compiled = self.step(states, actions, draws.at(0))
+        is_alike = np.isclose(_as_table(plain), _as_table(compiled), rtol=1e-6, equal_nan=True).all(axis=0)
+        if (~is_alike).sum() > MOST_UNLIKE:
+            raise PolicySearchError(
+                f"Compiled, {self.function.__name__} gives other results than it does in Python. It must draw only "
+                f"from rng, and keep no fraction or unknown category in its state meanwhile; {REMEDY}."
+            )
+
+    def _step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        if not hasattr(self._threads, "generator"):
+            self._threads.generator = RestartableGenerator()
+        generator = self._threads.generator
+        step = Step(np.empty(states.shape), np.empty(len(draws)), np.empty(len(draws), bool))
+        given = self.actions.as_records(actions) if isinstance(self.actions, Fields) else np.ascontiguousarray(actions)
+        luck = generator.seeds(draws), generator.words, generator.spare, generator.rng
+        self._loop(self.state.as_records(states), given, *luck, *step[:3], *self._settings)
+        return step
+
+    def _write_loop(self, settings: list[str]) -> Callable[..., None]:
+        """numba looks up a record's field only by a literal name, so the loop is written out for these variables."""
+        names: dict[str, Any] = {"step": _jitted(self.function, {}), "has_ended": _has_ended, "position": _position}
+        stores = []
+        for row, name in enumerate(self.state.names):
+            value = f"result[0][{name!r}]"
+            if name in self.state.categories:
+                names[f"categories_{row}"] = _for_numba(self.state.categories[name])
+                value = f"position({value}, categories_{row})"
+            stores.append(f"after[{row}, e] = {value}")
+        if not isinstance(self.actions, Fields):
+            names["named"] = _for_numba(self.actions)
+        if not all(name.isidentifier() for name in settings):
+            raise PolicySearchError(f"The settings of a compiled function must be its named arguments; {REMEDY}.")
+        source = LOOP.format(
+            parameters=", ".join(f"setting_{i}" for i in range(len(settings))),
+            arguments=", ".join(f"{name}=setting_{i}" for i, name in enumerate(settings)),
+            action="actions[e]" if isinstance(self.actions, Fields) else "named[actions[e]]",
+            stores="; ".join(stores),
+        )
+        exec(source, names)
+        return numba.njit(nogil=True)(names["loop"])
+
+    def _explain(self, error: Exception) -> str:
+        """numba's message, cut down to its cause and the innermost line of the user's that it names."""
+        text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+        lines = [line.strip() for line in text.splitlines()]
+        cause = next((line for line in lines if line and not line.startswith("Failed in")), type(error).__name__)
+        code = self.function.__code__
+        places = re.findall(r'File "([^"<]+)", line (\d+)', text)
+        own = [(Path(file).name, line) for file, line in places if not is_installed(Path(file).absolute())]
+        if own:
+            where = "{} line {}".format(*own[0])
+        elif found := re.search(r"Raised from .*?line (\d+)|lineno=(\d+)", text):
+            where = f"{Path(code.co_filename).name} line {found[1] or found[2]}"
+        else:
+            where = f"{code.co_name}, which starts at {Path(code.co_filename).name} line {code.co_firstlineno}"
+        return f"numba cannot compile {where} ({cause.rstrip(':.')[:200]}); {REMEDY}."
+
+
+def _as_table(step: Step) -> Array:
+    return np.vstack([part for part in step if part is not None])
+
+
+def _jitted(function: FunctionType, done: dict[FunctionType, Any]) -> Any:
+    """A compiled copy of the function, which calls compiled copies of the user's other functions."""
+    if function not in done:
+        names = dict(function.__globals__)
+        copy = FunctionType(function.__code__, names, function.__name__, function.__defaults__, function.__closure__)
+        done[function] = numba.njit(boundscheck=True)(copy)
+        for name in names.keys() & names_in(function.__code__):
+            value = names[name]
+            is_own = isinstance(value, FunctionType) and not is_installed(value.__code__.co_filename)
+            if is_own and not is_jitted(value):
+                names[name] = _jitted(value, done)
+            elif isinstance(value, list):
+                names[name] = _for_numba(value)
+    return done[function]
+
+
+def _for_numba(value: Any) -> Any:
+    """A list as a tuple, and a mapping of numbers as numba's dict. Whole numbers beside fractions become floats."""
+    if isinstance(value, Mapping) and value and all(isinstance(item, int | float) for item in value.values()):
+        typed = numba.typed.Dict()
+        for key, item in zip(value, _for_numba(list(value.values())), strict=True):
+            typed[key] = item
+        return typed
+    if not isinstance(value, list | tuple):
+        return value
+    if {type(item) for item in value} == {int, float}:
+        return tuple(map(float, value))
+    return tuple(map(_for_numba, value))
+
+
+@numba.njit
+def _position(value: Any, categories: tuple[Any, ...]) -> int:
+    for position, category in enumerate(categories):
+        if value == category:
+            return position
+    raise ValueError
+
+
+def _has_ended(result: tuple[Any, ...]) -> bool:
+    return len(result) == 3 and bool(result[2])
+
+
+@overload(_has_ended, strict=False)
+def _compile_has_ended(result: Any) -> Any:
+    """numba would check `result[2]` even where the tuple is shorter, so each length has a version of its own."""
+    return {2: lambda result: False, 3: lambda result: bool(result[2])}.get(len(result))

@@ -1,0 +1,180 @@
+"""The returns of policies on given episodes, with the work shared among the cores."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from policysearch.core.action_check import checked
+from policysearch.core.policy import Policy
+from policysearch.core.problem import Problem
+from policysearch.core.random import Draws, Stream
+from policysearch.numerics.compute import Array, thread_count
+from policysearch.simulation.rollouts import (
+    Actor,
+    BudgetSpentError,
+    Places,
+    Schedule,
+    Start,
+    actor,
+    batch_size,
+    batches,
+    unroll,
+)
+from policysearch.simulation.workers import map_on, process_count
+
+LEAST_FOR_A_THREAD = 1024  # episodes; with fewer, threads mostly wait for Python's lock
+
+
+class Returns(NamedTuple):
+    """The returns of one policy's episodes.
+
+    Attributes:
+        steps: that they took in all.
+        longest: the steps in the longest one.
+        tail, bulk: Σ |gains| in the last quarter of the horizon, and in all of it. Both are 0 where nothing is cut
+            off, or where rewards have known limits, which bound what that can lose.
+    """
+
+    returns: Array
+    steps: int
+    longest: int
+    tail: float
+    bulk: float
+
+    @property
+    def tail_share(self) -> float:
+        return self.tail / self.bulk if self.bulk else 0.0
+
+
+class _Task(NamedTuple):
+    """Some of the policies, on some of one batch's episodes."""
+
+    owners: range  # positions among the policies
+    batch: range
+    ranks: Array  # positions in the batch
+
+
+def sample_returns(
+    policy: Policy, episodes: range, schedule: Schedule, seed: int, stream: Stream, *, start: Start | None = None
+) -> Returns:
+    """`sample_each` for one policy."""
+    return sample_each([policy], episodes, schedule, seed, stream, start=start)[0]
+
+
+def sample_each(
+    policies: Sequence[Policy],
+    episodes: range,
+    schedule: Schedule,
+    seed: int,
+    stream: Stream,
+    *,
+    start: Start | None = None,
+    limit: float = math.inf,
+) -> list[Returns]:
+    """Σ γ^t r_t for each policy in each of these episodes, from `start` or else from the problem's own.
+
+    An episode's luck depends only on `seed`, `stream` and its number, so any two policies meet the same.
+
+    Raises:
+        BudgetSpentError: if that takes more than `limit` steps in all.
+    """
+    problem = policies[0].problem
+    tasks = _tasks(problem, len(policies), episodes)
+    groups = dict.fromkeys(task.owners for task in tasks)
+    prepared = {owners: _prepared([policies[i] for i in owners], len(episodes)) for owners in groups}
+    run = partial(_run, schedule=schedule, seed=seed, stream=stream, start=start, limit=limit)
+    parts = map_on(problem, lambda work: run(*work), [(task, *prepared[task.owners]) for task in tasks])
+
+    tallies = np.empty((4, len(policies), len(episodes)))
+    for task, part in zip(tasks, parts, strict=True):
+        columns = task.batch.start - episodes.start + task.ranks
+        tallies[:, np.array(task.owners)[:, None], columns] = part
+    if tallies[1].sum() > limit:
+        raise BudgetSpentError
+    return [
+        Returns(returns, int(lengths.sum()), longest=int(lengths.max()), tail=tail.sum(), bulk=head.sum() + tail.sum())
+        for returns, lengths, head, tail in tallies.swapaxes(0, 1)
+    ]
+
+
+def _tasks(problem: Problem, n_policies: int, episodes: range) -> list[_Task]:
+    """A task for each policy and batch. Where that cannot change the result, they are regrouped to suit the cores."""
+    all_batches = batches(problem, episodes)
+    tasks = []
+    for batch in all_batches:
+        n_groups, n_shares = n_policies, 1
+        if problem.luck_by_episode:
+            pieces = _pieces(problem, n_policies * len(batch), len(all_batches))
+            n_groups = min(pieces, n_policies)
+            n_shares = min(math.ceil(pieces / n_groups), len(batch))
+        for group, share in np.ndindex(n_groups, n_shares):
+            tasks.append(_Task(range(group, n_policies, n_groups), batch, np.arange(share, len(batch), n_shares)))
+    return tasks
+
+
+def _pieces(problem: Problem, played: int, n_batches: int) -> int:
+    """Into how many tasks to cut one of `n_batches` batches, whose episodes are `played` so many times in all."""
+    cores = process_count(problem) if problem.in_processes else min(thread_count(), played // LEAST_FOR_A_THREAD)
+    cores_each = max(1, math.ceil(cores / n_batches))
+    return cores_each * math.ceil(played / batch_size(problem) / cores_each)
+
+
+def _run(
+    task: _Task,
+    problem: Problem,
+    act: Actor,
+    *,
+    schedule: Schedule,
+    seed: int,
+    stream: Stream,
+    start: Start | None,
+    limit: float,
+) -> Array:
+    """(4, owners, ranks): each episode's return and length, and its Σ |gains| before the last quarter and in it."""
+    ranks = task.ranks.repeat(len(task.owners))
+    draws = Draws.for_episodes(seed, stream, task.batch.start + ranks)
+    first = Start(start.states.take(ranks, axis=-1, mode="wrap"), start.step) if start else Start(problem.start(draws))
+    tallies = np.zeros((4, len(ranks)))
+    returns, lengths, head, tail = tallies
+    for transition in unroll(problem, act, first, draws, schedule, places=Places(ranks, len(task.batch)), limit=limit):
+        returns[transition.episodes] += transition.gains
+        lengths[transition.episodes] = transition.step + 1
+        if problem.reward_range is None and problem.objective.horizon is None:
+            quarter = tail if 4 * (transition.step + 1) > 3 * schedule.horizon else head
+            quarter[transition.episodes] += np.abs(transition.gains)
+    return tallies.reshape(4, -1, len(task.owners)).swapaxes(1, 2)
+
+
+def _prepared(policies: Sequence[Policy], episodes: int) -> tuple[Problem, Actor]:
+    """The problem to simulate policies on, and the quickest way to their actions."""
+    policy, *others = policies
+    if others:
+        return policy.problem, _taking_turns(policies)
+    if not policy.stationary:
+        return policy.problem, actor(policy)
+
+    def rule(states: Array) -> Array:
+        return checked(policy.problem, states, policy.act(states))
+
+    problem = policy.problem.under(rule)
+    listed = problem.tabulated_states()
+    if listed is None or len(listed) > 8 * episodes:
+        return problem, actor(policy)
+    table = rule(listed)  # episodes will visit each state many times
+    return problem, lambda states, step, _: table.take(states, axis=-1)
+
+
+def _taking_turns(policies: Sequence[Policy]) -> Actor:
+    """For a batch in which each episode is played once by each policy, side by side."""
+    classes = {type(policy) for policy in policies}
+    shared_class = classes.pop() if len(classes) == 1 else Policy
+    act = shared_class.side_by_side(policies)
+
+    def act_in_turns(states: Array, step: int, running: Array | slice) -> Array:
+        positions = np.arange(running.stop) if isinstance(running, slice) else running
+        return act(states, step, positions % len(policies))
+
+    return act_in_turns
