@@ -65,6 +65,7 @@ from policysearch.policies import (
 from policysearch.problems.files.export import export
 from policysearch.problems.files.model import from_files
 from policysearch.problems.gym.model import Gymnasium
+from policysearch.problems.program.model import from_program
 from policysearch.problems.simulator.model import from_simulator
 from policysearch.problems.simulator.sites.model import from_sites
 from policysearch.problems.tabular.arrays import from_arrays

@@ -1,4 +1,4 @@
-# A Gymnasium environment with discrete actions. See docs/own-simulators.md.
+# A Gymnasium environment. See docs/own-simulators.md.
 _target_: policysearch.Gymnasium
 id: ???  # such as CartPole-v1 or ALE/SpaceInvaders-v5
 settings: null  # for gymnasium.make, such as {is_slippery: false}

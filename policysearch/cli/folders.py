@@ -77,7 +77,7 @@ def _advise(parser: Parser, arguments: list[str]) -> None:
     for remark in advice.remarks:
         say(remark)
     files = advice.save(options.to or open_run(options.run_dir).folder / "advice" / options.states.stem)
-    say(f"Both tables, as CSV, and a figure are in {files[0].parent}.")
+    say(f"Both tables, as CSV, and a figure are in {files[0].parent}." if files[1:] else f"The table is {files[0]}.")
 
 
 def _rerun(parser: Parser, arguments: list[str]) -> None:

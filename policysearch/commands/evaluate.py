@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from policysearch.commands.scoring import Scorer, check_same_problem
+from policysearch.commands.scoring import Scorer, problem_for, runs_of
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, ProblemSpec, as_problem
 from policysearch.errors import PolicySearchError, check_choice
@@ -65,7 +65,7 @@ def evaluate(
     """
     problem = as_problem(problem)
     policy = policy or FixedRule(problem)
-    check_same_problem(problem, policy)
+    problem = problem_for(problem, policy)
     _check_settings(problem, method, episodes=episodes, max_steps=max_steps, exact=exact)
     if method in SOLVERS:
         exact = True
@@ -85,6 +85,7 @@ def evaluate(
     )
     if on_start:
         on_start(identity)
+    runs_of(problem, "earlier")  # which are no part of this evaluation
 
     with use_threads(threads):
         started = time.perf_counter()
@@ -109,6 +110,7 @@ def evaluate(
         simulator_steps=evaluation.simulator_steps,
         seconds=seconds,
         details=evaluation.details,
+        runs=runs_of(problem, "scoring"),
     )
 
 

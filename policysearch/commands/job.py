@@ -16,16 +16,19 @@ from policysearch.commands.evaluate import evaluate
 from policysearch.commands.reduce import reduce
 from policysearch.commands.search import search
 from policysearch.commands.solve import solve
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError, warn
 from policysearch.numerics.compute import Progress
-from policysearch.runs.config import Config, build, named_code, problem_title
+from policysearch.problems.own_code import OwnCode
+from policysearch.runs.config import COMMAND, Config, build, named_code, problem_title
 from policysearch.runs.folder import UNDRAWN, check_output_dir, draw_figures, find_runs, write_run
 from policysearch.runs.identity import Identity, OnStart
 from policysearch.runs.inputs import changed_files, hash_files, keep_inputs, named_files
 from policysearch.runs.results import Result
 from policysearch.runs.stored import read_config, read_curve, read_policy_settings, read_provenance
 from policysearch.usercode.loading import forget_users_modules, importing, resolve
+from policysearch.usercode.scripts import is_r
 from policysearch.usercode.sources import Sources
 
 NOT_INPUTS = ("output_dir", "report")  # settings whose files are not read by the run
@@ -69,12 +72,13 @@ class Job:
         if not users_code:
             return _shared_problem(json.dumps(self.config.get("problem")), tuple(self.inputs.items()))
         forget_users_modules()
-        targets = [resolve(name, setting) for setting, name in users_code.items()]
-        sources = Sources(*targets)
+        in_python = {setting: name for setting, name in users_code.items() if setting != COMMAND and not is_r(name)}
+        sources = Sources(*(resolve(name, setting) for setting, name in in_python.items()))
         with sources.watching(), importing():
             problem = build("problem", self.config)
         self.inputs |= hash_files(sources.files())
-        self.code_folders = sources.roots
+        own_roots = problem.sources.roots if isinstance(problem, OwnCode) else []
+        self.code_folders = list(dict.fromkeys(sources.roots + own_roots))
         return problem
 
     def compute(
@@ -109,16 +113,19 @@ class Job:
             case "search":
                 policy = build("policy", config, problem)
                 optimizer = build("optimizer", config)
-                options = settings("max_steps", "exact")
-                return search(problem, policy, optimizer, cache_dir=cache_dir, progress=progress, **options)
+                options = settings("max_steps", "episodes", "exact")
+                options.update(progress=progress, announce=announce)
+                return search(problem, policy, optimizer, cache_dir=cache_dir, **options)
             case "solve":
-                return solve(problem, build("solver", config), **settings())
+                return solve(problem, build("solver", config), progress=progress, **settings("max_steps", "episodes"))
             case "evaluate":
                 policy = build("policy", config, problem)
                 options = settings("method", "episodes", "exact", "max_steps")
                 return evaluate(problem, policy, cache_dir=cache_dir, **options)
             case "reduce":
-                return reduce(problem, config["k"], build("abstraction", config), cache_dir=cache_dir, **settings())
+                abstraction = build("abstraction", config)
+                options = settings("max_steps", "episodes")
+                return reduce(problem, config["k"], abstraction, cache_dir=cache_dir, progress=progress, **options)
             case "estimate":
                 options = settings(*ESTIMATE_SETTINGS)
                 return estimate(problem, cache_dir=cache_dir, progress=progress, announce=announce, **options)
@@ -135,11 +142,16 @@ class Job:
         provenance: dict[str, Any] = {"overrides": overrides}
         if problem := self.problem:
             announce(f"{problem_title(str(problem.name), overrides)}: {problem.summary()}; {problem.objective}")
+        if isinstance(problem, CostlyProblem):
+            problem.use_cache(output_dir / "cache")
         with ExitStack() as cleanup:
 
-            def on_start(identity: Identity) -> Path:
+            def on_start(identity: Identity) -> Path | None:
                 work = _claim_run(output_dir, identity, cleanup)
                 provenance.update(self._keep_inputs(work / DRAFT))
+                if isinstance(problem, CostlyProblem):
+                    problem.keep_runs_in(work / "runs.csv")
+                    return None  # the search is replayed from its runs
                 return work / "checkpoint.npz"
 
             try:

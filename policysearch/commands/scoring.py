@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Problem, is_cheaply_known, require_known
@@ -93,8 +95,19 @@ def exact_score(problem: KnownProblem, solution: Solution) -> Score:
     return Score(value, 0.0, "estimated" if problem.estimated else "exact", solution=solution)
 
 
-def check_same_problem(problem: Problem, policy: Policy) -> None:
-    if policy.problem is not problem and policy.problem.fingerprint != problem.fingerprint:
-        raise PolicySearchError(
-            "The policy was built for another problem; carry it over with type(policy)(problem, **policy.settings())."
-        )
+def problem_for(problem: Problem, policy: Policy) -> Problem:
+    """The problem to run a policy on. That of a table may be the model that the given simulator carries."""
+    if policy.problem is problem or policy.problem.fingerprint == problem.fingerprint:
+        return problem
+    if policy.problem is problem.tabular():
+        return policy.problem
+    raise PolicySearchError(
+        "The policy was built for another problem; carry it over with type(policy)(problem, **policy.settings())."
+    )
+
+
+def runs_of(problem: Problem, stage: str) -> list[dict[str, Any]]:
+    """A program's runs since the last call, as rows of runs.csv. Other problems have none."""
+    if not isinstance(problem, CostlyProblem):
+        return []
+    return [{"stage": stage} | run for run in problem.take_runs()]

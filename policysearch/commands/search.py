@@ -2,12 +2,13 @@
 
 import copy
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from policysearch.commands.scoring import Scorer, check_same_problem
+from policysearch.commands.scoring import Scorer, problem_for, runs_of
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, ProblemSpec, as_problem
@@ -33,11 +34,13 @@ def search(
     optimizer: Optimizer | None = None,
     *,
     max_steps: int | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     exact: bool | None = None,
     cache_dir: str | Path | None = None,
     progress: Progress | None = None,
+    announce: Callable[[str], None] = lambda _: None,
     checkpoint: Path | None = None,
     on_start: OnStart | None = None,
 ) -> Result:
@@ -49,11 +52,14 @@ def search(
     Args:
         policy: by default, one that suits the problem and the optimizer.
         optimizer: by default, one that suits the policy.
-        max_steps: the budget of simulator steps; by default 50 million, or fewer where a step is slow.
+        max_steps: the budget of simulator steps; by default 50 million, or fewer where a step is slow. For a program
+            it counts runs, and is 200 by default.
+        episodes: on which a sampled score rests; by default as many as take a few seconds.
         threads: by default, one for each core.
         exact: True to insist on exact scores, False to sample them, and None for whichever suits.
         cache_dir: where the optimal solution is kept between runs.
         progress: told the steps spent, the budget and the latest score.
+        announce: told beforehand how often a program will be run.
         checkpoint: a file that is written now and then. The same search goes on from where it last wrote it.
         on_start: told the run's identity before the work starts. A path that it returns replaces `checkpoint`.
 
@@ -70,8 +76,9 @@ def search(
     problem = as_problem(problem)
     optimizer = optimizer or AutoOptimizer()
     start = _starting_policy(problem, policy, optimizer)
+    problem = problem_for(problem, start)
     optimizer = optimizer.choose(start)
-    scorer = Scorer(problem, seed, exact)
+    scorer = Scorer(problem, seed, exact, episodes)
     budget = step_budget(problem, max_steps)
     optimizer.check(start, Evaluator(problem, scorer.seed, budget))
     identity = identify(
@@ -82,11 +89,15 @@ def search(
         repeatable=_is_repeatable(optimizer, threads),
         optimizer=optimizer,
         max_steps=budget,
+        episodes=episodes if scorer.known else scorer.episodes,
         exact=bool(scorer.known),
     )
     if on_start:
         checkpoint = on_start(identity) or checkpoint
     evaluator = Evaluator(problem, scorer.seed, budget, Checkpoint(checkpoint))
+    if isinstance(problem, CostlyProblem):
+        announce(f"The search takes up to {budget:,} runs. Its result is then scored on {scorer.episodes:,} more.")
+    runs_of(problem, "earlier")  # which are no part of this search
 
     with use_threads(threads):
         best = scorer.optimum(cache_dir)
@@ -98,7 +109,9 @@ def search(
                 progress(evaluator.steps, budget, monitor.remark())
         found = copy.copy(latest)
         found.source = None  # it is no longer the policy that was loaded
+        runs = runs_of(problem, "search")
         searched = Searched(found, scorer.score(found))
+        runs += runs_of(problem, "scoring")
     recommended, score = _or_better_rule(searched, rules)
     return Result(
         command="search",
@@ -115,6 +128,7 @@ def search(
         searched=searched,
         curve=monitor.curve(searched.score),
         beliefs=evaluator.notes,
+        runs=runs,
     )
 
 
@@ -122,9 +136,7 @@ def _starting_policy(problem: Problem, policy: Policy | None, optimizer: Optimiz
     """If an earlier search recommended a fixed rule, this one goes on from what that search itself found."""
     if isinstance(policy, FixedRule) and policy.instead_of:
         policy = policy.instead_of()
-    policy = policy or optimizer.default_policy(problem)
-    check_same_problem(problem, policy)
-    return policy
+    return policy or optimizer.default_policy(problem)
 
 
 def _is_repeatable(optimizer: Optimizer, threads: int | None) -> bool:
@@ -180,7 +192,7 @@ class _Monitor:
         self.evaluator = evaluator
         self.points = np.empty((0, len(CurvePoint._fields)))
         self.seconds = 0.0
-        self.next_score_at = 0.0
+        self.next_score_at = np.inf if isinstance(scorer.problem, CostlyProblem) else 0.0
         evaluator.checkpoint.keep(self, "points", "seconds", "next_score_at")
         self._running_since = time.perf_counter()
         self._next_save_time = self._running_since + SAVE_SECONDS

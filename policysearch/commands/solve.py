@@ -1,10 +1,13 @@
-"""`solve`: the optimal policy of a known MDP."""
+"""`solve`: the optimal policy of a known MDP, or of a small continuous simulator on a grid."""
 
 import time
+from typing import Any
 
+from policysearch.commands.on_grid import refuse_grid_settings, solve_on_grid
 from policysearch.commands.scoring import Scorer, exact_score
-from policysearch.core.problem import Problem, ProblemSpec, require_known
-from policysearch.numerics.compute import use_threads
+from policysearch.core.problem import Problem, ProblemSpec, as_problem, require_known
+from policysearch.estimation.grid.layout import needs_grid
+from policysearch.numerics.compute import Progress, use_threads
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import Solver
 from policysearch.policies import Table
@@ -16,15 +19,22 @@ def solve(
     problem: Problem | ProblemSpec,
     solver: Solver | None = None,
     *,
+    max_steps: int | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    progress: Progress | None = None,
     on_start: OnStart | None = None,
 ) -> Result:
     """The policy that attains V*(s) = max_a [R(s, a) + γ Σ_s' P(s' | s, a) V*(s')], as a `Table`.
 
+    A fully observed simulator of up to three continuous variables is solved on a grid, which is refined until the value
+    settles. The value is then what the policy earns on the simulator, and the optimum is an estimate.
+
     Args:
         solver: by default, one that suits the objective.
-        seed: recorded with the run.
+        max_steps, episodes: for a grid, the budget of simulator steps, and the episodes that score its policy.
+        seed: of a grid's samples.
         threads: by default, one for each core.
         on_start: told the run's identity before the work starts.
 
@@ -35,7 +45,12 @@ def solve(
     >>> round(ps.solve(problem).value, 3)
     9.0
     """
+    problem = as_problem(problem)
+    if needs_grid(problem):
+        options: dict[str, Any] = {"seed": seed, "threads": threads, "progress": progress, "on_start": on_start}
+        return solve_on_grid("solve", problem, solver, max_steps=max_steps, episodes=episodes, **options)
     problem = require_known(problem)
+    refuse_grid_settings(problem, max_steps, episodes)
     solver = (solver or AutoSolver()).choose(problem.objective)
     scorer = Scorer(problem, seed, exact=True)
     identity = identify("solve", problem, scorer.seed, solver=solver)

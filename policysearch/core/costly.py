@@ -2,8 +2,7 @@
 
 from abc import abstractmethod
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from policysearch.core.problem import Problem
 
@@ -30,5 +29,5 @@ class CostlyProblem(Problem):
         """Add each run to this file as it ends, and do none again that is there already."""
 
     @abstractmethod
-    def take_runs(self) -> pd.DataFrame:
+    def take_runs(self) -> list[dict[str, Any]]:
         """The runs that were asked for since the last call, in order: their parameters, seed and return."""

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from policysearch.core.actions import ActionMask, ActionSpace, AllowedActions
 from policysearch.core.random import Draws
-from policysearch.core.variables import Variable, describe_state
+from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
 
 
@@ -86,7 +86,10 @@ class Levers(ActionSpace, AllowedActions):
         return np.ascontiguousarray(actions, float)
 
     def describe(self, action: Array) -> str:
-        return describe_state(self.levers, action)
+        parts = []
+        for lever, setting in zip(self.levers, action.tolist(), strict=True):
+            parts.append(f"{lever.name} = {lever.categories[int(setting)] if lever.categories else f'{setting:z.7g}'}")
+        return ", ".join(parts)
 
     def columns(self, actions: Array) -> Mapping[str, Array]:
         return {lever.name: lever.display(row) for lever, row in zip(self.levers, actions, strict=True)}

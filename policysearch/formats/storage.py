@@ -56,12 +56,12 @@ def read_arrays(path: Path) -> dict[str, Any] | None:
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
     """Write a table atomically. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    table = table.rename(columns=_as_text)
+    table = table.rename(columns=as_cell)
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].astype("category").map(_as_text, na_action="ignore")
+        table[name] = table[name].astype("category").map(as_cell, na_action="ignore")
     with atomically(path) as partial:
         table.to_csv(partial, index=False, encoding="utf-8", lineterminator="\n")
 
 
-def _as_text(cell: Any) -> Any:
+def as_cell(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell

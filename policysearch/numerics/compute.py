@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -100,6 +100,11 @@ def use_threads(threads: int | None) -> Iterator[None]:
         for resource in _kept.get().values():
             resource.close()
         _kept.reset(kept_token)
+
+
+def ensure_threads() -> AbstractContextManager[None]:
+    """`use_threads` with one thread, unless this is within `use_threads` already."""
+    return use_threads(1) if _kept.get(None) is None else nullcontext()
 
 
 def kept_with_threads(key: object, make: Callable[[], Out]) -> Out:

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy
 from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError
-from policysearch.policies import Table, default_policy
+from policysearch.policies import Constant, Table, default_policy
 from policysearch.simulation.evaluator import Evaluator
 
 
@@ -56,6 +57,11 @@ class Optimizer(ABC):
 
     def check(self, policy: Policy, evaluator: Evaluator) -> None:
         """Refuse a search that cannot work, before it starts."""
+        if isinstance(policy.problem, CostlyProblem) and (self.needs_gradients or not isinstance(policy, Constant)):
+            raise PolicySearchError(
+                f"{policy.problem.name} can only be run whole, so its parameters are its policy; leave out policy=, "
+                "and use optimizer=gp_ei, cma_es, smac or random_search."
+            )
         self.check_class(policy)
         fewest = self.fewest_episodes() * evaluator.cost(1)
         if evaluator.max_steps < fewest:
@@ -71,7 +77,7 @@ class Optimizer(ABC):
         if not isinstance(policy, ParametricPolicy) or not policy.parameters:
             raise PolicySearchError(
                 f"The policy {policy.name} has no parameters to search; use evaluate for it, or search threshold, "
-                "linear or, at sites, priority."
+                "control_rule, linear or, at sites, priority."
             )
         if self.needs_gradients and not isinstance(policy, DifferentiablePolicy):
             raise PolicySearchError(

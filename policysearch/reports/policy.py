@@ -7,9 +7,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from policysearch.core.action_check import checked
+from policysearch.core.levers import Levers
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, is_listable, require_listable
 from policysearch.core.sites import SiteProblem
+from policysearch.reports.levers import draw_levers, draw_settings
 from policysearch.reports.site_history import draw_site_history
 from policysearch.reports.site_map import draw_site_map
 from policysearch.reports.states import LEGEND_UP_TO, draw_amounts, draw_states
@@ -20,7 +22,7 @@ STEPS = 25
 
 
 def draw_policy(policy: Policy, title: str) -> Figure:
-    """The problem's own figure, or else a map, the action in every state, or the actions over time."""
+    """The problem's own figure, or else a map, the action in each state, or the actions over time."""
     problem = policy.problem
     if figure := problem.figure(policy, title):
         return figure
@@ -30,6 +32,11 @@ def draw_policy(policy: Policy, title: str) -> Figure:
         return draw_site_history(policy, title)
     if is_listable(problem) and problem.actions.exclusive and len(problem.variables) <= 2:
         return _draw_action_map(require_listable(problem), policy, title)
+    if isinstance(problem.actions, Levers):
+        return draw_levers(policy, title) if problem.variables else draw_settings(policy, title)
+    is_continuous = not all(variable.discrete for variable in problem.variables)
+    if is_continuous and problem.actions.exclusive and len(problem.variables) <= 2:
+        return draw_levers(policy, title)
     return _draw_actions_over_time(policy, title)
 
 

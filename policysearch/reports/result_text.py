@@ -39,6 +39,7 @@ def _print_scores(summary: Entries) -> None:
     }
     if summary["optimum"] is not None:
         columns["regret"] = [_format_or_blank("{:z.2f} %", score["regret_percent"]) for score in scores]
+    if summary["optimum"] is not None and not summary.get("optimum_sampled"):
         columns["worst loss"] = [_format_or_blank("{:z,.4g}", score["worst_loss"]) for score in scores]
     elif len(scores) > 1:
         columns["the first's gain (95 %)"] = [_gain_text(score) if "gain" in score else "" for score in scores]
@@ -58,7 +59,10 @@ def _score_rows(summary: Entries) -> list[tuple[str, Entries]]:
     if summary["optimum"] is not None:
         basis = "estimated" if summary["estimated_model"] else "exact"
         best = {"value": summary["optimum"], "basis": basis, "value_low": None, "regret_percent": 0, "worst_loss": 0}
-        rows.append(("optimum", best))
+        if summary.get("optimum_sampled"):
+            rows.append(("optimum (estimated)", best | {"basis": "grid", "worst_loss": None}))
+        else:
+            rows.append(("optimum", best))
     return rows
 
 
@@ -84,7 +88,7 @@ def _interval_text(score: Entries) -> str:
         return f"{score['value_low']:z.5g} to {score['value_high']:z.5g}"
     if score["basis"] == "sampled":
         return f"none; standard error {score['value_se']:.2g}" if score["value_se"] else "none; sampled"
-    return "exact" if score["basis"] == "exact" else "in the estimate"
+    return {"exact": "exact", "estimated": "in the estimate", "grid": "from a grid"}[score["basis"]]
 
 
 def _gain_text(score: Entries) -> str:

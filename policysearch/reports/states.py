@@ -33,15 +33,15 @@ def draw_states(
     scale = Normalize(-0.5, len(labels) - 0.5)
     label_variable = Variable.categorical(what, tuple(labels))
     shown = np.linspace(0, len(codes) - 1, min(len(codes), MOST_POINTS)).astype(int)
-    _label_axis(axes.xaxis, variables[0])
+    label_axis(axes.xaxis, variables[0])
     if len(variables) == 1:
         size = np.clip(3000 / len(shown), 12, 120)
         axes.scatter(values[0, shown], codes[shown], s=size, c=codes[shown], cmap=colours, norm=scale, linewidths=0)
-        _label_axis(axes.yaxis, label_variable)
+        label_axis(axes.yaxis, label_variable)
         axes.grid(alpha=0.25)
         return
 
-    _label_axis(axes.yaxis, variables[1])
+    label_axis(axes.yaxis, variables[1])
     xs, column = np.unique(values[0], return_inverse=True)
     ys, row = np.unique(values[1], return_inverse=True)
     fills_a_grid = min(len(xs), len(ys)) > 1 and len(xs) * len(ys) <= 4 * len(codes)
@@ -58,7 +58,7 @@ def draw_states(
         axes.legend(handles, [labels[code] for code in used], title=what, loc="center left", bbox_to_anchor=(1, 0.5))
     else:
         bar = axes.figure.colorbar(ScalarMappable(scale, colours), ax=axes)
-        _label_axis(bar.ax.yaxis, label_variable)
+        label_axis(bar.ax.yaxis, label_variable)
 
 
 def draw_amounts(axes: Axes, variable: Variable, values: Array, amounts: Array) -> None:
@@ -66,12 +66,12 @@ def draw_amounts(axes: Axes, variable: Variable, values: Array, amounts: Array) 
     stride = math.ceil(len(values) / MOST_POINTS)
     order = np.argsort(values)[::stride]
     axes.plot(values[order], amounts[order], ".-", markersize=3, color=COLOURS[0])
-    _label_axis(axes.xaxis, variable)
+    label_axis(axes.xaxis, variable)
     axes.set_ylabel("amount taken")
     axes.grid(alpha=0.25)
 
 
-def _label_axis(axis: Axis, variable: Variable) -> None:
+def label_axis(axis: Axis, variable: Variable) -> None:
     axis.set_label_text(variable.name)
     names = variable.categories
     few_whole_numbers = float(variable.low).is_integer() and 2 < variable.high - variable.low < 15

@@ -10,7 +10,8 @@ from policysearch.errors import PolicySearchError, check_choice
 from policysearch.usercode.loading import resolve
 
 Config = Mapping[str, Any]
-CODE_KEYS = ("_target_", "code", "allowed")  # settings that name Python code
+CODE_KEYS = ("_target_", "code", "allowed")  # settings that name code
+COMMAND = "problem.command"
 
 
 def build(group: str, config: Config, *arguments: Any) -> Any:
@@ -39,7 +40,7 @@ def flatten(tree: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def named_code(config: Config) -> dict[str, str]:
-    """The code that a job would import, by setting."""
+    """The code that a job would import or start, by setting."""
     sections = {
         group: section for group, section in config.items() if isinstance(section, Mapping) and group != "report"
     }
@@ -47,6 +48,8 @@ def named_code(config: Config) -> dict[str, str]:
     problem = sections.get("problem", {})
     if problem.get("_target_") == "policysearch.from_sites" and problem.get("features"):  # elsewhere, a user's setting
         names["problem.features"] = str(problem["features"])
+    if problem.get("_target_") == "policysearch.from_program" and problem.get("command"):
+        names[COMMAND] = str(problem["command"])
     module, colon, _ = str(problem.get("id")).partition(":")  # Gymnasium imports it
     if colon and module != "policysearch.envs":
         names["problem.id"] = module

@@ -21,6 +21,7 @@ from policysearch.policies.saved import FILE_NAME, SEARCHED, policy_text, save_p
 from policysearch.reports.curve import draw_curve
 from policysearch.reports.outcomes import draw_outcomes
 from policysearch.reports.policy import draw_policy
+from policysearch.reports.program_runs import draw_runs
 from policysearch.reports.surrogate import draw_beliefs
 from policysearch.runs.identity import versions
 from policysearch.runs.results import Result
@@ -148,6 +149,8 @@ def _write_policies_and_tables(result: Result, folder: Path) -> None:
         save_policy(result.searched.policy, folder / SEARCHED)
     if result.curve:
         write_csv(pd.DataFrame(result.curve), folder / "curve.csv")
+    if result.runs:
+        write_csv(pd.DataFrame(result.runs), folder / "runs.csv")
     result.write_files(folder)
     for name, make in (("policy.csv", result.policy_table), ("policy_by_year.csv", result.yearly_table)):
         table = _attempt(name, make)
@@ -169,7 +172,9 @@ def draw_figures(result: Result, folder: Path) -> None:
     policy_title = f"{summary['title']}: {result.policy.name}" if summary.get("recommends_rule") else run_title
     figures: dict[Path, Callable[[], Figure]] = {}
     figures[folder / "policy.png"] = lambda: draw_policy(result.policy, policy_title)
-    if result.curve:
+    if result.runs:
+        figures[folder / "runs.png"] = lambda: draw_runs(pd.DataFrame(result.runs), result.policy, run_title)
+    elif result.curve:
         figures[folder / "curve.png"] = lambda: draw_curve(pd.DataFrame(result.curve), summary)
     if result.beliefs:
         figures[folder / "surrogate.png"] = lambda: draw_beliefs(result.beliefs, run_title)

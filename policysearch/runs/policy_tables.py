@@ -11,6 +11,7 @@ from policysearch.numerics.compute import Array
 from policysearch.planning.alternatives import alternatives
 from policysearch.planning.evaluation import policy_pairs
 from policysearch.planning.solver import Solution
+from policysearch.policies.grid import GridPolicy
 
 
 def policy_table(
@@ -23,6 +24,8 @@ def policy_table(
         year: of a finite horizon, counted from 1.
         with_alternatives: whether to add ties and the second-best action.
     """
+    if isinstance(policy, GridPolicy):
+        return policy.table(check_count("year", year, low=1, high=len(np.atleast_2d(policy.choices))))
     if not is_listable(policy.problem):
         return None
     problem = require_listable(policy.problem)
@@ -39,6 +42,9 @@ def policy_table(
 def yearly_table(policy: Policy, solution: Solution | None, *, with_alternatives: bool) -> pd.DataFrame | None:
     """The tables of all years, one below the other. None unless each year has its own."""
     problem = policy.problem
+    if isinstance(policy, GridPolicy) and not policy.stationary:
+        tables = {year: policy.table(year) for year in range(1, len(policy.choices) + 1)}
+        return pd.concat(tables, names=["year"]).reset_index(level="year")
     if solution is None or solution.yearly_pairs is None or not isinstance(problem, FiniteProblem):
         return None
     years = np.arange(1, len(solution.yearly_pairs) + 1)

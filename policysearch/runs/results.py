@@ -65,6 +65,7 @@ class Result:
     searched: Searched | None = None  # of a search; `policy` is this one, or a fixed rule that is better
     curve: list[CurvePoint] = field(default_factory=list)
     beliefs: list[Belief] = field(default_factory=list)  # of gp_ei, about one parameter
+    runs: list[dict[str, Any]] = field(default_factory=list)  # of a program, as in runs.csv
 
     @property
     def optimum(self) -> float | None:

@@ -42,6 +42,7 @@ def summarize(result: "Result") -> dict[str, Any]:
         "seed": result.seed,
         **_score_entries(result, result.score),
         "optimum": result.optimum,
+        "optimum_sampled": bool(result.best and result.best.sample),
         "worst_state": _worst_loss(result, result.score).state,
         "simulator_steps": result.simulator_steps,
         "seconds": result.seconds,

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from policysearch.core.costly import CostlyProblem
+from policysearch.core.levers import Levers
 from policysearch.core.problem import Problem, ProblemSpec, Step, as_problem, is_listable, require_listable
 from policysearch.core.random import Draws, Stream
 from policysearch.errors import PolicySearchError
@@ -21,7 +23,7 @@ STEPS = 200
 def check_problem(problem: Problem | ProblemSpec) -> list[str]:
     """Each fault with its remedy; none if all is well.
 
-    Every action is tried across the variables' ranges, and random ones along episodes.
+    Every action is tried across the variables' ranges, and random ones along episodes. A program is run once.
 
     >>> def step(state, action, rng):
     ...     return {"deer": state["deer"] + 1}, 0
@@ -30,7 +32,8 @@ def check_problem(problem: Problem | ProblemSpec) -> list[str]:
     """
     problem = as_problem(problem)
     faults: list[str] = []
-    for check in (_contract, _every_action, _episodes, _repeats):
+    checks = (_one_run,) if isinstance(problem, CostlyProblem) else (_contract, _every_action, _episodes, _repeats)
+    for check in checks:
         try:
             faults += check(problem)
         except Exception as error:
@@ -42,6 +45,14 @@ def check_problem(problem: Problem | ProblemSpec) -> list[str]:
 
 def _contract(problem: Problem) -> list[str]:
     check_contract(problem)
+    return []
+
+
+def _one_run(problem: Problem) -> list[str]:
+    """With each parameter in the middle of its range."""
+    draws = Draws.for_episodes(0, Stream.MONITORING, range(1))
+    states = problem.start(draws)
+    problem.step(states, problem.menu(states).best(np.zeros((len(problem.actions.options), 1))), draws)
     return []
 
 
@@ -60,6 +71,8 @@ def _try(problem: Problem, option: int) -> Step:
         states = listed.take(np.linspace(0, listed.shape[-1] - 1, count).astype(int), axis=-1)
     scores = np.full((len(problem.actions.options), count), -1, np.float32)
     scores[option] = 1
+    if isinstance(problem.actions, Levers):
+        scores[option] = np.resize([1, -1, 0.3], count)
     return problem.step(states, problem.menu(states).best(scores), draws.at(0))
 
 
@@ -75,7 +88,7 @@ def _episodes(problem: Problem) -> Iterator[str]:
     environments = VectorEnv(problem, seed=0, numbers=range(EPISODES))
     ended = paid = acted = False
     for _ in range(STEPS):
-        scores = environments.choices().uniform(len(problem.actions.options)) - 0.5
+        scores = environments.choices().uniform(len(problem.actions.options)) * 2 - 1
         menu = problem.menu(environments.states)
         actions = menu.best(scores.astype(np.float32))
         experience = environments.step(actions)
@@ -83,7 +96,7 @@ def _episodes(problem: Problem) -> Iterator[str]:
         ended |= bool(experience.terminated.any())
         paid |= bool(experience.rewards.any())
     check_limits(problem, experience.after)
-    if not acted:
+    if not acted and not isinstance(problem.actions, Levers):
         yield f"No treatment was ever allowed in {problem.name}; raise the budget to at least the cost of one."
     if problem.objective.until_absorption and paid and not ended:
         yield (

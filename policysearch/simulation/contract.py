@@ -22,6 +22,7 @@ def check_contract(problem: Problem) -> None:
     states = problem.start(draws)
     _check_states(problem, "start", states, episodes)
 
+    _check_concealed(problem, states)
     menu = problem.menu(states)
     _check_menu(problem, menu, episodes)
     actions = menu.best(draws.uniform(len(problem.actions.options)).astype(np.float32))
@@ -54,6 +55,11 @@ def _check_states(problem: Problem, method: str, states: Array, episodes: int) -
     observed, wanted = np.shape(problem.observe(states)), (len(problem.variables), episodes)
     fault = f"states that are observed with shape {observed}; give (variables, episodes), which is {wanted}"
     _require(problem, method, observed == wanted, fault)
+
+
+def _check_concealed(problem: Problem, states: Array) -> None:
+    is_same = np.array_equal(problem.observe(problem.conceal(states)), problem.observe(states))
+    _require(problem, "conceal", is_same, "states that are observed otherwise; keep all that observe reads")
 
 
 def _check_menu(problem: Problem, menu: AllowedActions, episodes: int) -> None:

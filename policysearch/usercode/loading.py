@@ -113,3 +113,8 @@ def explain_exception(error: BaseException) -> str:
     place = f", at {Path(frames[-1].filename).name} line {frames[-1].lineno}" if frames else ""
     message = " ".join(str(error).split())
     return f"{type(error).__name__}: {message}{place}"
+
+
+def module_name(code: Any) -> str:
+    """That of the module that holds a function or class, which is a model's default name."""
+    return str(getattr(code, "func", code).__module__).rpartition(".")[2].strip("_")

@@ -31,8 +31,8 @@ _sharing = Lock()
 _pickling = Lock()  # cloudpickle's list of the modules to copy is global
 
 
-def start_workers(count: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(count, timeout=IDLE_SECONDS, initializer=_end_with, initargs=(os.getpid(),))
+def start_workers(count: int, idle_seconds: float | None = IDLE_SECONDS) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(count, timeout=idle_seconds, initializer=_end_with, initargs=(os.getpid(),))
 
 
 def shared_workers(count: int) -> ProcessPoolExecutor:

@@ -14,7 +14,10 @@ from typing import Any
 from policysearch.digest import is_installed
 
 NOT_INPUTS = re.compile(r"^/(proc|sys|dev|etc|usr|bin)/|/(\.cache|\.config|\.git|__pycache__)/|\.(pyc|nbi|nbc)$")
-SCRIPTS = (".r", ".py", ".sh", ".bat", ".jl", ".m", ".nlogo", ".txt", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
+SCRIPTS = (
+    *(".r", ".py", ".sh", ".bat", ".jl", ".m", ".nlogo", ".nlogox", ".nls"),
+    *(".txt", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"),
+)
 MOST_SCANNED = 200_000  # bytes of a script that is searched for the names of further files
 MOST_FILES = 5000  # of one folder or pattern
 LONGEST_NAME = 500  # a longer string is not tried as a path
@@ -53,8 +56,12 @@ def code_files(target: Any) -> dict[str, Path]:
     depth = module.__name__.count(".")
     if file.stem == "__init__":
         depth += 1
-    root = file.absolute().parents[depth]
-    found = [file.absolute()]
+    return with_imports(file.absolute(), root=file.absolute().parents[depth])
+
+
+def with_imports(file: Path, root: Path) -> dict[str, Path]:
+    """A Python file and the user's that it imports from the folder `root`, by their paths from there."""
+    found = [file]
     for path in found:  # which grows as imports are found
         package = path.relative_to(root).parts[:-1]
         for name in _imported_names(path, package):
@@ -65,7 +72,11 @@ def code_files(target: Any) -> dict[str, Path]:
 def _imported_names(file: Path, package: tuple[str, ...]) -> Iterator[list[str]]:
     """The absolute names that a module imports, its own package first. Each is split at its dots."""
     yield list(package)
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # a script for another Python, whose run will say so if it is at fault
+        return
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield alias.name.split(".")
@@ -88,9 +99,16 @@ def strings_in_files(files: Iterable[Path]) -> set[str]:
     """The strings in Python modules, and the words of other scripts that could be names of files."""
     strings: set[str] = set()
     for file in files:
-        if file.suffix.lower() in SCRIPTS and is_input(file) and file != main_script():
+        if is_input(file) and file != main_script() and _is_script(file):
             strings |= _strings_in_script(file)
     return strings
+
+
+def _is_script(file: Path) -> bool:
+    if file.suffix:
+        return file.suffix.lower() in SCRIPTS
+    with file.open("rb") as content:
+        return content.read(2) == b"#!"
 
 
 def _strings_in_script(script: Path) -> set[str]:

@@ -1,13 +1,20 @@
 """The files that a user's own code depends on: its modules, and the data and scripts that it names or reads."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from policysearch.digest import captured_digest, file_digest, texts_in
-from policysearch.usercode.scanning import code_files, files_named_by, is_input, main_script, strings_in_files
-from policysearch.usercode.scripts import RName
+from policysearch.usercode.scanning import (
+    code_files,
+    files_named_by,
+    is_input,
+    main_script,
+    strings_in_files,
+    with_imports,
+)
+from policysearch.usercode.scripts import Script
 from policysearch.usercode.watching import noting_files, opened_at_import
 
 
@@ -18,18 +25,19 @@ class Sources:
     such as f"rates_{year}.csv". So does a file that such a script names in turn. What the code writes does not count.
 
     Args:
-        code: the user's functions, classes or objects, or the names of R functions.
+        code: the user's functions, classes or objects, or scripts.
         settings: what the code is given, whose strings may name files too.
     """
 
     def __init__(self, *code: Any, settings: object = None) -> None:
-        self.content = captured_digest(code)  # before a first call fills any caches
+        objects = [part for part in code if not isinstance(part, Script)]
+        self.content = captured_digest(objects)  # before a first call fills any caches
         self.modules: dict[str, Path] = {}  # by their path from the folder that they are imported from
         for target in code:
-            self.modules |= _script_file(target) if isinstance(target, RName) else code_files(target)
+            self.modules |= _script_files(target) if isinstance(target, Script) else code_files(target)
         import_folders = [path.parents[name.count("/")] for name, path in self.modules.items()]
         self.roots = list(dict.fromkeys(import_folders))
-        self._strings = texts_in(code, settings) | strings_in_files(self.modules.values())
+        self._strings = texts_in(objects, settings) | strings_in_files(self.modules.values())
         self._read: set[Path] = set()
         self._written: set[Path] = set()
         for path in self.modules.values():
@@ -40,10 +48,10 @@ class Sources:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Note which files are opened meanwhile, and which change, as when another program writes them."""
-        before = {path: _time_and_size(path) for path in self._data_files()}
+        before = {path: time_and_size(path) for path in self._data_files()}
         with noting_files() as opened:
             yield
-        changed = {path for path, stamp in before.items() if _time_and_size(path) != stamp}
+        changed = {path for path, stamp in before.items() if time_and_size(path) != stamp}
         self._read |= opened.read
         self._written |= opened.written | changed
 
@@ -51,13 +59,13 @@ class Sources:
         """The modules, and then the data."""
         return list(dict.fromkeys([*self.modules.values(), *sorted(self._data_files())]))
 
-    def definition(self) -> tuple[object, ...]:
+    def definition(self, leaving_out: Container[Path] = ()) -> tuple[object, ...]:
         """Hashes of the code and its files, which are the same wherever the files lie.
 
         The script that is being run counts only by the code that is used, and not as a file.
         """
         script = main_script()
-        hashes = [(path.name, file_digest(path)) for path in self.files() if path != script]
+        hashes = [(path.name, file_digest(path)) for path in self.files() if path != script and path not in leaving_out]
         return self.content, sorted(hashes)
 
     def _data_files(self) -> set[Path]:
@@ -74,11 +82,14 @@ class Sources:
         return {path for path in found - self._written if is_input(path)}
 
 
-def _script_file(name: RName) -> dict[str, Path]:
-    return {name.relative_path: name.script}
+def _script_files(script: Script) -> dict[str, Path]:
+    """A script, and if it is Python, the modules beside it that it imports."""
+    root = script.root if script.path.is_relative_to(script.root) else script.path.parent
+    paths = with_imports(script.path, script.path.parent).values() if script.path.suffix == ".py" else [script.path]
+    return {path.relative_to(root).as_posix(): path for path in paths}
 
 
-def _time_and_size(path: Path) -> tuple[int, int] | None:
+def time_and_size(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
     except OSError:

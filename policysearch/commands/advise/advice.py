@@ -11,6 +11,7 @@ from policysearch.commands.advise import caveats
 from policysearch.commands.advise.improvement import find_improvements
 from policysearch.commands.advise.outcomes import outcome_table
 from policysearch.commands.advise.work_plan import work_plan
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError, check_count
@@ -36,6 +37,7 @@ class Advice:
     Attributes:
         plan: the actions, with a row for each treated site and its cost, or for each surveyed state.
         outcome: for each surveyed state, what to expect of any better advice, of the policy, and of doing nothing.
+            It is empty where part of the state is hidden, as there is then no state to simulate from.
         paths: the likely course of the `measures` from the first surveyed state, under each of those.
         remarks: how the survey was read, and how the actions were checked.
 
@@ -53,10 +55,12 @@ class Advice:
     remarks: list[str]
 
     def save(self, folder: str | Path) -> list[Path]:
-        """Write both tables and the figure, and return their paths."""
+        """Write the plan, and any outcome with its figure, and return their paths."""
         Path(folder).mkdir(parents=True, exist_ok=True)
         plan, outcome, figure = (Path(folder) / name for name in ("plan.csv", "outcome.csv", "trajectories.png"))
         write_csv(self.plan, plan)
+        if self.outcome.empty:
+            return [plan]
         write_csv(self.outcome, outcome)
         save_figure(lambda: draw_trajectories(self.paths, self.measures, self.title), figure)
         return [plan, outcome, figure]
@@ -92,7 +96,7 @@ def advise(run_dir: str | Path | Policy | Result, survey: str | Path, *, year: i
 
 
 def _problem_of(run: StoredRun, config: Config) -> Problem:
-    if run.result["command"] == "estimate" and run.result["method"] != "samples":  # from field records
+    if run.result["command"] == "estimate" and run.result["method"] in ("records", "update"):
         return from_files(run.folder / "model.npz", **run.result["objective"])
     problem = build("problem", config)
     if problem is None:
@@ -104,6 +108,8 @@ def _problem_of(run: StoredRun, config: Config) -> Problem:
 
 def _advise(policy: Policy, survey: Path, year: int, run: StoredRun | None) -> Advice:
     problem = policy.problem
+    if isinstance(problem, CostlyProblem):
+        raise PolicySearchError(f"{problem.name} has no state to survey; its advice is the parameters in policy.txt.")
     step = check_count("--year", year, 1, problem.objective.horizon) - 1
     account = Account()
     states, lines = read_survey(problem, survey, account)
@@ -111,6 +117,18 @@ def _advise(policy: Policy, survey: Path, year: int, run: StoredRun | None) -> A
         caveats.refuse_withheld(problem, states, lines, run, survey)
 
     surveyed = Start(states, step)
+    remarks = [f"{note[0].upper()}{note[1:]}." for note in account.close()]
+    title = f"{run.result['title'] if run else problem.name}: the outlook from {survey.name}"
+    if len(lines) > 1:
+        title += f", line {lines[0]}"
+    needless = [] if len(lines) > 1 else ["line"]
+    if problem.hidden_state:
+        plan = work_plan(policy, [None] * len(lines), surveyed, lines).drop(columns=needless)
+        remarks.append(
+            "This is the policy's own action. A survey leaves part of the state unknown, so it has no outlook."
+        )
+        return Advice(title=title, plan=plan, outcome=pd.DataFrame(), measures=[], paths={}, remarks=remarks)
+
     improvements, verdict = find_improvements(
         policy,
         surveyed,
@@ -121,14 +139,9 @@ def _advise(policy: Policy, survey: Path, year: int, run: StoredRun | None) -> A
     outcome, measures, paths = outcome_table(policy, improvements, surveyed, lines, episodes)
     plan = work_plan(policy, improvements, surveyed, lines)
 
-    remarks = [f"{note[0].upper()}{note[1:]}." for note in account.close()]
     remarks.append(verdict)
     if run:
         remarks += caveats.noisy_advice(problem, states, lines, run)
     remarks += caveats.limits_of_values(problem, episodes)
-    title = f"{run.result['title'] if run else problem.name}: the outlook from {survey.name}"
-    if len(lines) > 1:
-        title += f", line {lines[0]}"
-    else:
-        plan, outcome = plan.drop(columns="line"), outcome.drop(columns="line")
+    plan, outcome = plan.drop(columns=needless), outcome.drop(columns=needless)
     return Advice(title=title, plan=plan, outcome=outcome, measures=measures, paths=paths, remarks=remarks)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from policysearch.commands.advise.improvement import Improvement, RuleThenPolicy, first_actions
 from policysearch.core.end_components import EndlessError
+from policysearch.core.levers import Levers
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
@@ -48,6 +49,8 @@ def outcome_table(
 def _idle_name(problem: Problem) -> str:
     """A model that does not say which action does nothing has the first that it allows, under that action's name."""
     space = problem.actions
+    if isinstance(space, Levers) and space.idle_settings is None:
+        return problem.describe_rule("lowest")
     if not space.exclusive or space.idle is not None:
         return "doing nothing"
     return f"always {space.options[0]}" if problem.always_allows(0) else f"{space.options[0]} where allowed"

@@ -61,9 +61,14 @@ def _by_site(problem: SiteProblem, states: Array, plans: Array, lines: list[int]
 
 def _by_state(problem: Problem, states: Array, actions: Array, lines: list[int], remarks: Remarks) -> pd.DataFrame:
     further = pd.DataFrame.from_dict(remarks, orient="index")
+    parts = {
+        name: values
+        for name, values in problem.actions.columns(actions).items()
+        if name not in ("line", "action", *further)
+    }
     columns: dict[str, Any] = {"line": lines}
     for variable, values in zip(problem.variables, problem.observe(states), strict=True):
-        is_taken = variable.name in ("line", "action", *further)
+        is_taken = variable.name in ("line", "action", *further, *parts)
         columns[f"state {variable.name}" if is_taken else variable.name] = variable.display(values)
     columns["action"] = [problem.actions.describe(actions[..., row]) for row in range(len(lines))]
-    return pd.DataFrame(columns).join(further)
+    return pd.DataFrame(columns | parts).join(further)

@@ -143,7 +143,11 @@ def _problem_rows(methods: dict[str, list[Run]]) -> list[Row]:
     rows += [_method_row(method, seeds, optimum) for method, seeds in methods.items()]
     rows.sort(key=lambda row: -row["value"])
     if optimum is not None:
-        basis = "estimated" if any(run.get("estimated_model") for run in runs) else "exact"
+        is_sampled = any(run.get("optimum_sampled") for run in runs)
+        for row in rows:
+            if row["high"] is not None and not is_sampled:  # no value lies above an optimum that was computed
+                row["high"] = min(row["high"], max(optimum, row["value"]))
+        basis = "estimated" if is_sampled or any(run.get("estimated_model") for run in runs) else "exact"
         score = {"value": optimum, "basis": basis}
         rows.insert(0, {"method": "optimum", "kind": "optimum", **_pool([score], optimum)})
     return rows
@@ -185,8 +189,6 @@ def _pool(scores: list[Row], optimum: float | None) -> Row:
         low, high = seed_interval(values) or (None, None)
     else:
         low, high = scores[0].get("value_low"), scores[0].get("value_high")
-    if high is not None and optimum is not None:
-        high = min(high, max(optimum, value))
     regret = regret_percent(value, optimum)
     return {
         "value": value,

@@ -10,11 +10,13 @@ import numpy as np
 from policysearch.commands.estimate.assessment import assess, unknown_pairs
 from policysearch.commands.estimate.result import Estimated
 from policysearch.commands.estimate.sources import Sources, check_sources, read_sources
+from policysearch.commands.on_grid import SolvedOnGrid, solve_on_grid
 from policysearch.commands.scoring import Scorer
 from policysearch.core.objective import Objective
-from policysearch.core.problem import FiniteProblem, Problem, ProblemSpec, require_listable
+from policysearch.core.problem import FiniteProblem, Problem, ProblemSpec, as_problem, require_listable
 from policysearch.errors import check_count, check_number
 from policysearch.estimation.allocation import sample_adaptively
+from policysearch.estimation.grid.layout import needs_grid
 from policysearch.estimation.model import EmpiricalModel, from_records, solve_problem, with_records
 from policysearch.estimation.sampling import PairSampler
 from policysearch.numerics.compute import Array, Progress, use_threads
@@ -56,13 +58,13 @@ def estimate(
     progress: Progress | None = None,
     announce: Callable[[str], None] = lambda _: None,
     on_start: OnStart | None = None,
-) -> Estimated:
+) -> Estimated | SolvedOnGrid:
     """Estimate a model from a simulator, from field records or from both, and solve it.
 
     With a simulator alone, the policy is scored on that. With records, it can only be scored on the estimate.
 
     Args:
-        problem: a simulator whose states can be listed.
+        problem: a simulator whose states can be listed. A small continuous one is put on a grid, as by `solve`.
         records: a table with a state, an action, a reward and a next state in each row.
         width: of every outcome's Clopper-Pearson interval, at which a pair has been sampled enough.
         confidence: of those intervals, and of the one for the optimum.
@@ -86,6 +88,12 @@ def estimate(
     check_number("confidence", confidence, 0.5, 1, below=True)
     resamples = check_count("resamples", resamples, 20, 100_000)
     seed = check_count("seed", seed, 0, 2**63 - 1)
+    problem = None if problem is None else as_problem(problem)
+    if problem and records is None and needs_grid(problem):
+        read_sources(None, None, end_states, ignore, announce)  # which refuses the settings of records
+        return solve_on_grid(
+            "estimate", problem, max_steps=max_steps, seed=seed, threads=threads, progress=progress, on_start=on_start
+        )
     simulator = None if problem is None else require_listable(problem)
     sources = read_sources(simulator, records, end_states, ignore, announce)
     name = Path(str(records)).stem

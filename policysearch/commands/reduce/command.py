@@ -1,26 +1,34 @@
 """The steps of `reduce`: solve the problem, abstract it, and measure what is lost."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from policysearch.abstraction.base import Abstraction, Reduction
 from policysearch.abstraction.min_gap import MinGap
 from policysearch.abstraction.solved_model import SolvedModel
+from policysearch.commands.on_grid import as_optimum, grid_budget, grid_details, refuse_grid_settings
 from policysearch.commands.reduce.result import Reduced
 from policysearch.commands.scoring import Scorer, exact_score
 from policysearch.core.actions import NamedActions, action_labels
 from policysearch.core.mdp import TabularMDP
+from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Problem, ProblemSpec, as_problem, require_known
 from policysearch.core.text import plain_number
 from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, check_count
-from policysearch.numerics.compute import use_threads
+from policysearch.estimation.grid.layout import check_fits_grid, needs_grid
+from policysearch.estimation.grid.refinement import refine
+from policysearch.numerics.compute import Progress, use_threads
+from policysearch.planning.auto import AutoSolver
 from policysearch.planning.solver import Solution
 from policysearch.policies import Table
+from policysearch.policies.state_rules import StateRules
 from policysearch.problems.tabular.model import TabularProblem
-from policysearch.runs.identity import OnStart, identify
+from policysearch.runs.identity import Identity, OnStart, identify
 from policysearch.runs.optimum import optimal_solution
 from policysearch.runs.results import regret_percent
 
@@ -30,14 +38,20 @@ def reduce(
     k: int,
     abstraction: Abstraction | None = None,
     *,
+    max_steps: int | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     cache_dir: str | Path | None = None,
+    progress: Progress | None = None,
     on_start: OnStart | None = None,
 ) -> Reduced:
     """Reduce a known, discounted problem to at most `k` abstract states, by default with `MinGap`.
 
     The result's `gap` is the largest V*(s) - V(s) in the original, under the abstract model's optimal policy.
+
+    A small continuous simulator is first put on a grid, as by `solve`, whose `max_steps` and `episodes` these are. The
+    gap is then that on the grid, and the values are those on the simulator.
 
     Two of these three states are alike, so nothing is lost by merging them:
 
@@ -47,19 +61,57 @@ def reduce(
     >>> found.groups.tolist(), found.gap
     ([0, 0, 1], 0.0)
     """
-    problem = _require_discounted(as_problem(problem))
+    problem = as_problem(problem)
+    _require_discounted(problem)
     k = check_count("k", k)
     abstraction = abstraction or MinGap()
-    scorer = Scorer(problem, seed, exact=True)
-    identity = identify("reduce", problem, scorer.seed, k=k, abstraction=abstraction)
+    sampling: dict[str, Any] = {}
+    if needs_grid(problem):
+        check_fits_grid(problem)
+        scorer = Scorer(problem, seed, exact=False, episodes=episodes)
+        sampling = {"max_steps": grid_budget(problem, max_steps), "episodes": scorer.episodes}
+    else:
+        scorer = Scorer(require_known(problem), seed, exact=True)
+        refuse_grid_settings(problem, max_steps, episodes)
+    identity = identify("reduce", scorer.problem, scorer.seed, k=k, abstraction=abstraction, **sampling)
     if on_start:
         on_start(identity)
     with use_threads(threads):
-        optimum = optimal_solution(problem, cache_dir)
-        started = time.perf_counter()
-        reduction = abstraction.reduce(SolvedModel(problem, optimum), min(k, problem.mdp.n_states), scorer.seed)
-        seconds = time.perf_counter() - started
-        rules = scorer.rules()
+        if scorer.known:
+            reduced, _ = _reduce_known(scorer.known, k, abstraction, scorer.seed, identity, cache_dir)
+            return replace(reduced, rules=scorer.rules())
+        return _reduce_on_grid(scorer, k, abstraction, identity, sampling["max_steps"], progress)
+
+
+def _reduce_on_grid(
+    scorer: Scorer, k: int, abstraction: Abstraction, identity: Identity, budget: int, progress: Progress | None
+) -> Reduced:
+    """Reduce the finest grid's model, and carry the policy over to the simulator."""
+    grid = refine(scorer.problem, AutoSolver(), scorer.seed, budget, progress)
+    reduced, reduction = _reduce_known(grid.model.problem, k, abstraction, scorer.seed, identity, cache_dir=None)
+    policy: Policy = grid.model.policy(reduction.pairs, blend=False)
+    if reduction.rules:
+        policy = StateRules(scorer.problem, reduction.rules.settings()["tree"], grid.model.actions.listed)
+    return replace(
+        reduced,
+        policy=policy,
+        score=scorer.score(policy),
+        best=as_optimum(scorer.score(grid.policy)),
+        rules=scorer.rules(),
+        simulator_steps=grid.steps,
+        details=reduced.details | grid_details(grid),
+        grid=grid,
+    )
+
+
+def _reduce_known(
+    problem: KnownProblem, k: int, abstraction: Abstraction, seed: int, identity: Identity, cache_dir: str | Path | None
+) -> tuple[Reduced, Reduction]:
+    """The result has no fixed rules yet."""
+    optimum = optimal_solution(problem, cache_dir)
+    started = time.perf_counter()
+    reduction = abstraction.reduce(SolvedModel(problem, optimum), min(k, problem.mdp.n_states), seed)
+    seconds = time.perf_counter() - started
     values = optimum.values - reduction.shortfall
     worst = int(reduction.shortfall.argmax())
     details = {
@@ -69,25 +121,27 @@ def reduce(
         "gap_percent": regret_percent(float(values[worst]), float(optimum.values[worst])),
         "worst_state": _describe_state(problem, worst) if reduction.gap else None,
     }
-    return Reduced(
+    reduced = Reduced(
         command="reduce",
         method=abstraction.name,
         identity=identity,
         policy=reduction.rules or Table.from_pairs(problem, reduction.pairs),
         score=exact_score(problem, Solution(values, reduction.pairs, optimum.error_bound, iterations=0)),
         best=exact_score(problem, optimum),
-        rules=rules,
-        seed=scorer.seed,
+        rules={},
+        seed=seed,
         seconds=seconds,
         details=details | reduction.details,
+        original=problem,
         groups=reduction.groups,
         weights=reduction.weights,
         abstract=_as_problem(problem, reduction),
         choices=reduction.choices,
     )
+    return reduced, reduction
 
 
-def _require_discounted(problem: Problem) -> KnownProblem:
+def _require_discounted(problem: Problem) -> None:
     objective = problem.objective
     needs = []
     if objective.horizon:
@@ -99,7 +153,6 @@ def _require_discounted(problem: Problem) -> KnownProblem:
             f"A K-MDP has one discounted policy for ever, but the objective of {problem.name} is: {objective}. Add "
             f"{' '.join(needs)}, or use solve."
         )
-    return require_known(problem)
 
 
 def _describe_state(problem: KnownProblem, state: int) -> str:

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from policysearch.commands.on_grid import grid_remarks
 from policysearch.core.actions import action_labels
-from policysearch.core.problem import require_known
+from policysearch.core.problem import KnownProblem
+from policysearch.estimation.grid.refinement import Refined
 from policysearch.formats.storage import write_csv
 from policysearch.numerics.compute import Array
 from policysearch.policies.tree_policy import TreePolicy
@@ -30,6 +32,8 @@ class Reduced(Result):
     """An abstract model, and its optimal policy as one for the original.
 
     Attributes:
+        original: the known model that was reduced.
+        grid: where the problem is a continuous simulator, the grid whose model that is.
         groups: (states,) the abstract state of each state.
         weights: (states,) each state's share of its abstract state.
         abstract: the abstract model, as a problem of its own.
@@ -44,6 +48,8 @@ class Reduced(Result):
     ([0.5, 0.5, 1.0], ['move', 'stay'])
     """
 
+    original: KnownProblem
+    grid: Refined | None = None
     groups: Array
     weights: Array
     abstract: TabularProblem
@@ -65,7 +71,7 @@ class Reduced(Result):
 
     def abstraction_table(self) -> pd.DataFrame:
         """A row per state, with its variables, `abstract_state` and `weight`."""
-        return with_states(require_known(self.policy.problem), {"abstract_state": self.groups, "weight": self.weights})
+        return with_states(self.original, {"abstract_state": self.groups, "weight": self.weights})
 
     def describe(self) -> list[str]:
         own_description = self.policy.describe()
@@ -75,7 +81,10 @@ class Reduced(Result):
         return [f"abstract state {number} ({size:,} states): {action}" for number, (size, action) in groups]
 
     def remarks(self) -> list[str]:
-        return self._gap_remarks() + self._method_remarks() + super().remarks()
+        lines = self._gap_remarks() + self._method_remarks()
+        if self.grid:
+            lines += ["That gap is on a grid; the values above are on the simulator.", *grid_remarks(self.grid)]
+        return lines + super().remarks()
 
     def _gap_remarks(self) -> list[str]:
         details = self.details
@@ -117,7 +126,7 @@ class Reduced(Result):
             return draw_gap_curve(self._reductions_in(folder.parent), title)
 
         figures: dict[Path, Callable[[], Figure]] = {
-            folder / "groups.png": lambda: draw_groups(require_known(policy.problem), self.groups, actions, heading),
+            folder / "groups.png": lambda: draw_groups(self.original, self.groups, actions, heading),
             folder / "graph.png": lambda: draw_graph(self.abstract.model.transitions[self.choices], actions, heading),
             folder / "gap_curve.png": gap_curve,
             folder.parent / "gap_curve.png": gap_curve,

@@ -114,7 +114,7 @@ class ControlRule(DifferentiablePolicy):
                 part[:] = part > 0.5 if output.category else part.round(3)
             elif part[0] != OFF:
                 start, end = part.tolist()
-                scale = 10 * abs(end - start) or abs(end)
+                scale = 100 * abs(end - start) or abs(end)
                 cut = round_number((start + end) / 2, scale)
                 step = (cut, cut) if end >= start else (np.nextafter(cut, np.inf), cut)
                 part[:] = step if output.category else (round_number(start, scale), round_number(end, scale))

@@ -140,8 +140,3 @@ def explain_impossible(variable: Variable, value: float, where: str = "") -> str
     if variable.whole and variable.low < value < variable.high:
         remedy += f" to [{variable.low:.1f}, {variable.high:.1f}] for a continuous one"
     return f"returned {variable.name} = {value:g}{where}; {remedy if np.isfinite(value) else 'make it a finite number'}"
-
-
-def module_name(code: Any) -> str:
-    """That of the module that holds a function or class, which is a simulator's default name."""
-    return str(getattr(code, "func", code).__module__).rpartition(".")[2].strip("_")

@@ -20,8 +20,8 @@ from policysearch.core.random import Draws, Stream
 from policysearch.digest import is_installed, names_in
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
+from policysearch.problems.fields import Actions, Fields
 from policysearch.problems.simulator.code import CodeFault, StepCode
-from policysearch.problems.simulator.fields import Actions, Fields
 from policysearch.problems.simulator.one_step import OneStep
 from policysearch.usercode.generators import RestartableGenerator
 

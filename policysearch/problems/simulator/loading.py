@@ -9,13 +9,12 @@ import numpy as np
 
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
-from policysearch.problems.simulator.base import module_name
+from policysearch.problems.fields import Actions, Fields
 from policysearch.problems.simulator.code import Allowed, BatchObject, CodeFault, StepCode
 from policysearch.problems.simulator.compiled import Compiled
-from policysearch.problems.simulator.fields import Actions, Fields
 from policysearch.problems.simulator.one_step import OneStep, allowed_by_function
 from policysearch.problems.simulator.r_function import RFunction, RStep, allowed_by_r
-from policysearch.usercode.loading import explain_exception, resolve, seeded
+from policysearch.usercode.loading import explain_exception, module_name, resolve, seeded
 from policysearch.usercode.scripts import RName, find_r, is_r
 from policysearch.usercode.sources import Sources
 
@@ -43,15 +42,16 @@ def load_code(
     """The step and any rule for what is allowed, with the files that they depend on."""
     target = _find(code, "problem.code")
     rule = allowed and _find(allowed, "problem.allowed")
-    named = [part for part in (target, rule) if part]
-    sources = Sources(*named, settings=settings)
+    parts = [part.script if isinstance(part, RName) else part for part in (target, rule) if part]
+    functions = [part.function for part in (target, rule) if isinstance(part, RName)]
+    sources = Sources(*parts, *functions, settings=settings)
     if compiled and (isinstance(target, RName) or inspect.isclass(target)):
         raise PolicySearchError("Only a Python function for one step can be compiled; set problem.compile=false.")
 
     with sources.watching():
         step = _load_step(target, settings, state, actions, compiled)
     has_method = isinstance(step, BatchObject) and getattr(step.model, "allowed", None) is not None
-    name = target.script.stem if isinstance(target, RName) else module_name(target)
+    name = target.script.path.stem if isinstance(target, RName) else module_name(target)
     if not rule and not has_method:
         return LoadedCode(name, step, None, sources)
     if isinstance(actions, Fields):

@@ -20,11 +20,11 @@ from policysearch.errors import PolicySearchError, check_choice
 from policysearch.formats.labels import check_distinct
 from policysearch.numerics.compute import Array
 from policysearch.problems.declared import declared_value, describe_kinds, is_impossible
+from policysearch.problems.fields import Actions, Fields
 from policysearch.problems.simulator import base
 from policysearch.problems.simulator.base import DeclaredSimulator
 from policysearch.problems.simulator.code import Allowed, BatchObject, CodeFault, StepCode
 from policysearch.problems.simulator.compiled import TRIAL_EPISODES, Compiled
-from policysearch.problems.simulator.fields import Actions, Fields
 from policysearch.problems.simulator.loading import Code, load_code
 from policysearch.usercode.sources import Sources
 

@@ -12,9 +12,9 @@ import numpy as np
 from policysearch.core.problem import Step
 from policysearch.core.random import Draws
 from policysearch.numerics.compute import Array
+from policysearch.problems.fields import Actions, Fields, pick
 from policysearch.problems.simulator.base import running_user_code
 from policysearch.problems.simulator.code import CodeFault, StepCode
-from policysearch.problems.simulator.fields import Actions, Fields, pick
 from policysearch.usercode.generators import GlobalGenerators, RestartableGenerator, as_bytes
 
 

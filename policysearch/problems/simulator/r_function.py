@@ -18,8 +18,8 @@ from policysearch.core.problem import Step
 from policysearch.core.random import Draws
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
+from policysearch.problems.fields import Actions, Fields
 from policysearch.problems.simulator.code import CodeFault, StepCode
-from policysearch.problems.simulator.fields import Actions, Fields
 from policysearch.usercode.processes import kill_family
 from policysearch.usercode.scripts import RName
 
@@ -39,7 +39,7 @@ class RFunction:
     ) -> None:
         self.name = name
         self.setup = {
-            "script": str(name.script),
+            "script": str(name.script.path),
             "name": name.function,
             "is_step": is_step,
             "settings": _for_r(settings),

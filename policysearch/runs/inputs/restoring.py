@@ -63,13 +63,14 @@ def as_it_ran(folder: Path, trust: bool) -> Iterator[tuple[dict[str, Any], list[
                 unchanged.add(name)
             if located.change:
                 changes.append(located.change)
-        if not trust:
-            refuse_untrusted_code(config, inputs=record.hashes, unchanged=unchanged, folder=folder)
 
         directory = mirror / record.directory
         directory.mkdir(parents=True, exist_ok=True)
         with _importing_from([mirror / name for name in record.code_folders]), chdir(directory):
-            yield _redirect_paths(config, record.roots, mirror), changes
+            config = _redirect_paths(config, record.roots, mirror)
+            if not trust:
+                refuse_untrusted_code(config, inputs=record.hashes, unchanged=unchanged, folder=folder, mirror=mirror)
+            yield config, changes
 
 
 def _read_record(folder: Path) -> InputRecord:

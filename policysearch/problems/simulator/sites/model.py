@@ -31,7 +31,7 @@ from policysearch.problems.simulator.model import Code
 from policysearch.problems.simulator.sites.code import SiteCode
 from policysearch.problems.simulator.sites.tables import TableSetting, TableSites
 from policysearch.problems.surveys import read_values
-from policysearch.usercode.loading import resolve
+from policysearch.usercode.loading import module_name, resolve
 from policysearch.usercode.sources import Sources
 
 IDLE = "nothing"
@@ -106,7 +106,7 @@ def from_sites(
     }
     sources = Sources(*functions.values(), settings=constants)
     settings = digest(sorted(constants.items()), variables)  # before the code can change them
-    name = name or base.module_name(functions["step"])
+    name = name or module_name(functions["step"])
     return SiteSimulator(
         name=name,
         code=SiteCode(name, functions, constants, network, described, variables, names),

@@ -1,0 +1,38 @@
+"""The runs of a search over a program's parameters."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from policysearch.core.levers import Levers
+from policysearch.core.policy import Policy
+from policysearch.core.text import as_labels
+from policysearch.reports.states import label_axis
+from policysearch.reports.style import COLOURS, new_figure, styled
+
+MOST_PANELS = 12
+STAGES = {"search": (COLOURS[0], "a run of the search"), "scoring": (COLOURS[3], "a scoring run of the recommendation")}
+
+
+@styled
+def draw_runs(runs: pd.DataFrame, policy: Policy, title: str) -> Figure:
+    """Each run's return against each parameter. `runs` is the content of runs.csv."""
+    assert isinstance(policy.problem.actions, Levers)
+    levers = policy.problem.actions.levers[:MOST_PANELS]
+    columns = min(3, len(levers))
+    rows = math.ceil(len(levers) / columns)
+    figure = new_figure(title, max(8, 3.6 * columns), 1.4 + 3.2 * rows)
+    for place, lever in enumerate(levers, start=1):
+        panel = figure.add_subplot(rows, columns, place)
+        for stage, own in runs.groupby("stage", sort=False):
+            values = own[lever.name].tolist()
+            if lever.categories:
+                values = [lever.categories.index(label) for label in as_labels(values)]
+            colour, label = STAGES[stage]
+            panel.scatter(np.array(values), own["return"], s=14, color=colour, alpha=0.6, linewidths=0, label=label)
+        label_axis(panel.xaxis, lever)
+        panel.set_ylabel("return")
+    figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
