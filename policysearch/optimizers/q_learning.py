@@ -8,6 +8,7 @@ import numpy as np
 from policysearch.core.mdp import check_size
 from policysearch.core.policy import DifferentiablePolicy, Policy
 from policysearch.core.problem import Problem, is_listable
+from policysearch.core.staged import tables_needed
 from policysearch.errors import check_choice, check_count, check_number
 from policysearch.optimizers.base import Optimizer
 from policysearch.optimizers.learner import Learner
@@ -75,7 +76,7 @@ class QLearning(Optimizer):
 
     def check_class(self, policy: Policy) -> None:
         if isinstance(policy, Table):
-            years = policy.problem.objective.horizon or 1
+            years = tables_needed(policy.problem.pairs, policy.problem.objective.horizon)
             check_size(len(policy.problem.pairs.actions) * years, 0)
         else:
             super().check_class(policy)

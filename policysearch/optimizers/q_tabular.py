@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from policysearch.core.staged import tables_needed
 from policysearch.numerics.compute import Array, kernel
 from policysearch.policies import Table
 from policysearch.simulation.checkpoint import Checkpoint
@@ -29,9 +30,9 @@ class TabularQ:
         pairs = self.problem.pairs
         self._n_pairs = len(pairs.actions)
         self._actions = self.problem.actions.decode(pairs.actions)  # of each pair
-        self._year_stride = pairs.n_states if objective.horizon else 0
+        years = tables_needed(pairs, objective.horizon)
+        self._year_stride = pairs.n_states if years == objective.horizon else 0
 
-        years = objective.horizon or 1
         year_offsets = self._n_pairs * np.arange(years)[:, None]
         first_pair = np.append(pairs.first_pair[:-1] + year_offsets, self._n_pairs * years)
         step_horizon = step_horizon or effective_horizon(objective.discount, objective.horizon) / 2 + 0.5

@@ -7,6 +7,7 @@ import numpy as np
 
 from policysearch.core.mdp import KnownMDP
 from policysearch.core.objective import Objective
+from policysearch.core.staged import StagedMDP
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.planning.equations import Backup
@@ -34,9 +35,21 @@ class BackwardInduction(Solver):
 
     def solve(self, mdp: KnownMDP, objective: Objective, terminal_rewards: Array | None = None) -> Solution:
         self.choose(objective)
+        if isinstance(mdp, StagedMDP):
+            return _solve_by_year(mdp, objective)
         if terminal_rewards is None:
             terminal_rewards = np.zeros(mdp.n_states)
         return backward_induction(lambda year: mdp, objective, terminal_rewards)
+
+
+def _solve_by_year(mdp: StagedMDP, objective: Objective) -> Solution:
+    """Where the state says which year it is, one value and one pair for each state are the whole solution."""
+    size = mdp.states_per_year
+    yearly = backward_induction(mdp.in_year, objective, np.zeros(size))
+    assert yearly.yearly_values is not None and yearly.yearly_pairs is not None
+    first_pairs = mdp.first_pair[:-1:size, None]  # of each year
+    pairs = (yearly.yearly_pairs + first_pairs).ravel()
+    return Solution(yearly.yearly_values[:-1].ravel(), pairs, yearly.error_bound, yearly.iterations)
 
 
 def backward_induction(mdp_in: Callable[[int], KnownMDP], objective: Objective, terminal_rewards: Array) -> Solution:

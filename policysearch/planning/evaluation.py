@@ -13,7 +13,7 @@ from policysearch.core.problem import FiniteProblem, KnownProblem
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, parallel_map, split
 from policysearch.planning.auto import AutoSolver
-from policysearch.planning.backward import backward_induction
+from policysearch.planning.backward import BackwardInduction, backward_induction
 from policysearch.planning.solver import Solution, Solver, best_possible
 
 STATES_PER_TASK = 4096  # for the thread pool
@@ -49,11 +49,14 @@ def evaluate_exactly(problem: KnownProblem, policy: Policy, solver: Solver | Non
     chain = mdp.follow(pairs)
 
     def chain_in(year: int) -> KnownMDP:
-        return chain if policy.stationary else mdp.follow(policy_pairs(problem, policy, year))
+        return mdp.follow(policy_pairs(problem, policy, year))
 
     if objective.horizon:
         terminal_rewards = problem.terminal_rewards(problem.list_states())
-        solution = backward_induction(chain_in, objective, terminal_rewards)
+        if policy.stationary:
+            solution = BackwardInduction().solve(chain, objective, terminal_rewards)
+        else:
+            solution = backward_induction(chain_in, objective, terminal_rewards)
         return Solution(solution.values, pairs, solution.error_bound, solution.iterations)
 
     may_never_end = np.zeros(mdp.n_states, bool)

@@ -6,6 +6,7 @@ import pandas as pd
 from policysearch.core.actions import action_labels
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem, is_listable, require_listable
+from policysearch.core.staged import StagedMDP
 from policysearch.errors import check_count
 from policysearch.numerics.compute import Array
 from policysearch.planning.alternatives import alternatives
@@ -31,6 +32,11 @@ def policy_table(
             return None
         unknown = np.full(problem.pairs.n_states, np.nan)
         solution = Solution(values=unknown, pairs=policy_pairs(problem, policy), error_bound=np.inf, iterations=0)
+    if isinstance(problem.pairs, StagedMDP):  # the year is part of the state
+        check_count("year", year, low=1, high=problem.pairs.n_years)
+        size = problem.pairs.states_per_year
+        all_years = with_states(problem, _columns(problem, solution, year, with_alternatives))
+        return all_years.iloc[(year - 1) * size : year * size, 1:].reset_index(drop=True)
     last_year = 1 if solution.yearly_pairs is None else len(solution.yearly_pairs)
     check_count("year", year, low=1, high=last_year)
     return with_states(problem, _columns(problem, solution, year, with_alternatives))
@@ -39,7 +45,11 @@ def policy_table(
 def yearly_table(policy: Policy, solution: Solution | None, *, with_alternatives: bool) -> pd.DataFrame | None:
     """The tables of all years, one below the other. None unless each year has its own."""
     problem = policy.problem
-    if solution is None or solution.yearly_pairs is None or not isinstance(problem, FiniteProblem):
+    if solution is None or not isinstance(problem, FiniteProblem):
+        return None
+    if isinstance(problem.pairs, StagedMDP):
+        return with_states(problem, _columns(problem, solution, 1, with_alternatives))
+    if solution.yearly_pairs is None:
         return None
     years = np.arange(1, len(solution.yearly_pairs) + 1)
     by_year = [_columns(problem, solution, year, with_alternatives) for year in years.tolist()]
