@@ -14,15 +14,13 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from policysearch.formats.reading import check_bytes, check_dense_size, parsing
+from policysearch.formats.reading import NOT_DATA, check_bytes, check_dense_size, parsing
 
 # Versions 5 to 7 have a header that ends with the byte order, and then each variable after a tag of its type and size.
 HEADER_BYTES = 128
 BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
 TAG_BYTES = 8
 COMPRESSED = 15  # the type of a compressed variable
-
-NOT_DATA = object()  # stands for an object, a function or an array of structs
 
 
 def read_matlab(path: Path) -> dict[str, Any]:
@@ -36,14 +34,21 @@ def read_matlab(path: Path) -> dict[str, Any]:
             variables = matio.load_from_mat(str(path), spmatrix=False)
         else:
             check_bytes(path, _unpacked_bytes(path))
-            variables = {_own_name(name, value): value for name, value in io.loadmat(path).items()}
+            variables = _load_before_hdf5(path)
         return {name: _plain(value, path) for name, value in variables.items() if not name.startswith("__")}
 
 
-def _own_name(name: str, value: Any) -> str:
-    """A variable's name in MATLAB. SciPy calls every string, table and other object "None"."""
-    is_object = isinstance(value, io.matlab.MatlabOpaque) and "s0" in (value.dtype.names or ())
-    return value["s0"].item().decode() if is_object else name
+def _load_before_hdf5(path: Path) -> dict[str, Any]:
+    """The variables of versions 4 to 7. SciPy calls every string, table and other object "None", and keeps the last."""
+    variables = io.loadmat(path)
+    if isinstance(variables.get("None"), io.matlab.MatlabOpaque):
+        del variables["None"]
+        with path.open("rb") as file:
+            objects = [stream for name, stream in io.matlab.varmats_from_mat(file) if name == "None"]
+        for stream in objects:
+            own_name = io.loadmat(stream)["None"]["s0"].item().decode()
+            variables[own_name] = NOT_DATA
+    return variables
 
 
 def _unpacked_bytes(path: Path) -> int:
@@ -110,6 +115,12 @@ def _plain(value: Any, path: Path) -> Any:
         texts = [str(text).rstrip() for text in value.ravel(order="F").tolist()]
         return texts[0] if len(texts) == 1 else texts
     if value.dtype == object:
+        if value.ndim == 2 and min(value.shape) > 1 and all(_is_matrix(cell) for cell in value.flat):
+            return [[_plain(cell, path) for cell in row] for row in value]  # such as P{year, action}
         return [_plain(cell, path) for cell in value.ravel(order="F")]
     check_dense_size(path, value.shape)
     return value
+
+
+def _is_matrix(cell: Any) -> bool:
+    return getattr(cell, "ndim", 0) == 2 and min(cell.shape) > 1

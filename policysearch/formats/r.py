@@ -23,35 +23,28 @@ OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.o
 
 def read_r(path: Path) -> dict[str, Any]:
     """A workspace's variables, by name. The one object of an .rds file is named after the file."""
-    import rdata
-
-    class DataOnly(rdata.conversion.SimpleConverter):
-        """Workspaces often hold functions, some of which `rdata` cannot convert."""
-
-        def _convert_next(self, data: Any) -> Any:
-            is_function = isinstance(data, rdata.parser.RObject) and data.info.type is rdata.parser.RObjectType.CLO
-            return None if is_function else super()._convert_next(data)
+    from policysearch.formats.r_parser import load
 
     with parsing(path, "an R data file"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about each class that it has no constructor for
-        _check_unpacked_size(path)
-        parsed = rdata.parser.parse_file(path, altrep_constructor_dict=_limited_sequences(path))
-        content = _plain(DataOnly().convert(parsed))
-    is_workspace = parsed.object.info.type is rdata.parser.RObjectType.LIST
+        loaded, is_workspace = load(_unpacked(path), _limited_sequences(path))
+        content = _plain(loaded)
     return content if is_workspace else {path.stem: content}
 
 
-def _check_unpacked_size(path: Path) -> None:
+def _unpacked(path: Path) -> bytes:
     """R compresses a file as one stream that does not state its size, so it is counted before it is kept."""
     with path.open("rb") as file:
         opener = OPENERS.get(file.read(2))
     if opener is None:
-        return
+        return path.read_bytes()
     size = 0
     with opener(path) as stream:
         while block := stream.read(1 << 22):
             size += len(block)
             check_bytes(path, size)
+        stream.seek(0)
+        return stream.read()
 
 
 def _limited_sequences(path: Path) -> dict[bytes, Any]:
@@ -78,7 +71,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_plain(item) for item in value]
     if isinstance(value, SimpleNamespace):
-        return _from_matrix_package(vars(value)) if "Dim" in vars(value) else None
+        return _from_matrix_package(vars(value)) if {"Dim", "Dimnames"} <= vars(value).keys() else None
     if isinstance(value, np.ndarray) and value.dtype.kind == "U":
         return value.ravel().tolist()
     return None if isinstance(value, Mapping) else value  # an environment

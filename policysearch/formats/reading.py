@@ -9,6 +9,7 @@ from pathlib import Path
 from policysearch.errors import PolicySearchError
 
 MAX_FILE_BYTES = 4 * 10**9
+NOT_DATA = object()  # stands for a variable that is an object, a function or anything else that cannot be read
 
 
 def existing_file(path: str | Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
