@@ -9,7 +9,8 @@ terminal_rewards: null  # what each state is worth after the last decision: a li
 states: null  # a table with a row per state and a column per variable
 actions: null  # names, such as [wait,cut]
 start: null  # a state, or a probability for each; null: the file's, or else uniform
-layout: null  # the order of the axes, such as from_to_action; null: worked out
+layout: null  # the order of the axes, such as from_to_action or from_to_action_year; null: worked out
+reward_layout: null  # likewise for the rewards, such as from_action_year
 idle_action: null  # the action that does nothing, to compare with
 action_amounts: null  # how much each action takes from the stock, for policy=escapement
 ignore: null  # columns, sheets and variables that are no part of the model, in [brackets]

@@ -12,9 +12,17 @@ from policysearch.errors import PolicySearchError, check_choice
 from policysearch.formats.entries import ROUNDING, Entries
 from policysearch.formats.labels import match
 from policysearch.formats.raw_array import RawArray, describe_shape
+from policysearch.numerics.compute import Array
 
 LAYOUTS = tuple("_".join(axes) for axes in permutations(("from", "to", "action")))
 SHORTHANDS = {"ssa": "from_to_action", "ass": "action_from_to", "sas": "from_action_to"}
+
+
+class PairList(NamedTuple):
+    """The state and the action of each row of a matrix, as indices."""
+
+    states: Array
+    actions: Array
 
 
 class Storage(NamedTuple):
@@ -23,6 +31,8 @@ class Storage(NamedTuple):
     layout: str
     shape: tuple[int, ...]
     per_action: bool
+    year_axis: int | None = None  # the place of any years in the layout; the fields above are then those of one year
+    pairs: PairList | None = None  # where the rows are a list of the allowed pairs
 
 
 def read_transitions(raw: RawArray, layout: str | None) -> tuple[Entries, Storage]:
@@ -53,20 +63,35 @@ def choose_layout(raw: RawArray, given: str | None) -> str:
         check_choice(f"problem.layout for transitions of {describe_shape(raw.shape)} called", layout, possible)
         return layout
 
-    faults: dict[str, int] = {}
-    for group in _candidates(raw, possible):
-        for layout in group:
-            faults[layout] = _count_faults(raw.read(layout))
-        sound = [layout for layout in group if faults[layout] == 0]
-        if len(sound) > 1:
-            choices = " or ".join(f"problem.layout={layout}" for layout in sound)
-            raise PolicySearchError(
-                f"The transitions ({describe_shape(raw.shape)}) can be read in {len(sound)} ways, whose rows all sum "
-                f"to 1; name the order of their axes with {choices}."
-            )
-        if sound:
-            return sound[0]
+    faults = count_faults([raw])
+    sound = [layout for layout in faults if faults[layout] == 0]
+    if len(sound) > 1:
+        raise several_readings(raw, sound)
     return min(faults, key=lambda layout: faults[layout])
+
+
+def count_faults(arrays: list[RawArray]) -> dict[str, int]:
+    """For each layout worth trying, the faulty rows in these arrays, which are stored alike.
+
+    Unusual layouts are tried only if every usual one has faults.
+    """
+    possible = [layout for layout in LAYOUTS if arrays[0].sizes(layout)]
+    faults: dict[str, int] = {}
+    for group in _candidates(arrays[0], possible) if possible else ():
+        for layout in group:
+            faults[layout] = sum(_faulty_rows(raw.read(layout)) for raw in arrays)
+        if 0 in faults.values():
+            break
+    return faults
+
+
+def several_readings(raw: RawArray, sound: list[str]) -> PolicySearchError:
+    """The error for transitions that are a model under each of these layouts."""
+    choices = " or ".join(f"problem.layout={layout}" for layout in sound)
+    return PolicySearchError(
+        f"The transitions ({describe_shape(raw.shape)}) can be read in {len(sound)} ways, whose rows all sum "
+        f"to 1; name the order of their axes with {choices}."
+    )
 
 
 def is_forward(layout: str) -> bool:
@@ -99,7 +124,7 @@ def _labels_fit(raw: RawArray, layout: str) -> bool:
     return named_blocks or match(labels["from"], labels["to"]) is not None
 
 
-def _count_faults(entries: Entries) -> int:
+def _faulty_rows(entries: Entries) -> int:
     """The number of rows that are neither a distribution nor wholly absent, plus that of states with no action."""
     sums = np.nan_to_num(entries.row_sums())
     nan_counts = np.bincount(entries.pairs()[np.isnan(entries.values)], minlength=len(sums))

@@ -33,6 +33,7 @@ class RawArray:
     labels: tuple[Labels | None, ...]  # for each axis
     per_action: bool = False  # whether it was a list of matrices, so that the first axis is the action
     three_axis_layouts: tuple[str, ...] = NUMPY_LAYOUTS  # what is usual in its format
+    nested: bool = False  # whether it was a list of lists of matrices
 
     @classmethod
     def of(cls, array: Any, what: str) -> "RawArray":
@@ -45,7 +46,7 @@ class RawArray:
             return array
         if isinstance(array, Mapping) and array:
             return cls._stack([cls.of(part, what) for part in array.values()], as_labels(array), what)
-        if is_matrix_list(array):
+        if is_matrix_list(array) or is_list_of_models(array):
             return cls._stack([cls.of(part, what) for part in array], None, what)
         if sparse.issparse(array):
             check_size(max(array.shape), array.nnz)
@@ -79,6 +80,7 @@ class RawArray:
             shape=(len(parts), *first.shape),
             labels=(actions, *first.labels),
             per_action=True,
+            nested=first.per_action,
         )
 
     @property
@@ -97,6 +99,30 @@ class RawArray:
         array = np.zeros(self.shape)
         np.add.at(array, self.coords, self.values)
         return array
+
+    def slices(self, axis: int) -> list["RawArray"]:
+        """The array at each index along an axis, without that axis.
+
+        >>> [part.dense().tolist() for part in RawArray.of([[1, 2], [3, 4]], "rewards").slices(1)]
+        [[1.0, 3.0], [2.0, 4.0]]
+        """
+        order = np.argsort(self.coords[axis], kind="stable")
+        ends = np.bincount(self.coords[axis], minlength=self.shape[axis]).cumsum()
+        return [self._without_axis(axis, entries) for entries in np.split(order, ends[:-1])]
+
+    def first_slice(self, axis: int) -> "RawArray":
+        return self._without_axis(axis, np.flatnonzero(self.coords[axis] == 0))
+
+    def _without_axis(self, axis: int, entries: Array) -> "RawArray":
+        others = [other for other in range(len(self.shape)) if other != axis]
+        return RawArray(
+            coords=tuple(self.coords[other][entries] for other in others),
+            values=self.values[entries],
+            shape=tuple(self.shape[other] for other in others),
+            labels=tuple(self.labels[other] for other in others),
+            per_action=self.nested if axis == 0 else self.per_action,
+            three_axis_layouts=self.three_axis_layouts,
+        )
 
     def negated(self) -> "RawArray":
         return replace(self, values=-self.values)
@@ -223,6 +249,16 @@ def is_block_shape(height: int, width: int) -> bool:
 def is_matrix_list(array: Any) -> bool:
     """Whether it is a list or tuple of one or more arrays with two axes."""
     return isinstance(array, list | tuple) and len(array) > 0 and all(len(shape_of(part)) == 2 for part in array)
+
+
+def is_list_of_models(array: Any) -> bool:
+    """Whether it is a list or tuple whose items each have three axes, or a matrix for each action."""
+
+    def is_model(part: Any) -> bool:
+        matrices = list(part.values()) if isinstance(part, Mapping) else part
+        return len(shape_of(part)) == 3 or is_matrix_list(matrices)
+
+    return isinstance(array, list | tuple) and len(array) > 0 and all(map(is_model, array))
 
 
 def numeric(array: Any, what: str) -> Array:

@@ -61,6 +61,7 @@ class Source:
         if chosen is None:
             return source
         names = [name for name in source.variables if chosen in (name, name.partition(".")[2])]
+        names.sort(key=lambda name: name != chosen)  # P is the variable of that very name, before any model.P
         if not names:
             raise PolicySearchError(f"{file} has nothing called {chosen!r}. {suggest(chosen, source.variables)}")
         return replace(source, chosen=names[0])
@@ -96,6 +97,16 @@ class Source:
     def own_name(self, name: str) -> str:
         """A variable's name without its parent's: `P` for `mdp.P`."""
         return name.removeprefix(f"{self.parent(name)}.")
+
+    def structs(self, field: str) -> list["Struct"]:
+        """The structs or lists that have this field, the top of the file among them.
+
+        If the user named a variable, it must be the struct or that field.
+        """
+        names = [name for name in self.variables if self.own_name(name) == field]
+        if self.chosen:
+            names = [name for name in names if self.chosen in (name, self.parent(name))]
+        return [Struct(self, self.parent(name)) for name in names]
 
     def kind(self, name: str) -> str:
         """What to call a variable in a message."""
@@ -134,6 +145,28 @@ class Source:
             f"It is not clear which are the {what} in {self.path}, which holds {held}; name one with "
             f"problem.{what}={self.path.name}:NAME{alternative}."
         )
+
+
+@dataclass
+class Struct:
+    """The fields of one struct or list in a file."""
+
+    source: Source
+    name: str  # "" for the top of the file
+
+    def full_name(self, field: str) -> str:
+        return f"{self.name}.{field}" if self.name else field
+
+    def __contains__(self, field: str) -> bool:
+        return self.full_name(field) in self.source.variables
+
+    def peek(self, field: str) -> Any:
+        """A field's value, or None if it is absent. It does not count as used."""
+        return self.source.variables.get(self.full_name(field))
+
+    def take(self, field: str) -> Any:
+        """A field's value, which from now on counts as used."""
+        return self.source.take(self.full_name(field))
 
 
 def read_grid(setting: str | Path, columns: Columns, account: Account) -> Table:

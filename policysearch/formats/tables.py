@@ -52,13 +52,16 @@ class Table:
     notes: tuple[str, ...] = ()  # the lines that were set aside
     number_columns: tuple[pd.Series, ...] = ()  # these can prove which the decimal mark is
     doubtful_columns: tuple[pd.Series, ...] = ()  # these may hold labels, and so can only cast doubt on the mark
+    factors: tuple[str, ...] = ()  # the columns that a binary file stores as categories, so that they hold labels
 
     @classmethod
     def of(cls, frame: pd.DataFrame, path: Path, account: Account) -> "Table":
         """The grid of a data frame that was stored in a binary file."""
         cells = frame.astype(object).where(frame.notna(), "NA").map(str)
         rows = [list(map(str, frame.columns)), *cells.to_numpy().tolist()]
-        return cls(path, pd.DataFrame(rows, index=range(1, len(rows) + 1)), separator="", account=account)
+        grid = pd.DataFrame(rows, index=range(1, len(rows) + 1))
+        factors = tuple(map(str, frame.select_dtypes("category")))
+        return cls(path, grid, separator="", account=account, factors=factors)
 
     def error(self, line: object, message: str, column: object = None) -> PolicySearchError:
         """The error to raise for a fault on this line. In a workbook it also names the cell, if `column` is given."""

@@ -21,6 +21,7 @@ NAMES = {  # matched without regard to case, spaces and punctuation
     "estimated": "estimated_model",
 }
 COLUMNS = {column: names.split() for column, names in NAMES.items()}
+YEAR_COLUMN = {"year": ["year"]}
 REWARD_COLUMNS = ("reward", "cost")
 ENDINGS = ("terminated", "done", "truncated")
 

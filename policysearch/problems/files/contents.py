@@ -9,7 +9,7 @@ import pandas as pd
 
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import column_key
-from policysearch.formats.raw_array import RawArray, is_block_shape, is_matrix_list, shape_of
+from policysearch.formats.raw_array import RawArray, is_block_shape, is_list_of_models, is_matrix_list, shape_of
 from policysearch.formats.sources import Source
 from policysearch.formats.tables import Table
 from policysearch.problems.files.grids import ShapeTest, read_matrix, read_states
@@ -32,7 +32,9 @@ def pick_transitions(source: Source) -> list[str]:
 
     A usual name counts first, then having three axes, then being a table of transitions, then being any array.
     """
-    named = source.called(TRANSITIONS, lambda value: _has_three_axes(value) or _is_matrix(value))
+    named = source.called(TRANSITIONS, _could_be_transitions)
+    if source.called(SETTINGS["s_indices"]):  # the rows are a list of pairs, so the matrix may have any height
+        named = source.called((*TRANSITIONS, "q"), lambda value: len(shape_of(value)) == 2) or named
     three_axes = [name for name in source.where(_has_three_axes) if not _holds_rewards(source, name)]
     tables = [name for name in source.variables if _is_transition_table(source, name)]
     arrays = source.where(is_array)
@@ -43,6 +45,11 @@ def pick_transitions(source: Source) -> list[str]:
     if several_sheets and not (source.chosen or named or tables):
         return arrays
     return [source.pick("transitions", named, three_axes, tables, arrays)]
+
+
+def _could_be_transitions(value: Any) -> bool:
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return _has_three_axes(value) or _is_matrix(value) or is_list_of_models(parts)
 
 
 def _holds_rewards(source: Source, name: str) -> bool:
@@ -76,11 +83,11 @@ def _is_matrix(value: Any) -> bool:
 
 
 def _has_three_axes(value: Any) -> bool:
-    """A collection of square matrices counts too."""
+    """A collection of square matrices counts too, and so does a fourth axis, of years."""
     parts = list(value.values()) if isinstance(value, dict) else value
     if is_matrix_list(parts):
         return all(is_square(*part.shape) for part in parts)
-    return len(shape_of(value)) == 3
+    return len(shape_of(value)) in (3, 4)
 
 
 def as_array(value: Any, source: Source, what: str, fits: ShapeTest) -> RawArray:

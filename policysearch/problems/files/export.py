@@ -16,6 +16,7 @@ from policysearch.formats.storage import atomically, write_csv
 from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.model import TabularProblem
 from policysearch.problems.tabular.states import START, TERMINAL
+from policysearch.problems.tabular.yearly import YearlyProblem
 
 MAX_ROWS = 5_000_000  # of a long table, which keeps it within the size that is read
 
@@ -47,6 +48,8 @@ def export(problem: Problem, path: str | Path, *, overwrite: bool = False) -> di
     suffix = file.suffix.lower()
     if suffix not in (".mat", ".npz", ".csv"):
         raise PolicySearchError(f"{file.name} is in no format that is written; end its name with .mat, .npz or .csv.")
+    if isinstance(problem, YearlyProblem) and suffix != ".csv":
+        raise PolicySearchError(f"{problem.name} changes by year, which only a table can hold; export it to .csv.")
     files = {"transitions": file}
     if suffix == ".csv":
         files["states"] = file.with_suffix(".states.csv")
@@ -61,7 +64,8 @@ def export(problem: Problem, path: str | Path, *, overwrite: bool = False) -> di
     file.parent.mkdir(parents=True, exist_ok=True)
     if suffix == ".csv":
         write_csv(_transition_table(flat, problem), file)
-        write_csv(flat.states, files["states"])
+        states = _flatten(problem.first_year).states if isinstance(problem, YearlyProblem) else flat.states
+        write_csv(states, files["states"])
         return files | objective | action_settings | _action_order(flat)
 
     stored = objective | action_settings
@@ -105,7 +109,7 @@ def _flatten(problem: KnownProblem) -> FlatModel:
         outcome_rewards = None
     n_rows = problem.mdp.n_states * len(codes)
     check_size(n_rows, 0)
-    mdp = problem.mdp.tabular()
+    mdp = problem.model if isinstance(problem, TabularProblem) else problem.mdp.tabular()
     rows = mdp.states * len(codes) + np.searchsorted(codes, mdp.actions)
 
     row_lengths = np.zeros(n_rows + 1, np.int32)  # after a leading 0
@@ -175,11 +179,14 @@ def _transition_table(flat: FlatModel, problem: KnownProblem) -> pd.DataFrame:
     """A row for each transition."""
     entries = flat.matrix.tocoo()
     states, actions = np.divmod(entries.row, len(flat.actions))
-    labels = problem.labels or [str(state) for state in range(len(flat.states))]
-    columns = {
-        "from": pd.Categorical.from_codes(states, labels),
+    one_year = problem.first_year if isinstance(problem, YearlyProblem) else problem
+    size = one_year.mdp.n_states
+    labels = one_year.labels or [str(state) for state in range(size)]
+    columns: dict[str, Any] = {"year": states // size + 1} if size < len(flat.states) else {}
+    columns |= {
+        "from": pd.Categorical.from_codes(states % size, labels),
         "action": pd.Categorical.from_codes(actions, flat.actions),
-        "to": pd.Categorical.from_codes(entries.col, labels),
+        "to": pd.Categorical.from_codes(entries.col % size, labels),
         "probability": entries.data,
         "reward": flat.rewards[states, actions] if flat.outcome_rewards is None else flat.outcome_rewards,
     }

@@ -9,11 +9,14 @@ from policysearch.errors import PolicySearchError
 from policysearch.formats.account import Account
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import is_index, match
+from policysearch.formats.years import ByYear, describe_storage, each_year
 from policysearch.problems.files.reader import File, Files, ModelReader
 from policysearch.problems.tabular.arrays import from_arrays
 from policysearch.problems.tabular.model import TabularProblem
-from policysearch.problems.tabular.rewards import RewardTable, read_rewards
+from policysearch.problems.tabular.reward_axes import read_any_rewards
+from policysearch.problems.tabular.rewards import RewardTable
 from policysearch.problems.tabular.states import Start
+from policysearch.problems.tabular.yearly import YearlyProblem
 
 STORED = "stored"  # the horizon that the file has, if any
 MOST_LISTED = 6  # labels in a note
@@ -30,6 +33,7 @@ def from_files(
     actions: Sequence[str] | None = None,
     start: Start = None,
     layout: str | None = None,
+    reward_layout: str | None = None,
     idle_action: str | None = None,
     action_amounts: Sequence[float] | None = None,
     ignore: Sequence[str] | None = None,
@@ -70,14 +74,28 @@ def from_files(
         given.add("horizon")
 
     reader = ModelReader(Account(ignore, "problem.ignore"))
-    entries, model_rewards = _read_dynamics(reader, transitions, rewards, layout)
+    found = reader.transitions(transitions, layout, rewards)
+    if found.storage is not None:
+        reader.account.notes.insert(0, describe_storage(found.storage))
+    if horizon == STORED:
+        own_horizon = reader.stored_horizon()
+    model_rewards = read_any_rewards(
+        reader.rewards(rewards, found.entries) if found.rewards is None else found.rewards,
+        found.entries,
+        found.storage,
+        horizon=own_horizon,
+        layout=reward_layout,
+        notes=reader.account.notes,
+    )
+    entries = each_year(found.entries)[0]
     actions = reader.actions(actions, entries.n_actions)
-    _check_action_order(transitions, entries, model_rewards, actions)
+    first_rewards = model_rewards.parts[0] if isinstance(model_rewards, ByYear) else model_rewards
+    _check_action_order(transitions, entries, first_rewards, actions)
     arguments: dict[str, Any] = {
         "states": reader.states(states, entries),
         "start": reader.start(start),
         "terminal_rewards": reader.terminal_rewards(terminal_rewards),
-        "horizon": reader.stored_horizon() if horizon == STORED else horizon,
+        "horizon": own_horizon,
         "idle_action": reader.idle_action(idle_action),
         "action_amounts": reader.action_amounts(action_amounts),
         "estimated": reader.is_estimated(),
@@ -87,21 +105,9 @@ def from_files(
     notes = reader.close(entries, given)
     del reader  # and with it the file's arrays, before the model is built
 
-    problem = from_arrays(entries, model_rewards, discount, actions=actions, **arguments)
+    problem = from_arrays(found.entries, model_rewards, discount, actions=actions, **arguments)
     problem.notes = (*problem.notes, _describe_labels(problem), *notes)
     return problem
-
-
-def _read_dynamics(
-    reader: ModelReader, transitions: Files, rewards: Files | None, layout: str | None
-) -> tuple[Entries, RewardTable | Entries]:
-    """The transitions and the rewards, from the settings that name their files."""
-    found = reader.transitions(transitions, layout, with_rewards=rewards is None)
-    if found.storage is not None:
-        reader.account.notes.insert(0, f"layout {found.storage.layout}")
-    if found.rewards is not None:
-        return found.entries, found.rewards
-    return found.entries, read_rewards(reader.rewards(rewards, found.entries), found.entries, found.storage)
 
 
 def _check_action_order(
@@ -123,6 +129,8 @@ def _check_action_order(
 
 def _describe_labels(problem: TabularProblem) -> str:
     """A note on what the states, their variables and the actions are called."""
+    if isinstance(problem, YearlyProblem):
+        problem = problem.first_year
     states = _list_labels(problem.labels)
     variables = [variable.name for variable in problem.variables]
     if variables != ["state"]:

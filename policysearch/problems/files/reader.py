@@ -9,12 +9,15 @@ from typing import Any, NamedTuple, TypeAlias
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.formats.account import Account
 from policysearch.formats.entries import Entries
-from policysearch.formats.layouts import Storage, read_transitions
+from policysearch.formats.layouts import Storage
 from policysearch.formats.raw_array import RawArray, is_block_shape
-from policysearch.formats.sources import Source, distinguishing_parts, matching_files, split_setting
-from policysearch.problems.files import contents, rows, stored
+from policysearch.formats.sources import Source, Struct, distinguishing_parts, matching_files, split_setting
+from policysearch.formats.tables import Table
+from policysearch.formats.years import ByYear, each_year
+from policysearch.problems.files import contents, mdpsolve, r_models, rows, stored, wildcards
 from policysearch.problems.files.grids import ShapeTest
-from policysearch.problems.tabular.rewards import RewardTable
+from policysearch.problems.tabular.arrays import read_any_transitions
+from policysearch.problems.tabular.reward_axes import Rewards
 from policysearch.problems.tabular.states import ByState, Start
 
 File: TypeAlias = str | Path
@@ -22,9 +25,9 @@ Files: TypeAlias = File | Sequence[File] | Mapping[str, File]  # several: one fo
 
 
 class Transitions(NamedTuple):
-    entries: Entries
+    entries: Entries | ByYear[Entries]
     storage: Storage | None = None  # if they came from an array
-    rewards: Entries | None = None  # if they came from a table that has rewards too
+    rewards: Rewards | ByYear[Rewards] | None = None  # if they were read together with the transitions
 
 
 class ModelReader:
@@ -40,53 +43,66 @@ class ModelReader:
         self._opened: dict[Path, Source] = {}
         self._main: Source | None = None  # the transitions' file, where there is just one
         self._rows_are_estimated = False
+        self._struct: Struct | None = None  # what holds the transitions in that file
+        self._mdpsolve: mdpsolve.Model | None = None
 
-    def transitions(self, setting: Files, layout: str | None, with_rewards: bool) -> Transitions:
-        """The transitions. `with_rewards` says whether to take the rewards too, if they are in the same table."""
+    def transitions(self, setting: Files, layout: str | None, rewards: Files | None) -> Transitions:
+        """The transitions, and in some forms the rewards too. `rewards` is the user's setting for those."""
         files = _files_by_action(setting, "transitions")
         if files:
             action, file = next(iter(files.items()))
             path, _ = split_setting(file)
             self.name = path.stem.removesuffix(action).strip("_-. ") or self.name
             raw = self._stack_actions(files, "transitions", contents.TRANSITIONS, contents.is_square)
-            return Transitions(*read_transitions(raw, layout))
+            return Transitions(*read_any_transitions(raw, layout))
 
         source = self._open(str(setting))
         self._main = replace(source, chosen=None)
         self.name = source.path.stem
+        if struct := mdpsolve.find(source, layout):
+            self._struct = struct
+            return self._read_mdpsolve(struct, layout, rewards)
+        if struct := r_models.find(source):
+            self._struct = struct
+            return Transitions(*r_models.read(struct, layout, with_rewards=rewards is None))
+
         names = contents.pick_transitions(source)
+        self._struct = Struct(source, source.parent(names[0]))
         if len(names) > 1:
             value = {name: source.take(name) for name in names}
         else:
             value = source.take(names[0])
             grid = source.grid(names[0])
+            if grid is not None and wildcards.has_wildcard_transitions(grid):
+                return Transitions(wildcards.read_transitions(grid, states=None, actions=None))
             if grid is not None and rows.has_transition_rows(grid):
-                table = rows.read_transition_rows(grid, with_rewards)
+                table = rows.read_transition_rows(grid, with_rewards=rewards is None)
                 self._rows_are_estimated = table.estimated
                 return Transitions(table.transitions, rewards=table.rewards)
         raw = contents.as_array(value, source, "transitions", is_block_shape)
         layout = layout or stored.single(self._stored("layout"))
-        return Transitions(*read_transitions(raw, layout))
+        return Transitions(*read_any_transitions(raw, layout, *self._pair_indices(rewards)))
 
-    def rewards(self, setting: Files | None, transitions: Entries) -> RawArray | RewardTable | Entries:
-        """The rewards, in any form that `read_rewards` takes."""
-        n_states = transitions.n_states
-        n_actions = transitions.n_actions
+    def rewards(
+        self, setting: Files | None, transitions: Entries | ByYear[Entries]
+    ) -> RawArray | Rewards | ByYear[Rewards]:
+        """The rewards, in any form that `read_any_rewards` takes."""
+        years = each_year(transitions)
+        n_states = years[0].n_states
+        n_actions = years[0].n_actions
         files = {} if setting is None else _files_by_action(setting, "rewards")
         if files:
             fits = _any_of_shapes((1, n_states), (n_states, n_states))
             return self._stack_actions(files, "rewards", contents.REWARDS, fits)
 
-        source = self._main_with_rewards() if setting is None else self._open(str(setting))
-        named = source.called(contents.REWARDS, contents.is_array)
-        arrays = source.where(contents.is_array)
-        if self._main is not None and source.path == self._main.path and len(arrays) > 1:
-            arrays = []  # beside the transitions, only its name shows that an array is the rewards
-        name = source.pick("rewards", named, arrays)
+        source, name = self._find_rewards(setting)
         source.take(name)
         grid = source.grid(name)
+        if grid is not None and wildcards.has_columns(grid, "value"):
+            parts = wildcards.read_rewards(grid, years)
+            return parts[0] if len(parts) == 1 else ByYear(parts)
         if grid is not None and rows.has_reward_rows(grid):
-            return rows.read_reward_rows(grid, transitions)
+            return rows.read_reward_rows(grid, years[0])
         fits = _any_of_shapes((1, n_states), (n_actions, n_states), (n_states, n_states * n_actions))
         return self._take_array(source, name, "rewards", fits)
 
@@ -99,6 +115,8 @@ class ModelReader:
             return contents.as_states(source.take(name), transitions)
         if setting is not None or self._main is None:
             return setting
+        if self._mdpsolve is not None and self._mdpsolve.states is not None:
+            return self._mdpsolve.states
 
         def could_be_states(value: Any) -> bool:
             return contents.is_array(value) or isinstance(value, list | dict)
@@ -140,6 +158,8 @@ class ModelReader:
 
     def stored_horizon(self) -> int | None:
         """The horizon in the transitions' file, or None if it has none or an infinite one."""
+        if self._mdpsolve is not None:
+            return self._mdpsolve.horizon
         value = self._stored("horizon")
         if self._main is None or value is None:
             return None
@@ -160,7 +180,7 @@ class ModelReader:
 
     def note_discount(self, discount: float) -> None:
         """Tell the user if the file stores a discount other than this one."""
-        own = stored.single(self._stored("discount"))
+        own = self._mdpsolve.discount if self._mdpsolve else stored.single(self._stored("discount"))
         if own not in (None, discount):
             self.account.notes.append(f"the file's discount of {own} is not used, as problem.discount sets it")
 
@@ -177,6 +197,43 @@ class ModelReader:
 
     def _open(self, setting: File) -> Source:
         return Source.open(setting, self.account, self._opened)
+
+    def _pair_indices(self, rewards: Files | None) -> list[Any]:
+        """QuantEcon's s_indices and a_indices, each None if absent.
+
+        They may be with the rewards, since SciPy saves a sparse matrix in a file of its own.
+        """
+        settings = ("s_indices", "a_indices")
+        indices = [self._stored(setting) for setting in settings]
+        if isinstance(rewards, str | Path) and not matching_files(rewards) and all(part is None for part in indices):
+            source = self._open(rewards)
+            names = [source.called(stored.SETTINGS[setting]) for setting in settings]
+            indices = [source.take(found[0]) if found else None for found in names]
+        return [stored.by_state(part, "indices").values if isinstance(part, Table) else part for part in indices]
+
+    def _read_mdpsolve(self, struct: Struct, layout: str | None, rewards: Files | None) -> Transitions:
+        field = "R" if "R" in struct else "reward"
+        if rewards is None and field in struct:
+            value = struct.take(field)
+        else:
+            source, name = self._find_rewards(rewards)
+            value = source.take(name)
+            if not isinstance(value, list):
+                value = self._take_array(source, name, "rewards", fits=lambda height, width: True)
+        self._mdpsolve = mdpsolve.read(struct, value, layout)
+        return Transitions(self._mdpsolve.transitions, rewards=self._mdpsolve.rewards)
+
+    def _find_rewards(self, setting: Files | None) -> tuple[Source, str]:
+        """The file and the variable that hold the rewards of all actions."""
+        source = self._main_with_rewards() if setting is None else self._open(str(setting))
+        named = source.called(contents.REWARDS, contents.is_array)
+        arrays = source.where(contents.is_array)
+        beside = []
+        if self._struct is not None and source.path == self._struct.source.path:
+            beside = [name for name in named if source.parent(name) == self._struct.name]
+            if len(arrays) > 1:
+                arrays = []  # in the transitions' file, only its name shows that an array is the rewards
+        return source, source.pick("rewards", beside, named, arrays)
 
     def _main_with_rewards(self) -> Source:
         source = self._main

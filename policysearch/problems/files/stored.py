@@ -23,6 +23,8 @@ NAMES = {  # that each setting may be stored under, as column keys
     "horizon": "horizon timehorizon",
     "discount": "discount",
     "layout": "layout",
+    "s_indices": "sindices",
+    "a_indices": "aindices",
     "idle_action": "idleaction",
     "action_amounts": "actionamounts",
     "estimated": "estimatedmodel",
@@ -33,7 +35,7 @@ SETTINGS = {setting: names.split() for setting, names in NAMES.items()}
 MEANINGS = {
     meanings.EPISODE_END: "done absorbing absorbingstate absorbingstates terminalstate terminalstates endstates",
     meanings.ALLOWED_ACTIONS: "allowed feasible forbidden mask availableactions",
-    meanings.ROW_PAIRS: "sindices aindices ix",
+    meanings.ROW_PAIRS: "sindices aindices ix iexpand",
     meanings.OBSERVATIONS: "observationprob observationprobs observationmatrix observationfunction",
 }
 # Likewise, by the setting that makes such a variable harmless if the user gives it.

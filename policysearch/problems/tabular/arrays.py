@@ -1,6 +1,7 @@
 """A problem from arrays. Every other source of a user's model ends here too."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from policysearch.core.actions import NamedActions
@@ -9,14 +10,18 @@ from policysearch.core.text import as_labels
 from policysearch.errors import PolicySearchError
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels, align, check_distinct, is_count, relabel
-from policysearch.formats.layouts import read_transitions
+from policysearch.formats.layouts import Storage, read_transitions
+from policysearch.formats.pair_lists import read_pair_rows
 from policysearch.formats.raw_array import RawArray
+from policysearch.formats.years import ByYear, describe_storage, has_years, read_yearly_transitions
 from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.assembly import Assembly
 from policysearch.problems.tabular.end_state import ENDED, StateSpace, final_states, leading_to_end
 from policysearch.problems.tabular.model import TabularProblem
-from policysearch.problems.tabular.rewards import RewardTable, read_rewards
+from policysearch.problems.tabular.reward_axes import Rewards, read_any_rewards
+from policysearch.problems.tabular.rewards import RewardTable
 from policysearch.problems.tabular.states import Start, States, StateTable
+from policysearch.problems.tabular.yearly import join_years
 
 
 def from_arrays(
@@ -31,6 +36,9 @@ def from_arrays(
     start: Start = None,
     rules: Mapping[str, Any] | None = None,
     layout: str | None = None,
+    reward_layout: str | None = None,
+    s_indices: Sequence[int] | Array | None = None,
+    a_indices: Sequence[int] | Array | None = None,
     idle_action: Any = None,
     action_amounts: Sequence[float] | Array | None = None,
     estimated: bool = False,
@@ -38,7 +46,8 @@ def from_arrays(
 ) -> TabularProblem:
     """A known MDP from arrays of transition probabilities P(s' | s, a) and of rewards.
 
-    A transition row of zeros or NaN forbids that action in that state.
+    A transition row of zeros or NaN forbids that action in that state. The transitions, the rewards or both may have
+    one more axis, first or last, with an entry for each of the `horizon` years.
 
     Args:
         transitions: a three-axis array, or a list or dict with a dense or sparse matrix for each action.
@@ -51,6 +60,9 @@ def from_arrays(
         start: a state's index or label, or a probability for each state. Uniform by default.
         rules: fixed rules to compare with, each as the index of its action in every state.
         layout: the order of the axes, such as "action_from_to", where the shape and row sums leave it open.
+        reward_layout: likewise for the rewards, such as "from_action_year".
+        s_indices, a_indices: the state and action of each row, where the transitions are a matrix with a row for each
+            allowed pair, as in QuantEcon. The rewards then have a number for each row.
         idle_action: the name of the action that does nothing.
         action_amounts: how much each action takes from the stock, for `Escapement`.
         estimated: whether the model is an estimate, so that no value in it is called exact.
@@ -67,17 +79,69 @@ def from_arrays(
     objective = Objective.of(discount, horizon)
     notes = []
     storage = None
-    if not isinstance(transitions, Entries):
-        transitions, storage = read_transitions(RawArray.of(transitions, "transitions"), layout)
-        notes.append(f"layout {storage.layout}")
-    given_rewards = read_rewards(rewards, transitions, storage)
+    if not isinstance(transitions, Entries | ByYear):
+        transitions, storage = read_any_transitions(
+            RawArray.of(transitions, "transitions"), layout, s_indices, a_indices
+        )
+        notes.append(describe_storage(storage))
+    rewards = read_any_rewards(rewards, transitions, storage, horizon=horizon, layout=reward_layout, notes=notes)
 
+    build = partial(
+        _build,
+        terminal_rewards=terminal_rewards,
+        states=states,
+        actions=actions,
+        start=start,
+        rules=rules,
+        idle_action=idle_action,
+        action_amounts=action_amounts,
+        estimated=estimated,
+        name=name,
+    )
+    if isinstance(transitions, ByYear) or isinstance(rewards, ByYear):
+        # Only the whole cycle of stages has to end, so each stage on its own is checked as if it were discounted.
+        of_one_year = Objective.of(0) if objective.until_absorption else objective
+        problem = join_years(transitions, rewards, objective, partial(build, objective=of_one_year))
+    else:
+        problem = build(transitions, rewards, objective=objective)
+    problem.notes = (*notes, *problem.notes)
+    return problem
+
+
+def read_any_transitions(
+    raw: RawArray, layout: str | None, s_indices: Any = None, a_indices: Any = None
+) -> tuple[Entries | ByYear[Entries], Storage]:
+    """An array of transitions for all years or for each, and how it was stored. See `from_arrays`."""
+    if s_indices is not None or a_indices is not None:
+        if layout is not None:
+            raise PolicySearchError("s_indices and a_indices say what each row is for; leave problem.layout out.")
+        return read_pair_rows(raw, s_indices, a_indices)
+    if len(raw.shape) == 4 or has_years(layout):
+        return read_yearly_transitions(raw, layout)
+    return read_transitions(raw, layout)
+
+
+def _build(
+    transitions: Entries,
+    given_rewards: Rewards,
+    *,
+    objective: Objective,
+    terminal_rewards: Any,
+    states: States,
+    actions: Sequence[Any] | None,
+    start: Start,
+    rules: Mapping[str, Any] | None,
+    idle_action: Any,
+    action_amounts: Sequence[float] | Array | None,
+    estimated: bool,
+    name: str,
+) -> TabularProblem:
+    """The problem in which these transitions and rewards hold in every year."""
     transitions, action_names = _name_actions(transitions, actions, given_rewards.action_labels)
     state_labels = transitions.state_labels
     if states is None:
         state_labels = _more_telling(state_labels, given_rewards.state_labels)
     table = StateTable.of(states, transitions.n_states, state_labels)
-    notes += table.notes
     check_distinct(table.labels or (), "state")
     ordered_rewards = _in_model_order(given_rewards, transitions, action_names, table.labels)
 
@@ -97,7 +161,7 @@ def from_arrays(
         if state_names:
             state_names = (*state_names, ENDED)
 
-    assembly = Assembly(action_names, state_names, notes)
+    assembly = Assembly(action_names, state_names, list(table.notes))
     model, outcome_rewards = assembly.model(transitions, ordered_rewards)
     return TabularProblem(
         name=name,

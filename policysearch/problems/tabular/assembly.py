@@ -35,6 +35,7 @@ class Assembly:
         n_actions = transitions.n_actions
         matrix = self._checked_matrix(transitions)
         if isinstance(rewards, Entries):
+            self._forbid_minus_infinity(matrix, _infinite_losses(matrix, rewards))
             pairs, matrix = self._allowed_rows(matrix)
             self.notes.append("rewards R(s, a, s')")
             pair_of_entry = np.repeat(pairs, np.diff(matrix.indptr))
@@ -134,3 +135,14 @@ class Assembly:
                 f"The reward of {self._name_pair(pairs[first])} is missing or {rewards[first]}; give "
                 "an ordinary number, or forbid the action there with a transition row of zeros."
             )
+
+
+def _infinite_losses(matrix: csr_array, rewards: Entries) -> Array:
+    """For every pair, -inf if an outcome that can happen has that reward, and else 0."""
+    losses = np.zeros(matrix.shape[0])
+    is_infinite = np.isneginf(rewards.values)
+    if is_infinite.any():
+        pairs = rewards.pairs()[is_infinite]
+        can_happen = matrix[pairs, rewards.successors[is_infinite]] > 0
+        losses[pairs[can_happen]] = -np.inf
+    return losses

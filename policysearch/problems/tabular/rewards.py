@@ -7,7 +7,7 @@ import numpy as np
 from policysearch.errors import PolicySearchError
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels, match
-from policysearch.formats.layouts import LAYOUTS, Storage, is_forward
+from policysearch.formats.layouts import LAYOUTS, PairList, Storage, is_forward
 from policysearch.formats.raw_array import RawArray, describe_shape
 from policysearch.numerics.compute import Array
 
@@ -36,6 +36,8 @@ def read_rewards(given: Any, transitions: Entries, storage: Storage | None) -> R
     shape = tuple(raw.shape[axis] for axis in long_axes)
     labels = [raw.labels[axis] for axis in long_axes]
 
+    if storage and storage.pairs and shape == (len(storage.pairs.states),):
+        return rewards_by_pair(raw.dense().ravel(), storage.pairs, transitions)
     if shape == (n_states,) and not (raw.per_action and n_actions > 1):
         return RewardTable(raw.dense().reshape(-1, 1), state_labels=labels[0])
     if shape == (n_actions,) and n_states == 1:
@@ -47,10 +49,29 @@ def read_rewards(given: Any, transitions: Entries, storage: Storage | None) -> R
     if shape == (n_states, n_actions) and not raw.per_action:
         return RewardTable(raw.dense().reshape(shape), state_labels=labels[0], action_labels=labels[1])
     n_pairs = n_states * n_actions
-    if storage and shape == (n_pairs,) and storage.shape == (n_pairs, n_states):  # one for each row of the transitions
-        by_action = storage.layout.startswith("action")
+    if storage and storage.pairs:
+        raise PolicySearchError(
+            f"The rewards are {describe_shape(raw.shape)}, but the transitions have {len(storage.pairs.states):,} "
+            "rows; give one reward for each row."
+        )
+    if storage and shape == (n_pairs,) and _has_line_per_pair(storage, n_pairs, n_states):
+        by_action = storage.layout.index("action") < storage.layout.index("from")
         return RewardTable(raw.dense().reshape(n_states, n_actions, order="F" if by_action else "C"))
     return raw.read(_layout(raw, (n_states, n_actions), storage))
+
+
+def _has_line_per_pair(storage: Storage, n_pairs: int, n_states: int) -> bool:
+    """Whether the transitions are a matrix with a row, or a column, for each state and action."""
+    if storage.shape == (n_pairs, n_states):
+        return storage.layout.endswith("to")
+    return storage.shape == (n_states, n_pairs) and storage.layout.startswith("to")
+
+
+def rewards_by_pair(rewards: Array, pairs: PairList, transitions: Entries) -> RewardTable:
+    """R(s, a) from a reward for each listed pair. The others are forbidden, and NaN."""
+    table = np.full((transitions.n_states, transitions.n_actions), np.nan)
+    table[pairs.states, pairs.actions] = rewards
+    return RewardTable(table)
 
 
 def outcome_rewards(transitions: Entries, rewards: Array) -> Entries:
