@@ -19,13 +19,17 @@ from policysearch.formats.tables import NO, YES, Columns, Table, columns_in, wit
 from policysearch.numerics.compute import Array
 from policysearch.problems.files.spellings import look_up
 from policysearch.problems.tabular.end_state import EPISODE
+from policysearch.problems.tabular.yearly import YearlyProblem
 
 MOST_SURVEYED = 1000  # states
 TELLING_VARIABLES = 50  # the first ones, by which a header is recognised
 
 
-def read_survey(problem: Problem, path: Path, account: Account) -> tuple[Array, list[int]]:
-    """The surveyed states as a batch, and the line of each. A table of sites is one state."""
+def read_survey(problem: Problem, path: Path, account: Account, year: int = 1) -> tuple[Array, list[int]]:
+    """The states that were surveyed in this year as a batch, and the line of each. A table of sites is one state."""
+    if isinstance(problem, YearlyProblem):
+        states, surveyed_lines = read_survey(problem.first_year, path, account)
+        return problem.in_year(states, year), surveyed_lines
     by_variable = {variable.name: [variable.name] for variable in problem.variables[:TELLING_VARIABLES]}
     by_state = by_variable | {"state": ["state"]}
     by_site = _site_columns(problem) if isinstance(problem, SiteProblem) else {}

@@ -106,7 +106,7 @@ def _advise(policy: Policy, survey: Path, year: int, run: StoredRun | None) -> A
     problem = policy.problem
     step = check_count("--year", year, 1, problem.objective.horizon) - 1
     account = Account()
-    states, lines = read_survey(problem, survey, account)
+    states, lines = read_survey(problem, survey, account, year=step + 1)
     if run:
         caveats.refuse_withheld(problem, states, lines, run, survey)
 
