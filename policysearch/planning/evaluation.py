@@ -10,6 +10,7 @@ from policysearch.core.end_components import EndComponents, EndlessError
 from policysearch.core.mdp import KnownMDP, TabularMDP
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem
+from policysearch.core.staged import StagedMDP
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, parallel_map, split
 from policysearch.planning.auto import AutoSolver
@@ -20,15 +21,21 @@ STATES_PER_TASK = 4096  # for the thread pool
 
 
 def policy_pairs(problem: FiniteProblem, policy: Policy, year: int = 0) -> Array:
-    """The pair that the policy takes in each state."""
+    """The pair that the policy takes in each state: in this year, or in the state's own if it has one."""
     states = problem.list_states()
+    count = states.shape[-1]
+    pieces = split(count, STATES_PER_TASK)
+    size = problem.pairs.states_per_year if isinstance(problem.pairs, StagedMDP) else None
+    if size:
+        pieces = [range(first, first + size) for first in range(0, count, size)]
 
     def decide(piece: range) -> Array:
         batch = states[..., piece.start : piece.stop].copy()
-        actions = checked(problem, batch, policy.act(batch, year))
+        step = piece.start // size if size else year
+        actions = checked(problem, batch, policy.act(batch, step))
         return problem.actions.encode(actions)
 
-    codes = np.concatenate(parallel_map(decide, split(states.shape[-1], STATES_PER_TASK)))
+    codes = np.concatenate(parallel_map(decide, pieces))
     pairs = problem.pairs.find(np.arange(len(codes)), codes)
     if (pairs < 0).any():
         raise PolicySearchError(
@@ -53,7 +60,7 @@ def evaluate_exactly(problem: KnownProblem, policy: Policy, solver: Solver | Non
 
     if objective.horizon:
         terminal_rewards = problem.terminal_rewards(problem.list_states())
-        if policy.stationary:
+        if policy.stationary or isinstance(chain, StagedMDP):
             solution = BackwardInduction().solve(chain, objective, terminal_rewards)
         else:
             solution = backward_induction(chain_in, objective, terminal_rewards)

@@ -28,9 +28,10 @@ TELLING_VARIABLES = 50  # the first ones, by which a header is recognised
 def read_survey(problem: Problem, path: Path, account: Account, year: int = 1) -> tuple[Array, list[int]]:
     """The states that were surveyed in this year as a batch, and the line of each. A table of sites is one state."""
     if isinstance(problem, YearlyProblem):
+        _check_year(problem, path, year)
         states, surveyed_lines = read_survey(problem.first_year, path, account)
         return problem.in_year(states, year), surveyed_lines
-    by_variable = {variable.name: [variable.name] for variable in problem.variables[:TELLING_VARIABLES]}
+    by_variable = _variable_columns(problem)
     by_state = by_variable | {"state": ["state"]}
     by_site = _site_columns(problem) if isinstance(problem, SiteProblem) else {}
     grid = read_grid(path, {**by_state, **by_site}, account)
@@ -42,6 +43,27 @@ def read_survey(problem: Problem, path: Path, account: Account, year: int = 1) -
     check_count(f"The number of states in {table.path}", len(table.cells), 1, MOST_SURVEYED)
     states, lines = locate_states(problem, table)
     return states, lines.tolist()
+
+
+def _check_year(problem: YearlyProblem, path: Path, year: int) -> None:
+    """Refuse a survey whose own column of years names another of the model's years. A date such as 2030 names none."""
+    clock = problem.variables[0]
+    column = {clock.name: [clock.name]}
+    grid = read_grid(path, {"state": ["state"], **_variable_columns(problem.first_year)}, Account())
+    if not columns_in(grid, column):
+        return
+    table = with_header(grid, column)
+    cells = table.cells[clock.name]
+    years = table.parse_numbers(cells, whole=True)
+    differs = (years >= clock.low) & (years <= clock.high) & (years != year)
+    if differs.any():
+        line = cells.index[differs.argmax()]
+        fault = f"the year is {cells[line]}, but the advice is for year {year}; survey one year, and give it as --year."
+        raise table.error(line, fault, clock.name)
+
+
+def _variable_columns(problem: Problem) -> dict[str, list[str]]:
+    return {variable.name: [variable.name] for variable in problem.variables[:TELLING_VARIABLES]}
 
 
 def _site_columns(problem: SiteProblem) -> Columns:

@@ -9,6 +9,7 @@ from policysearch.errors import PolicySearchError, check_number
 from policysearch.formats.account import Account
 from policysearch.numerics.compute import Array
 from policysearch.problems.files.records import Records
+from policysearch.problems.tabular.yearly import YearlyProblem
 
 
 class Sources(NamedTuple):
@@ -48,6 +49,8 @@ def read_sources(
     announce: Callable[[str], None],
 ) -> Sources:
     """Read the records, if there are any, and announce what they hold."""
+    if isinstance(simulator, YearlyProblem):
+        raise PolicySearchError(f"{simulator.name} changes by year, and estimate makes one model for all; use solve.")
     if path is None:
         if end_states is not None or ignore is not None:
             raise PolicySearchError("end_states and ignore are for field records; add records=FILE, or leave them out.")
