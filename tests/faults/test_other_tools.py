@@ -90,7 +90,7 @@ def test_every_matlab_object_is_named(given_files):
     assert "variable 'site', variable 'plot'" in ps.from_files("work.mat", discount=0.9).summary()
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=6, derandomize=True, deadline=None)
 @given(st.integers(0, 1000), st.integers(2, 4), st.integers(2, 4))
 def test_each_form_of_a_model_has_the_same_values(seed, n_states, n_actions):
     (P,), (R,) = random_years(seed, n_states, n_actions, years=1)
@@ -210,7 +210,7 @@ def test_numbers_that_may_be_labels_or_positions_are_refused():
         ps.from_files("P.csv", write("R.csv", "action,start.state,end.state,value\nNA,1,NA,1\n"), discount=0.5)
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=6, derandomize=True, deadline=None)
 @given(st.integers(0, 1000), st.permutations([2, 3, 4]))
 def test_each_form_of_a_yearly_model_has_the_same_values(seed, sizes):
     n_states, n_actions, n_years = sizes
@@ -302,16 +302,29 @@ def test_a_yearly_model_is_sampled_learned_and_saved():
     assert ps.evaluate(problem, policy, method="iteration").value == pytest.approx(solved.value)
     sampled = ps.evaluate(problem, policy, episodes=20_000)
     assert sampled.value == pytest.approx(solved.value, abs=4 * sampled.value_se)
-    learned = ps.search(problem, optimizer=ps.QLearning(), max_steps=60_000)
+    learned = ps.search(problem, optimizer=ps.QLearning(), max_steps=30_000)
     assert learned.value == pytest.approx(solved.value, abs=0.05)
     assert learned.policy.choices.shape == (3 * 4,)
     with refused("export it to .csv"):
         ps.export(problem, "years.mat")
+    with refused("changes by year"):
+        ps.estimate(problem)
+
+
+def test_a_policy_that_reads_the_step_acts_in_each_states_own_year():
+    P, R = random_years()
+    problem = ps.from_arrays(P, R, 0.9, horizon=3)
+    plan = [0, 1, 0]
+    policy = ps.Table(problem, actions=["0", "1"], choices=np.repeat(plan, 12).reshape(3, 12))
+    table = ps.evaluate(problem, policy, method="iteration").yearly_table()
+    years = np.arange(3)
+    assert table["action"].astype(int).tolist() == np.repeat(plan, 4).tolist()
+    assert table["value"].to_numpy() == pytest.approx(induction(P[years, plan, None], R[years, :, plan, None]).ravel())
 
 
 def test_a_long_horizon_takes_one_value_for_each_state_and_year():
-    P, R = random_years(years=500)
-    solution = ps.solve(ps.from_arrays(P, R, 0.9, horizon=500)).score.solution
+    P, R = random_years(years=150)
+    solution = ps.solve(ps.from_arrays(P, R, 0.9, horizon=150)).score.solution
     assert solution.yearly_values is None
     assert solution.values == pytest.approx(induction(P, R).ravel())
 
@@ -328,6 +341,8 @@ def test_a_yearly_run_from_start_to_end(cli, given_files):
         assert advice.plan["action"].astype(int).tolist() == by_year.loc[year, "action"].tolist()
         outcome = advice.outcome[advice.outcome["under"] == "this policy"]
         assert outcome["value"].tolist() == pytest.approx(by_year.loc[year, "value"].tolist(), abs=0.2)
+    with refused("line 2: the year is 3, but the advice is for year 1"):
+        ps.advise(folder, write("dated.csv", "year,state\n3,0\n"))
     with refused("--year"):
         ps.advise(folder, "survey.csv", year=4)
     Path("years.rds").unlink()

@@ -12,7 +12,9 @@ OBSERVATIONS = Meaning("observations of a hidden state")
 OBJECTIVE = Meaning("a discount or a horizon")
 START = Meaning("where the process starts")
 NEXT_STATE = Meaning("part of the next state")
-YEAR = Meaning("the year in which a row counts", remedy="give each state and action a row in every year")
+YEAR = Meaning(
+    "the year in which a row counts", remedy="use the columns from, action, year and reward, with rows for every year"
+)
 ROW_PAIRS = Meaning("the state and action of each row")
 
 # These are variables that a setting takes the place of.
