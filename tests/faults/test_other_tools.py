@@ -1,5 +1,6 @@
 """Other tools' models are read as they are, and models may change by year."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,12 @@ def by_column(P):
     return np.vstack(P).T
 
 
+@pytest.fixture(scope="module")
+def outputs(tmp_path_factory):
+    """One output folder for several runs, since making its MLflow store takes longer than they do."""
+    return tmp_path_factory.mktemp("outputs")
+
+
 @pytest.mark.parametrize(
     ("folder", "arguments", "expected", "said"),
     [
@@ -72,12 +79,14 @@ def by_column(P):
         ("time-varying", YEARS, 9.5925, "transitions and rewards change by year"),
     ],
 )
-def test_each_tools_file_is_solved(cli, given_files, folder, arguments, expected, said):
+def test_each_tools_file_is_solved(cli, given_files, outputs, folder, arguments, expected, said):
     given_files(folder)
-    status, output, errors = cli("solve", "problem=file", "problem.discount=0.9", *arguments)
+    for earlier in results(outputs):  # several of the files hold the same model, which would not be solved again
+        shutil.rmtree(earlier)
+    status, output, errors = cli("solve", "problem=file", "problem.discount=0.9", *arguments, f"output_dir={outputs}")
     assert status == 0, errors
     assert said in " ".join(output.split())
-    (result,) = results().values()
+    (result,) = results(outputs).values()
     assert result["value"] == pytest.approx(expected, abs=1e-6)
 
 
