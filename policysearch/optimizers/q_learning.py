@@ -9,6 +9,7 @@ from policysearch.core.levers import Levers
 from policysearch.core.mdp import check_size
 from policysearch.core.policy import DifferentiablePolicy, Policy
 from policysearch.core.problem import Problem, is_listable
+from policysearch.core.staged import tables_needed
 from policysearch.errors import PolicySearchError, check_choice, check_count, check_number
 from policysearch.optimizers.base import Optimizer
 from policysearch.optimizers.learner import Learner
@@ -85,7 +86,7 @@ class QLearning(Optimizer):
     def check_class(self, policy: Policy) -> None:
         self._check_actions(policy.problem)
         if isinstance(policy, Table):
-            years = policy.problem.objective.horizon or 1
+            years = tables_needed(policy.problem.pairs, policy.problem.objective.horizon)
             check_size(len(policy.problem.pairs.actions) * years, 0)
         else:
             super().check_class(policy)
