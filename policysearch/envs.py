@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 import policysearch.api as ps
+from policysearch.core.levers import Levers
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.random import Draws, Stream
 from policysearch.core.sites import SiteProblem
@@ -25,6 +26,7 @@ PROBLEMS: dict[str, Callable[..., Any]] = {
     "tamarisk_exogenous": partial(ps.Tamarisk, exogenous_tamarisk=10, exogenous_native=10),
     "tamarisk_large": partial(ps.Tamarisk, slots=4),
     "island_network": ps.IslandNetwork,
+    "walleye": ps.Walleye,
     **{case.name: case for case in (ps.SeaOtter, ps.Wolves, ps.Reserve, ps.Fishery, ps.Fire)},
 }
 
@@ -34,7 +36,7 @@ class ProblemEnv(gymnasium.Env):
 
     An action is one of `plans`; with too many of those or `by_site`, it is a treatment for each site.
     `action_masks()` and `info["action_mask"]` say which are allowed. Any other is cut down to what is, and
-    `info["changed"]` says so.
+    `info["changed"]` says so. Levers are a `Box` of their settings instead, with no mask.
 
     >>> env = ProblemEnv(ps.Tamarisk(reaches=3, max_treated=1))
     >>> env.observation_space.shape, int(env.action_space.n)
@@ -53,6 +55,9 @@ class ProblemEnv(gymnasium.Env):
         if isinstance(problem, SiteProblem):
             self.plans = None if by_site else _list_plans(problem)
             self.action_space = spaces.MultiDiscrete([len(problem.treatments)] * len(problem.sites))
+        if isinstance(problem.actions, Levers):
+            self.plans = None
+            self.action_space = spaces.Box(problem.actions.low[:, 0], problem.actions.high[:, 0], dtype=np.float64)
         if self.plans is not None:
             self.action_space = spaces.Discrete(self.plans.shape[-1])
 
@@ -77,8 +82,12 @@ class ProblemEnv(gymnasium.Env):
         return self._enter(self.problem.start(self._draws))
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        wanted = np.asarray(action, np.int32)[:, None] if self.plans is None else self.plans[..., [int(action)]]
-        taken = self._menu.best(2 * self._menu.marks(wanted).astype(np.float32) - 1)
+        if isinstance(self._menu, Levers):
+            wanted = np.asarray(action, float)[:, None]
+            taken = self._menu.nearest(wanted)
+        else:
+            wanted = np.asarray(action, np.int32)[:, None] if self.plans is None else self.plans[..., [int(action)]]
+            taken = self._menu.best(2 * self._menu.marks(wanted).astype(np.float32) - 1)
         outcome = advance(self.problem, self._state, taken, self._draws.at(self._age), self._age)
         self._age += 1
         observation, info = self._enter(outcome.states)
@@ -90,7 +99,8 @@ class ProblemEnv(gymnasium.Env):
     def _enter(self, state: Array) -> tuple[Array, dict[str, Any]]:
         self._state = state
         self._menu = self.problem.menu(state)
-        return self.observations(state, self._age)[0], {"action_mask": self.action_masks().astype(np.int8)}
+        info = {} if isinstance(self._menu, Levers) else {"action_mask": self.action_masks().astype(np.int8)}
+        return self.observations(state, self._age)[0], info
 
 
 def _list_plans(problem: SiteProblem) -> Array | None:

@@ -141,6 +141,7 @@ class Job:
         output_dir = check_output_dir(self.config["output_dir"])
         provenance: dict[str, Any] = {"overrides": overrides}
         if problem := self.problem:
+            problem = problem if self.command in ("search", "evaluate") else problem.tabular()
             announce(f"{problem_title(str(problem.name), overrides)}: {problem.summary()}; {problem.objective}")
         if isinstance(problem, CostlyProblem):
             problem.use_cache(output_dir / "cache")

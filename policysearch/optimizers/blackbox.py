@@ -134,13 +134,20 @@ class BlackBox(Optimizer):
         return next(count for count, runs in REPLICATES.items() if evaluator.max_steps >= runs)
 
 
+def _episodes_in_round(candidates: list[Policy], evaluator: Evaluator) -> int:
+    """For each candidate, in the next round of successive halving."""
+    rounds_left = math.ceil(math.log2(len(candidates)))
+    return evaluator.affordable(evaluator.steps_left / rounds_left / len(candidates))
+
+
 def _successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
     """Share what is left of the budget equally among rounds, each of which drops the worse half. Yields the best."""
+    while len(candidates) > 2 and not _episodes_in_round(candidates, evaluator):
+        candidates = candidates[:-1]
     total_returns = np.zeros(len(candidates))  # over all rounds so far
     yield candidates[0]
     while len(candidates) > 1:
-        rounds_left = math.ceil(math.log2(len(candidates)))
-        episodes_each = evaluator.affordable(evaluator.steps_left / rounds_left / len(candidates))
+        episodes_each = _episodes_in_round(candidates, evaluator)
         if episodes_each == 0:
             return
         episodes = evaluator.new_episodes(episodes_each)

@@ -77,7 +77,11 @@ class QLearning(Optimizer):
         return Table(problem) if is_listable(problem) else super().default_policy(problem)
 
     def _check_actions(self, problem: Problem) -> None:
-        if isinstance(problem.actions, Levers) and not all(lever.categories for lever in problem.actions.levers):
+        if (
+            isinstance(problem.actions, Levers)
+            and problem.variables
+            and not all(lever.categories for lever in problem.actions.levers)
+        ):
             raise PolicySearchError(
                 "q_learning values each action apart, which it cannot do for a numeric lever; use "
                 "optimizer=actor_critic, reinforce or cma_es."

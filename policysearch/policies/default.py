@@ -7,7 +7,7 @@ from policysearch.core.policy import ParametricPolicy
 from policysearch.core.problem import Problem
 from policysearch.core.sites import SiteProblem
 from policysearch.policies.constant import Constant
-from policysearch.policies.control_rule import ControlRule
+from policysearch.policies.control_rule import ControlRule, NumberedRule
 from policysearch.policies.escapement import Escapement
 from policysearch.policies.greedy import Greedy, reward_table
 from policysearch.policies.linear import Linear
@@ -17,6 +17,7 @@ from policysearch.policies.threshold import Threshold
 
 READABLE = 16  # the most thresholds that still make rules to explain
 SEARCHABLE = 100  # the most that every optimizer takes
+MANY_ACTIONS = 20
 THINNED = 8  # the thresholds to keep, for evenly spaced actions, where there would be more than SEARCHABLE
 
 
@@ -27,7 +28,7 @@ def default_policy(problem: Problem, differentiable: bool = False) -> Parametric
     if isinstance(problem.actions, Levers):
         return _for_levers(problem, differentiable)
     if not problem.named_variables:
-        return MLP(problem) if differentiable else Linear(problem)
+        return MLP(problem) if differentiable else _for_unnamed_variables(problem)
     options = problem.actions.options
     thresholds = (len(options) - 1) * len(problem.variables)
     if thresholds > READABLE:
@@ -51,6 +52,19 @@ def _for_levers(problem: Problem, differentiable: bool) -> ParametricPolicy:
     if not differentiable and len(rule.parameters) <= SEARCHABLE:
         return rule
     return MLP(problem) if differentiable and not problem.named_variables else Linear(problem)
+
+
+def _for_unnamed_variables(problem: Problem) -> ParametricPolicy:
+    """A score for each of very many actions is hard to search, and such actions are usually in order."""
+    linear = Linear(problem)
+    if (
+        len(linear.parameters) <= SEARCHABLE
+        or len(problem.actions.options) <= MANY_ACTIONS
+        or not problem.actions.exclusive
+    ):
+        return linear
+    rule = NumberedRule(problem)
+    return rule if len(rule.parameters) <= SEARCHABLE else linear
 
 
 def _is_harvest(problem: Problem) -> bool:

@@ -56,9 +56,9 @@ class AnyRate(ps.AllowedActions):
     def best(self, scores):
         return (0.25 * scores[0].astype(float)).clip(0, 1)
 
-    def sample(self, scores, draws):
+    def sample(self, scores, draws, temperature=1.0):
         noise = draws.generator().standard_normal(scores.shape)
-        return self.best(scores + noise), noise
+        return self.best(scores + temperature * noise), noise / temperature
 
     def permits(self, actions):
         return (actions >= 0) & (actions <= 1)
@@ -85,6 +85,12 @@ class Stock(ps.Problem):
 
     def definition(self):
         return ()
+
+
+def marsh(state, action, rng):
+    reeds = state["reeds"] * (1 - action["cut"]) * (0.5 if action["water"] == "flood" else 1)
+    reeds = reeds + rng.uniform(0, 2) * reeds * (1 - reeds / 10) + 0.1 * action["crews"]
+    return {"reeds": max(reeds, 0)}, action["cut"] * state["reeds"] - 0.2 * action["crews"]
 
 
 def deer(state, action, rng):

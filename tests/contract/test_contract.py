@@ -35,6 +35,20 @@ CONFIGS = {
         "actions": ["leave", "cull"],
         "discount": 0.6,
     },
+    "levers": {
+        "_target_": "policysearch.from_simulator",
+        "code": "tests.contract.problems.marsh",
+        "variables": {"reeds": [0.0, 10.0]},
+        "actions": {"cut": [0.0, 1.0], "crews": [0, 3], "water": ["hold", "flood"]},
+        "discount": 0.5,
+    },
+    "walleye": {"_target_": "policysearch.Walleye", "horizon": 10},
+    "gymnasium with a Box": {
+        "_target_": "policysearch.Gymnasium",
+        "id": "Pendulum-v1",
+        "time_limit": 8,
+        "discount": 0.5,
+    },
     "gymnasium": {"_target_": "policysearch.Gymnasium", "id": "CartPole-v1", "time_limit": 12, "discount": 0.7},
     "site simulator": {"_target_": "experiments.site_models.landscape", "stands": 12},
     "outside, with sites": {"_target_": "tests.contract.problems.Outbreak"},
@@ -42,7 +56,6 @@ CONFIGS = {
     "outside, with its own actions": {"_target_": "tests.contract.problems.Stock"},
 }
 NO_ADVICE = {
-    "gymnasium": "cannot be put into a given state",
     "outside, with a hidden state": "does not settle the state",
 }
 OPTIMIZERS = (
@@ -109,6 +122,10 @@ def test_every_optimizer_searches_it_and_the_policy_is_saved(problem):
     states = some_states(problem)
     searches = [(None, optimizer) for optimizer in OPTIMIZERS] + [(ps.MLP(problem, [4]), ps.ActorCritic(updates=20))]
     for start, optimizer in searches:
+        if isinstance(problem.actions, ps.Levers) and isinstance(optimizer, ps.QLearning):
+            with pytest.raises(ps.PolicySearchError, match="numeric lever"):
+                ps.search(problem, start, optimizer)
+            continue
         result = ps.search(problem, start, optimizer, max_steps=STEPS, threads=1)
         assert 0 < result.simulator_steps <= STEPS
         assert all(result.value >= rule.value - 1e-6 for rule in result.rules.values())
@@ -155,16 +172,22 @@ def test_a_run_is_saved_drawn_scored_again_and_advised_on(name, problem, capsys)
         assert advice.plan["action"].item() == own
 
 
-def test_what_cannot_apply_is_refused_in_one_line(problem):
+def test_what_cannot_apply_is_refused_in_one_line(name, problem):
     is_known = isinstance(problem, ps.KnownProblem)
     has_sites = isinstance(problem, ps.SiteProblem)
     is_listed = isinstance(problem, ps.FiniteProblem) and not problem.too_large()
+    has_grid = name == "levers"
+    small = {"max_steps": 1_000_000} if has_grid else {}
     attempts = [
-        (is_known, lambda: ps.solve(problem)),
+        (is_known or has_grid, lambda: ps.solve(problem, **small)),
         (is_known, lambda: ps.export(problem, "model.npz")),
-        (is_known and not problem.objective.horizon, lambda: ps.reduce(problem, 4, ps.Rules(trials=5))),
+        (
+            (is_known or has_grid) and not problem.objective.horizon,
+            lambda: ps.reduce(problem, 4, ps.Rules(trials=5), **small),
+        ),
         (is_listed, lambda: ps.Table(problem)),
-        (is_listed, lambda: ps.estimate(problem, width=0.9, resamples=20)),
+        (is_listed or has_grid, lambda: ps.estimate(problem, width=0.9, resamples=20, **small)),
+        (isinstance(problem.actions, ps.Levers), lambda: ps.ControlRule(problem)),
         (has_sites, lambda: ps.Priority(problem)),
         (isinstance(problem, ps.Tamarisk), lambda: ps.Lookahead(problem)),
         (False, lambda: ps.FixedRule(problem, "no_such_rule")),

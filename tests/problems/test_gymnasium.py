@@ -45,7 +45,9 @@ def test_cart_pole_is_learned_and_repeats():
     assert one.value == two.value > 45 > 30 > one.rules["random"].value
 
 
-@pytest.mark.parametrize(("name", "message"), [("Pendulum-v1", "Discrete"), ("CartPol-v1", "Did you mean")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("Blackjack-v1x", "failed when it was made"), ("CartPol-v1", "Did you mean")]
+)
 def test_what_cannot_be_used(name, message):
     with pytest.raises(ps.PolicySearchError, match=message):
         ps.Gymnasium(name)

@@ -14,7 +14,7 @@ import policysearch as ps
 from policysearch import CONF
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "own-simulators.md").read_text()
-DEER, PROBLEM, COMMANDS, HERD, QUOTA, _, ENVIRONMENT = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)
+DEER, PROBLEM, COMMANDS, _, _, HERD, QUOTA, _, ENVIRONMENT = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_the_state_that_breaks_a_batch_is_found():
 
 def test_what_check_problem_finds():
     assert ps.check_problem(deer()) == ps.check_problem(ps.Tamarisk()) == ps.check_problem(ps.IslandNetwork()) == []
-    assert "two results" in ps.check_problem(faulty(lambda state: (state, random.random())))[0]
+    assert "two results" in ps.check_problem(faulty(lambda state: (state, random.SystemRandom().random())))[0]
     assert "allows no action where deer = " in ps.check_problem(deer(allowed=lambda state, _: state["deer"]))[0]
     endless = ps.from_simulator(lambda state, action, rng: (state, 1), {"x": [0.0, 1.0]}, ["rest"], 1)
     assert "must end" in ps.check_problem(endless)[0]

@@ -8,12 +8,12 @@ import numpy as np
 from policysearch.core.costly import CostlyProblem
 from policysearch.core.levers import Levers
 from policysearch.core.problem import KnownProblem, Problem, is_listable
-from policysearch.core.text import round_number
 from policysearch.core.variables import Variable
 from policysearch.core.visits import has_loose_limits
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.numerics.interpolation import grid_nodes
+from policysearch.policies.lever_scale import useful_reach
 
 MOST_CONTINUOUS = 3
 # By the number of continuous variables: the nodes along each at first, and how they and the levers' settings grow.
@@ -21,7 +21,6 @@ FIRST_NODES = (1, 16, 9, 6)
 NODE_GROWTH = (1.0, 2.0, 1.5, 1.35)
 SETTING_GROWTH = (2.0, 1.45, 1.3, 1.2)
 FIRST_SETTINGS = (13, 36, 64)  # in all, for one numeric lever, for two, and for more
-FOLLOWING = 0.6  # the share of the nodes that lie where the latest policy goes; the others are spread evenly
 MARGIN = 0.1  # of the width that a policy has visited, by which the grid reaches further
 
 
@@ -60,14 +59,16 @@ class Focus:
     Attributes:
         ranges: (variables, 2), which it should cover.
         values: (variables, states) that the latest policy visits.
-        actions: a batch of those that it takes, there and at its own nodes.
+        actions: a batch of those that it takes there.
+        tabled: a batch of those that it has at any node.
     """
 
     ranges: Array
     values: Array
     actions: Array
+    tabled: Array
 
-    def following(self, problem: Problem, values: Array, actions: Array) -> "Focus":
+    def following(self, problem: Problem, values: Array, actions: Array, tabled: Array) -> "Focus":
         """For the next grid. The ranges grow to hold these values, and pass a variable's limit only where they do."""
         least, most = np.quantile(values, [0.001, 0.999], axis=1)
         low, high = np.array([(variable.low, variable.high) for variable in problem.variables], float).T
@@ -75,7 +76,7 @@ class Focus:
         lower = np.maximum(least - margin, np.minimum(low, least))
         upper = np.minimum(most + margin, np.where(most > high, np.inf, high))
         ranges = np.column_stack([np.minimum(self.ranges[:, 0], lower), np.maximum(self.ranges[:, 1], upper)])
-        return Focus(ranges, values, actions)
+        return Focus(ranges, values, actions, tabled)
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,8 @@ class Layout:
         numeric = max(1, sum(not lever.categories and lever.high - lever.low > lever.whole for lever in space.levers))
         settings = FIRST_SETTINGS[min(numeric, len(FIRST_SETTINGS)) - 1] * SETTING_GROWTH[dimensions] ** level
         each = max(3, round(settings ** (1 / numeric)))
-        rows = zip(space.levers, focus.actions, space.resting[:, 0], strict=True)
-        return cls(axes, [_settings(lever, used, resting, each) for lever, used, resting in rows])
+        rows = zip(space.levers, focus.actions, focus.tabled, space.resting[:, 0], strict=True)
+        return cls(axes, [_settings(*row, each) for row in rows])
 
     @property
     def n_nodes(self) -> int:
@@ -120,23 +121,28 @@ class Layout:
 
 
 def _axis(variable: Variable, limits: Array, visited: Array, count: int) -> Array:
+    """Most nodes lie among and around the values that are visited, and the others evenly between the limits."""
     if not has_loose_limits(variable):
         return np.arange(variable.low, variable.high + 1, dtype=float)
-    low, high = limits
-    return _spread(variable, count, [(FOLLOWING, visited.clip(low, high)), (1 - FOLLOWING, limits)])
+    visited = visited.clip(*limits)
+    return _spread(variable, count, [(0.3, visited), (0.45, _around(visited, *limits)), (0.25, limits)])
 
 
-def _settings(lever: Variable, used: Array, resting: float, count: int) -> Array:
-    """Most lie among those in use, some up to twice as high, and a few run through all that is allowed."""
+def _settings(lever: Variable, used: Array, tabled: Array, resting: float, count: int) -> Array:
+    """Most lie among and around those in use, and a few run through all that is allowed."""
     if lever.categories or (lever.whole and lever.high - lever.low < count):
         return np.arange(lever.low, lever.high + 1, dtype=float)
-    inside = used[(used > lever.low) & (used < lever.high)]
-    everywhere = lever.low + (lever.high - lever.low) * np.array([0, 0.01, 0.1, 0.5, 1])
-    parts = [(0.15, everywhere)]
-    if len(inside):
-        near = np.array([lever.low, min(2 * inside.max() - lever.low, lever.high)])
-        parts += [(0.5, inside), (0.35, near)]
+    everywhere = lever.low + (lever.high - lever.low) * np.array([0, 0.03, 0.3, 0.65, 1])
+    around = _around(used, lever.low, lever.high, otherwise=useful_reach(lever, used[0]))
+    parts = [(0.25, used), (0.45, around), (0.18, tabled), (0.12, everywhere)]
     return np.union1d(_spread(lever, count, parts), [resting])
+
+
+def _around(values: Array, low: float, high: float, otherwise: float = 0) -> Array:
+    """The ends of a range a little wider than the values, or if they are all one, of `otherwise` to each side."""
+    least, most = np.quantile(values, [0.002, 0.998])
+    margin = 2 * MARGIN * (most - least) or otherwise
+    return np.clip([least - margin, most + margin], low, high)
 
 
 def _spread(variable: Variable, count: int, parts: list[tuple[float, Array]]) -> Array:
@@ -151,8 +157,11 @@ def _spread(variable: Variable, count: int, parts: list[tuple[float, Array]]) ->
     nodes = np.quantile(distinct, np.linspace(0, 1, count), weights=masses, method="inverted_cdf")
     if variable.whole:
         return np.unique(nodes.round())
-    gaps = np.gradient(nodes) if count > 1 else nodes
-    short = np.array([round_number(node, 100 * gap) for node, gap in zip(nodes.tolist(), gaps.tolist(), strict=True)])
+    nodes = np.unique(nodes)
+    if len(nodes) == 1:
+        return nodes
+    decimals = 1 - np.floor(np.log10(np.gradient(nodes))).astype(int)  # two digits of the gap to the next
+    short = np.array([round(node, digits) for node, digits in zip(nodes.tolist(), decimals.tolist(), strict=True)])
     for limit in (variable.low, variable.high):  # rounding must not carry a node across a limit
         short[(short - limit) * (nodes - limit) <= 0] = limit
     return np.unique(short)

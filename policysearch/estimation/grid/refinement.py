@@ -95,7 +95,7 @@ def _first_focus(problem: Problem, visits: Visits) -> Focus:
     for row, variable in enumerate(problem.variables):
         low, high = np.clip(visits.span(row, variable), variable.low, variable.high)
         ranges.append((low, high) if low < high else (variable.low, variable.high))
-    return Focus(np.array(ranges, float), visits.values, visits.best_action)
+    return Focus(np.array(ranges, float), visits.values, visits.best_action, tabled=visits.best_action)
 
 
 def _obstacle(problem: Problem, layout: Layout, needed: int, budget: int) -> str | None:
@@ -127,8 +127,7 @@ def _try(policy: GridPolicy, focus: Focus, seed: int, budget: int) -> tuple[Arra
     visited = list(unroll(problem, actor(policy), Start(problem.start(draws)), draws, schedule))
     values = np.hstack([problem.observe(step.states) for step in visited])
     taken = np.concatenate([step.actions for step in visited], axis=-1)
-    actions = np.concatenate([taken, policy.actions.batch], axis=-1)
-    return found.returns, focus.following(problem, values, actions), found.steps + values.shape[1]
+    return found.returns, focus.following(problem, values, taken, policy.actions.batch), found.steps + values.shape[1]
 
 
 def _as_trial(model: GridModel, solution: Solution, returns: Array, gains: Array) -> Trial:

@@ -24,7 +24,6 @@ class Output(NamedTuple):
         factors: the position in θ of each variable's first parameter.
     """
 
-    name: str
     row: int
     option: int
     category: int
@@ -39,25 +38,25 @@ def lay_out(space: Levers, variables: Sequence[Variable]) -> tuple[list[Output],
     parameters: list[Parameter] = []
     for row, (lever, options) in enumerate(zip(space.levers, space.option_rows, strict=True)):
         for category in range(1, len(lever.categories)) if lever.categories else [0]:
-            name = space.options[options.start + category]
+            name = f"{lever.name}.{lever.categories[category]}" if category else lever.name
             base = len(parameters)
             if category:
-                parameters += [Parameter(f"{name}: base", 0, 0, 0), Parameter(f"{name}: full", 0, 0, 1)]
+                parameters += [Parameter(f"{name}.base", 0, 0, 0), Parameter(f"{name}.full", 0, 0, 1)]
             else:
                 resting = float(space.resting[row, 0])
-                parameters += [Parameter(f"{name}: {end}", resting, lever.low, lever.high) for end in ("base", "full")]
+                parameters += [Parameter(f"{name}.{end}", resting, lever.low, lever.high) for end in ("base", "full")]
             factors = []
             for variable in variables:
                 factors.append(len(parameters))
-                parameters += _factor_parameters(f"{name}: {variable.name}", variable)
-            outputs.append(Output(name, row, options.start + category, category, base, base + 1, factors))
+                parameters += _factor_parameters(f"{name}.{variable.name}", variable)
+            outputs.append(Output(row, options.start + category, category, base, base + 1, factors))
     return outputs, parameters
 
 
 def _factor_parameters(name: str, variable: Variable) -> list[Parameter]:
     if variable.categories:
-        return [Parameter(f"{name} is {category}", 1, 0, 1) for category in variable.categories]
-    return [Parameter(f"{name} {end}", OFF, OFF, -OFF) for end in ("from", "to")]
+        return [Parameter(f"{name}.{category}", 1, 0, 1) for category in variable.categories]
+    return [Parameter(f"{name}.{end}", OFF, OFF, -OFF) for end in ("from", "to")]
 
 
 @kernel

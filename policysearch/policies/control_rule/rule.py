@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from policysearch.core.levers import Levers
 from policysearch.core.policy import DifferentiablePolicy, Pullback, SharedAct
 from policysearch.core.problem import Problem
 from policysearch.core.text import round_number
@@ -32,10 +33,10 @@ class ControlRule(DifferentiablePolicy):
 
     Args:
         variables: those to read. By default, all.
-        theta: in the user's units, named "lever: base", "lever: full", "lever: variable from" and "lever: variable to".
+        theta: in the user's units, named "lever.base", "lever.full", "lever.variable.from" and "lever.variable.to".
             A ramp that is left out has no effect.
 
-    >>> theta = {"rate: full": 0.35, "rate: biomass from": 0.5, "rate: biomass to": 0.85}
+    >>> theta = {"rate.full": 0.35, "rate.biomass.from": 0.5, "rate.biomass.to": 0.85}
     >>> ps.ControlRule(ps.Walleye(), theta=theta).describe()[0]
     'rate = 0.35 x ramp(biomass, 0.5, 0.85)'
     """
@@ -47,7 +48,7 @@ class ControlRule(DifferentiablePolicy):
         self, problem: Problem, variables: Selection = None, theta: Mapping[str, float | None] | None = None
     ) -> None:
         self.selected = SelectedVariables(problem, variables)
-        self.space = require_levers(self.selected.problem, self.kind)
+        self.space = self._levers_of(self.selected.problem)
         self.outputs, parameters = lay_out(self.space, self.selected.variables)
         given: Any = theta
         if isinstance(theta, Mapping):
@@ -62,6 +63,9 @@ class ControlRule(DifferentiablePolicy):
             if (self.theta[first] == OFF) != (self.theta[first + 1] == OFF):
                 start, end = parameters[first].name, parameters[first + 1].name
                 raise PolicySearchError(f"A ramp has two ends; give policy.theta both {start!r} and {end!r}.")
+
+    def _levers_of(self, problem: Problem) -> Levers:
+        return require_levers(problem, self.kind)
 
     # Acting
 

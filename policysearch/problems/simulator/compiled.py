@@ -13,7 +13,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import is_jitted, overload
+from numba.extending import is_jitted, lower_cast
 
 from policysearch.core.problem import Step
 from policysearch.core.random import Draws, Stream
@@ -21,13 +21,12 @@ from policysearch.digest import is_installed, names_in
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.problems.fields import Actions, Fields
-from policysearch.problems.simulator.code import CodeFault, StepCode
+from policysearch.problems.simulator.code import StepCode
 from policysearch.problems.simulator.one_step import OneStep
 from policysearch.usercode.generators import RestartableGenerator
 
 REMEDY = "rewrite it, or set problem.compile=false"
-TRIAL_EPISODES = 500
-MOST_UNLIKE = 2  # of those may differ, since a last bit can tip a random draw
+MOST_UNLIKE = 2  # episodes of a trial may differ, since a last bit can tip a random draw
 
 LOOP = """
 def loop(states, actions, seeds, words, spare, rng, after, rewards, ended, {parameters}):
@@ -35,10 +34,8 @@ def loop(states, actions, seeds, words, spare, rng, after, rewards, ended, {para
         words[0] = seeds[e, 0]
         words[1] = seeds[e, 1]
         spare[0] = 0
-        result = step(states[e], {action}, rng, {arguments})
+        next_state, rewards[e]{ending} = step(states[e], {action}, rng, {arguments})
         {stores}
-        rewards[e] = result[1]
-        ended[e] = has_ended(result)
 """
 
 
@@ -57,7 +54,7 @@ class Compiled(StepCode):
         self.state = state
         self.actions = actions
         self._settings = [_for_numba(value) for value in settings.values()]
-        self._loop = self._write_loop(list(settings))
+        self._setting_names = list(settings)
         self._threads = local()  # each has a generator of its own
 
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
@@ -68,19 +65,19 @@ class Compiled(StepCode):
             return self.plain.step(states, actions, unused_draws)
 
     def check(self, states: Array, actions: Array) -> None:
-        """Compile, and refuse a function that then acts otherwise on these states and actions."""
+        """Compile, and refuse a function that then acts otherwise on these states and actions.
+
+        Raises:
+            CodeFault: if the plain function fails on them.
+        """
         draws = Draws.for_episodes(0, Stream.MODEL, range(states.shape[1]))
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", numba.NumbaWarning)
-                self._step(states[:, :0], actions[..., :0], draws.select(slice(0)))
-        except Exception as error:
-            self.plain.step(states, actions, draws.at(0))  # a fault that has nothing to do with numba comes first
+        plain = self.plain.step(states, actions, draws.at(0))
+        self._loop = self._write_loop(inline="always")
+        if error := self._compile(states, actions, draws):
+            if not _own_places(str(error)):  # numba loses the line of some faults when it inlines
+                self._loop = self._write_loop(inline="never")
+                error = self._compile(states, actions, draws) or error
             raise PolicySearchError(self._explain(error)) from error
-        try:
-            plain = self.plain.step(states, actions, draws.at(0))
-        except CodeFault:  # if a run meets this fault, it will report it
-            return
         compiled = self.step(states, actions, draws.at(0))
         is_alike = np.isclose(_as_table(plain), _as_table(compiled), rtol=1e-6, equal_nan=True).all(axis=0)
         if (~is_alike).sum() > MOST_UNLIKE:
@@ -89,22 +86,33 @@ class Compiled(StepCode):
                 f"from rng, and keep no fraction or unknown category in its state meanwhile; {REMEDY}."
             )
 
+    def _compile(self, states: Array, actions: Array, draws: Draws) -> Exception | None:
+        """By a step of no episodes. Gives what numba raised, if anything."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", numba.NumbaWarning)
+                self._step(states[:, :0], actions[..., :0], draws.select(slice(0)))
+        except Exception as error:
+            return error
+        return None
+
     def _step(self, states: Array, actions: Array, draws: Draws) -> Step:
         if not hasattr(self._threads, "generator"):
             self._threads.generator = RestartableGenerator()
         generator = self._threads.generator
-        step = Step(np.empty(states.shape), np.empty(len(draws)), np.empty(len(draws), bool))
+        step = Step(np.empty(states.shape), np.empty(len(draws)), np.zeros(len(draws), bool))
         given = self.actions.as_records(actions) if isinstance(self.actions, Fields) else np.ascontiguousarray(actions)
         luck = generator.seeds(draws), generator.words, generator.spare, generator.rng
         self._loop(self.state.as_records(states), given, *luck, *step[:3], *self._settings)
         return step
 
-    def _write_loop(self, settings: list[str]) -> Callable[..., None]:
+    def _write_loop(self, inline: str) -> Callable[..., None]:
         """numba looks up a record's field only by a literal name, so the loop is written out for these variables."""
-        names: dict[str, Any] = {"step": _jitted(self.function, {}), "has_ended": _has_ended, "position": _position}
+        names: dict[str, Any] = {"step": _jitted(self.function, {}, inline), "position": _position}
+        settings = self._setting_names
         stores = []
         for row, name in enumerate(self.state.names):
-            value = f"result[0][{name!r}]"
+            value = f"next_state[{name!r}]"
             if name in self.state.categories:
                 names[f"categories_{row}"] = _for_numba(self.state.categories[name])
                 value = f"position({value}, categories_{row})"
@@ -117,10 +125,11 @@ class Compiled(StepCode):
             parameters=", ".join(f"setting_{i}" for i in range(len(settings))),
             arguments=", ".join(f"{name}=setting_{i}" for i, name in enumerate(settings)),
             action="actions[e]" if isinstance(self.actions, Fields) else "named[actions[e]]",
+            ending=", ended[e]" if self.plain.says_ended else "",
             stores="; ".join(stores),
         )
         exec(source, names)
-        return numba.njit(nogil=True)(names["loop"])
+        return numba.njit(nogil=True, boundscheck=True)(names["loop"])
 
     def _explain(self, error: Exception) -> str:
         """numba's message, cut down to its cause and the innermost line of the user's that it names."""
@@ -128,10 +137,8 @@ class Compiled(StepCode):
         lines = [line.strip() for line in text.splitlines()]
         cause = next((line for line in lines if line and not line.startswith("Failed in")), type(error).__name__)
         code = self.function.__code__
-        places = re.findall(r'File "([^"<]+)", line (\d+)', text)
-        own = [(Path(file).name, line) for file, line in places if not is_installed(Path(file).absolute())]
-        if own:
-            where = "{} line {}".format(*own[0])
+        if own := _own_places(text):
+            where = own[0]
         elif found := re.search(r"Raised from .*?line (\d+)|lineno=(\d+)", text):
             where = f"{Path(code.co_filename).name} line {found[1] or found[2]}"
         else:
@@ -139,16 +146,25 @@ class Compiled(StepCode):
         return f"numba cannot compile {where} ({cause.rstrip(':.')[:200]}); {REMEDY}."
 
 
+def _own_places(message: str) -> list[str]:
+    """The lines of the user's files that a message of numba's names."""
+    places = re.findall(r'File "([^"<]+)", line (\d+)', message)
+    return [f"{Path(file).name} line {line}" for file, line in places if not is_installed(Path(file).absolute())]
+
+
 def _as_table(step: Step) -> Array:
     return np.vstack([part for part in step if part is not None])
 
 
-def _jitted(function: FunctionType, done: dict[FunctionType, Any]) -> Any:
-    """A compiled copy of the function, which calls compiled copies of the user's other functions."""
+def _jitted(function: FunctionType, done: dict[FunctionType, Any], inline: str = "never") -> Any:
+    """A compiled copy of the function, which calls compiled copies of the user's other functions.
+
+    Only a function that is inlined can return a record within a tuple.
+    """
     if function not in done:
         names = dict(function.__globals__)
         copy = FunctionType(function.__code__, names, function.__name__, function.__defaults__, function.__closure__)
-        done[function] = numba.njit(boundscheck=True)(copy)
+        done[function] = numba.njit(boundscheck=True, inline=inline)(copy)
         for name in names.keys() & names_in(function.__code__):
             value = names[name]
             is_own = isinstance(value, FunctionType) and not is_installed(value.__code__.co_filename)
@@ -173,19 +189,15 @@ def _for_numba(value: Any) -> Any:
     return tuple(map(_for_numba, value))
 
 
+@lower_cast(numba.types.UnicodeCharSeq, numba.types.UnicodeType)
+def _text_from_record(context: Any, builder: Any, from_type: Any, to_type: Any, value: Any) -> Any:
+    """Lets a category in a record serve as a dict's key, which numba accepts but cannot do itself."""
+    return context.compile_internal(builder, lambda text: str(text), to_type(from_type), [value])
+
+
 @numba.njit
 def _position(value: Any, categories: tuple[Any, ...]) -> int:
     for position, category in enumerate(categories):
         if value == category:
             return position
     raise ValueError
-
-
-def _has_ended(result: tuple[Any, ...]) -> bool:
-    return len(result) == 3 and bool(result[2])
-
-
-@overload(_has_ended, strict=False)
-def _compile_has_ended(result: Any) -> Any:
-    """numba would check `result[2]` even where the tuple is shorter, so each length has a version of its own."""
-    return {2: lambda result: False, 3: lambda result: bool(result[2])}.get(len(result))

@@ -24,9 +24,12 @@ from policysearch.problems.fields import Actions, Fields
 from policysearch.problems.simulator import base
 from policysearch.problems.simulator.base import DeclaredSimulator
 from policysearch.problems.simulator.code import Allowed, BatchObject, CodeFault, StepCode
-from policysearch.problems.simulator.compiled import TRIAL_EPISODES, Compiled
+from policysearch.problems.simulator.compiled import Compiled
 from policysearch.problems.simulator.loading import Code, load_code
 from policysearch.usercode.sources import Sources
+
+TRIAL_EPISODES = 500
+TRIAL_STEPS = 10
 
 
 def from_simulator(
@@ -178,9 +181,14 @@ class Simulator(DeclaredSimulator):
             )
 
     def _compile(self, code: Compiled) -> None:
+        """It is tried along episodes under random actions, since the code may refuse states that none reaches."""
         draws = Draws.for_episodes(0, Stream.MODEL, range(TRIAL_EPISODES))
-        states = np.hstack([self.start(draws.select(slice(20))), self.typical_states(draws)[:, 20:]])
-        actions = self.menu(states).best(2 * draws.uniform(len(self.actions.options)) - 1)
+        states = self.start(draws)
+        for tick in range(TRIAL_STEPS):
+            actions = self.menu(states).best(2 * draws.uniform(len(self.actions.options)) - 1)
+            step = self._step_by(code.plain, states, actions, draws.at(tick))
+            goes_on = (np.arange(TRIAL_EPISODES) % TRIAL_STEPS > tick) & ~np.asarray(step.terminated)
+            states = np.where(goes_on, step.states, states)
         try:
             code.check(states, actions)
         except CodeFault as fault:
@@ -200,8 +208,11 @@ class Simulator(DeclaredSimulator):
         return states
 
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
+        return self._step_by(self.code, states, actions, draws)
+
+    def _step_by(self, code: StepCode, states: Array, actions: Array, draws: Draws) -> Step:
         try:
-            step = self.code.step(states, actions, draws)
+            step = code.step(states, actions, draws)
         except CodeFault as fault:
             raise self._error(states, actions, fault.episode, str(fault)) from fault
         if impossible := self._state_fault(step.states) or self.reward_fault(step.rewards):

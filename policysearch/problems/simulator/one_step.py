@@ -34,6 +34,7 @@ class OneStep(StepCode):
         self.settings = () if is_wrapped else arguments.args[3:]  # by position, which is faster
         self.state = state
         self.actions = actions
+        self.says_ended = False  # until the function has been seen to return three values
         self._generator = RestartableGenerator()
         self._globals = GlobalGenerators()
 
@@ -70,6 +71,7 @@ class OneStep(StepCode):
                     after, reward = result
                 else:
                     after, reward, ended[len(rewards)] = result
+                    self.says_ended = True
                 values.append(read(after))
             except Exception:
                 raise CodeFault(self._explain_form(result), len(rewards)) from None
