@@ -1,5 +1,6 @@
 """The manual's deer in each of its forms, beside bare loops in Python and R; and a slow program on one core and two."""
 
+import os
 import re
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ import policysearch as ps
 from experiments.timing import best_times
 from policysearch.core.random import Stream
 from policysearch.numerics.compute import use_threads
+from policysearch.problems.simulator.r_function import HEAP
 from policysearch.simulation.returns import sample_returns
 from policysearch.simulation.rollouts import Schedule
 
@@ -79,7 +81,7 @@ def steps() -> None:
     }
     work = {(name, threads): partial(roll_out, policy, threads) for name, policy in forms.items() for threads in (1, 2)}
     seconds = best_times({"bare": partial(bare, deer["step"])} | work)
-    bare_r = float(subprocess.run(["Rscript", "-e", BARE_R], capture_output=True, check=True).stdout)
+    bare_r = float(subprocess.check_output(["Rscript", "-e", BARE_R], env=os.environ | HEAP))
     million = EPISODES * HORIZON / 1e6
     print(f"bare loops: Python {million / seconds['bare']:.2f}, R {million / bare_r:.2f} million steps a second")
     for name in forms:

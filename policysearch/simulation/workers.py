@@ -19,9 +19,10 @@ from policysearch.digest import digest
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Item, Out, kept_with_threads, parallel_map, thread_count
 from policysearch.usercode.loading import user_code_lock
-from policysearch.usercode.processes import Parcel, shared_workers, stop_shared_workers
+from policysearch.usercode.processes import Parcel, has_shared_workers, shared_workers, stop_shared_workers
 
 PATIENCE = 0.5  # seconds that tasks wait for each other, in all, before workers are started
+BRIEF_PATIENCE = 0.1  # and before those that are up already get the problem
 POLL = 0.02  # seconds between looks at whether they are ready
 PROBE_EPISODES = 4
 PROBE_STEPS = 3
@@ -62,6 +63,7 @@ class _Crew:
         self._probes: list[Future] = []
         self._expected = ""
         self._waited = 0.0
+        self._patience = BRIEF_PATIENCE if has_shared_workers(size) else PATIENCE
         self._here = Lock()  # held by the task that runs in this process
         self._starting = Lock()
 
@@ -98,7 +100,7 @@ class _Crew:
 
     def _is_ready(self) -> bool:
         """Whether the workers are up, and their copy behaves as the problem does."""
-        if self.has_failed or self._waited < PATIENCE:
+        if self.has_failed or self._waited < self._patience:
             return False
         with self._starting:
             try:

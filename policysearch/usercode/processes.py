@@ -43,6 +43,10 @@ def shared_workers(count: int) -> ProcessPoolExecutor:
         return _shared[count]
 
 
+def has_shared_workers(count: int) -> bool:
+    return count in _shared
+
+
 def stop_shared_workers() -> None:
     with _sharing:
         while _shared:

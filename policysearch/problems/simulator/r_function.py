@@ -25,6 +25,8 @@ from policysearch.usercode.scripts import RName
 
 WORKER = Path(__file__).with_name("r_worker.R")
 STDERR = 2
+HEAP = {"R_NSIZE": "2M", "R_VSIZE": "64M"}  # at the start, unless the user has set them; it saves a fifth of the time
+CHUNK = 512  # episodes in one request; with more, R spends its time collecting garbage
 
 
 class RFunction:
@@ -56,9 +58,20 @@ class RFunction:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=Lock(), _session=None)
 
-    def __call__(self, count: int, inputs: list[Array], n_answers: int) -> Array:
-        """The answers (n_answers, count) for these inputs, in the order that the worker reads them."""
-        request = np.concatenate([[count], *(part.ravel() for part in inputs)], dtype=float)
+    def __call__(self, states: Array, actions: Array, seeds: Array, n_answers: int) -> Array:
+        """The answers (n_answers, episodes). The episodes are the last axis of each argument."""
+        answers = np.empty((n_answers, states.shape[1]))
+        for first in range(0, states.shape[1], CHUNK):
+            chunk = slice(first, first + CHUNK)
+            parts = [states[:, chunk], actions[..., chunk], seeds[:, chunk].T]
+            try:
+                answers[:, chunk] = self._ask(parts[0].shape[1], parts, n_answers)
+            except CodeFault as fault:
+                raise CodeFault(str(fault), None if fault.episode is None else first + fault.episode) from None
+        return answers
+
+    def _ask(self, count: int, parts: list[Array], n_answers: int) -> Array:
+        request = np.concatenate([[count], *(part.ravel() for part in parts)], dtype=float)
         with self._lock:
             session = self._session or _Session(self.setup, self.name)
             self._session = None  # one that is cut off in mid-answer cannot be used again
@@ -76,8 +89,8 @@ class RStep(StepCode):
         self.function = RFunction(name, settings, state, actions, is_step=True)
 
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
-        seeds = np.ceil(draws.uniform(6).T * (2**31 - 1))
-        answers = self.function(len(draws), [states, actions, seeds], n_answers=len(states) + 2)
+        seeds = np.ceil(draws.uniform(6) * (2**31 - 1))
+        answers = self.function(states, actions, seeds, n_answers=len(states) + 2)
         unknown = np.isnan(answers[-1])
         if unknown.any():
             raise CodeFault("returned NA as ended; make it TRUE or FALSE", int(unknown.argmax()))
@@ -87,9 +100,10 @@ class RStep(StepCode):
 def allowed_by_r(function: RFunction, n_actions: int, values: Array) -> Array:
     """`allowed(state, action)` for each action and episode."""
     episodes = values.shape[1]
-    inputs = [np.tile(values, n_actions), np.arange(n_actions).repeat(episodes)]
+    actions = np.arange(n_actions).repeat(episodes)
+    no_seeds = np.empty((0, len(actions)))
     try:
-        answers = function(n_actions * episodes, inputs, n_answers=1).reshape(n_actions, episodes)
+        answers = function(np.tile(values, n_actions), actions, no_seeds, n_answers=1).reshape(n_actions, episodes)
     except CodeFault as fault:
         raise CodeFault(str(fault), fault.episode and fault.episode % episodes) from None
     unknown = np.isnan(answers).any(axis=0)
@@ -115,7 +129,7 @@ class _Session:
                 [program, str(WORKER)],
                 stdin=subprocess.DEVNULL,
                 stdout=STDERR,
-                env=os.environ | {"POLICYSEARCH_SETUP": str(file)},
+                env={**HEAP, **os.environ, "POLICYSEARCH_SETUP": str(file)},
                 start_new_session=True,
             )
             weakref.finalize(self, _end, self.process)

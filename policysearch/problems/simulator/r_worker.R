@@ -49,6 +49,7 @@ local({
   # One number for each episode, from a list of what the function returned. A category becomes its position.
   as_numbers <- function(values, name, categories = NULL) {
     flat <- unlist(values, use.names = FALSE)
+    if (is.factor(flat)) flat <- as.character(flat)
     numbers <- if (length(categories)) match(flat, unlist(categories)) - 1 else flat
     is_sound <- all(lengths(values) == 1) && (is.numeric(numbers) || is.logical(numbers))
     if (is_sound && !(length(categories) && anyNA(numbers))) return(as.numeric(numbers))
@@ -61,21 +62,19 @@ local({
     }
   }
 
-  part <- function(lists, name) lapply(lists, function(one) if (name %in% names(one)) one[[name]])
-  # `[[` is several times as fast as `part`, but fails on a vector that lacks the name.
-  take <- function(lists, name) tryCatch(lapply(lists, `[[`, name), error = function(error) part(lists, name))
+  # The parts of many named lists in one, with the episode that each came from. This is far faster than `lapply`.
+  pool <- function(lists) {
+    parts <- unlist(unname(lists), recursive = FALSE)
+    labels <- if (is.null(names(parts))) character(length(parts)) else names(parts)
+    list(parts = parts, labels = labels, owners = rep.int(seq_along(lists), lengths(lists)), count = length(lists))
+  }
 
-  check_form <- function(results) {
-    known <- c("state", "reward", "ended")
-    used <- names(unlist(results, recursive = FALSE))
-    if (length(used) == sum(lengths(results)) && all(used %in% known)) return()
-    for (i in seq_along(results)) {
-      result <- results[[i]]
-      episode <<- i
-      if (!is.list(result) || is.null(names(result)) || !all(names(result) %in% known)) {
-        fail("returned ", shown(result), "; it must return list(state = , reward = ), with ended if it likes")
-      }
-    }
+  # Each episode's part of this name, or `otherwise`.
+  take <- function(pooled, name, otherwise = NULL) {
+    found <- which(pooled$labels == name)
+    values <- rep(list(otherwise), pooled$count)
+    values[pooled$owners[found]] <- as.list(pooled$parts[found])
+    values
   }
 
   # The function's own names for the state and action are used, so that a setting called s or a cannot match them.
@@ -111,19 +110,22 @@ local({
 
   step <- function(states, actions, seeds) {
     results <- call_each(states, actions, seeds)
-    check_form(results)
-    after <- take(results, "state")
-    values <- Map(function(name, categories) as_numbers(take(after, name), name, categories), names(setup$state), setup$state)
-    rewards <- as_numbers(take(results, "reward"), "the reward")
-    ended <- numeric(length(results))
-    says <- lengths(results) > 2
-    if (any(says)) ended <- as_numbers(replace(take(results, "ended"), !says, FALSE), "ended")
-    c(unlist(values, use.names = FALSE), rewards, ended)
+    pooled <- pool(results)
+    unknown <- !pooled$labels %in% c("state", "reward", "ended")
+    if (any(unknown)) {
+      episode <<- pooled$owners[which(unknown)[1]]
+      fail("returned ", shown(results[[episode]]), "; it must return list(state = , reward = ), with ended if it likes")
+    }
+    after <- pool(take(pooled, "state"))
+    values <- lapply(names(setup$state), function(name) as_numbers(take(after, name), name, setup$state[[name]]))
+    rewards <- as_numbers(take(pooled, "reward"), "the reward")
+    c(unlist(values), rewards, as_numbers(take(pooled, "ended", FALSE), "ended"))
   }
 
   while (length(count <- readBin(link, "double"))) {
     states <- read_fields(setup$state, count)
-    actions <- if (is.null(setup$levers)) setup$actions[readBin(link, "double", count) + 1] else read_fields(setup$levers, count)
+    has_levers <- !is.null(setup$levers)
+    actions <- if (has_levers) read_fields(setup$levers, count) else setup$actions[readBin(link, "double", count) + 1]
     if (setup$is_step) {
       seeds <- rbind(L_ECUYER, matrix(as.integer(readBin(link, "double", 6 * count)), 6), deparse.level = 0)
       answer(step(states, actions, seeds))
