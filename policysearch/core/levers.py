@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from policysearch.core.actions import ActionMask, ActionSpace, AllowedActions
 from policysearch.core.random import Draws
 from policysearch.core.variables import Variable
-from policysearch.numerics.compute import Array
+from policysearch.numerics.compute import Array, kernel
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,7 @@ class Levers(ActionSpace, AllowedActions):
 
     def nearest(self, settings: Array) -> Array:
         """The allowed settings that are nearest to these."""
-        within = np.minimum(np.maximum(settings, self.low), self.high)
-        return np.where(self.discrete, np.rint(within), within)
+        return _nearest(settings, self.low, self.high, self.discrete)
 
     def convert(self, actions: Array) -> Array:
         return np.ascontiguousarray(actions, float)
@@ -144,3 +143,13 @@ class Levers(ActionSpace, AllowedActions):
             else:
                 rows.append((settings - lever.low) / (lever.high - lever.low or 1))
         return np.vstack(rows, dtype=float)
+
+
+@kernel
+def _nearest(settings: Array, low: Array, high: Array, discrete: Array) -> Array:
+    """NaN stays NaN."""
+    nearest = np.empty(settings.shape)
+    for lever, e in np.ndindex(settings.shape):
+        within = np.minimum(np.maximum(settings[lever, e], low[lever, 0]), high[lever, 0])
+        nearest[lever, e] = np.rint(within) if discrete[lever, 0] else within
+    return nearest

@@ -50,7 +50,7 @@ class SelectedVariables:
 
     def read(self, states: Array) -> Array:
         """Their values, of shape (variables, episodes)."""
-        return self.problem.observe(states)[self.rows]
+        return self.problem.observe(states).take(self.rows, axis=0)
 
     def scaled(self, states: Array) -> Array:
         """A row of ones, then each numeric variable from -1 to 1, and a row of 0 and 1 for each category."""

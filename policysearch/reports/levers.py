@@ -84,7 +84,7 @@ def _axes(variables: tuple[Variable, ...], visited: Array) -> list[Array]:
         return []
     axes = []
     for variable, values in zip(variables, visited, strict=True):
-        least, most = np.quantile(values, [0.002, 0.998])
+        least, most = np.quantile(values, [0.005, 0.99])
         margin = 0.15 * (most - least) or 0.1 * (variable.high - variable.low)
         low = max(least - margin, min(least, variable.low))
         high = min(most + margin, max(most, variable.high))
@@ -131,5 +131,6 @@ def _draw_map(
         panel.figure.colorbar(mesh, ax=panel, label=lever.name)
         label_axis(panel.xaxis, variables[0])
         label_axis(panel.yaxis, variables[1])
-    panel.autoscale(False)
+    limits = {"xlim": panel.get_xlim(), "ylim": panel.get_ylim()}
     panel.scatter(visited[0], visited[1], s=4, color="black", alpha=0.35, linewidths=0)
+    panel.set(**limits)

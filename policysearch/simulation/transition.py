@@ -22,7 +22,7 @@ def advance(problem: Problem, states: Array, actions: Array, draws: Draws, ages:
     if objective.horizon is None:
         return step
     is_last = ages + 1 == objective.horizon
-    if not np.any(is_last):
+    if is_last is False or not np.any(is_last):  # the first test spares a call in most steps
         return step
     is_last = np.full(step.rewards.shape, is_last)
     return Step(

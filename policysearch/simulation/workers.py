@@ -61,7 +61,7 @@ class _Crew:
         self.has_failed = False
         self._parcel: Parcel | None = None
         self._probes: list[Future] = []
-        self._expected = ""
+        self._expected: str | None = None  # of a probe, unless the problem does not repeat
         self._waited = 0.0
         self._patience = BRIEF_PATIENCE if has_shared_workers(size) else PATIENCE
         self._here = Lock()  # held by the task that runs in this process
@@ -108,7 +108,8 @@ class _Crew:
                     self._start()
                 if not all(probe.done() for probe in self._probes):
                     return False
-                self.has_failed |= any(probe.result() != self._expected for probe in self._probes)
+                found = {probe.result() for probe in self._probes}
+                self.has_failed |= self._expected is not None and found != {self._expected}
             except Exception:  # such as an open connection, which cannot be copied
                 self.has_failed = True
         return not self.has_failed
@@ -117,7 +118,8 @@ class _Crew:
         with user_code_lock:
             self._parcel = Parcel(self.problem)
         self._probes = [self._parcel.submit(shared_workers(self.size), _probe, self.problem) for _ in range(self.size)]
-        self._expected = _probe(self.problem)
+        first, second = _probe(self.problem), _probe(self.problem)
+        self._expected = first if first == second else None
 
 
 def _probe(problem: Problem) -> str:

@@ -19,7 +19,7 @@ MOST_CONTINUOUS = 3
 # By the number of continuous variables: the nodes along each at first, and how they and the levers' settings grow.
 FIRST_NODES = (1, 16, 9, 6)
 NODE_GROWTH = (1.0, 2.0, 1.5, 1.35)
-SETTING_GROWTH = (2.0, 1.45, 1.3, 1.2)
+SETTING_GROWTH = (2.0, 1.8, 1.3, 1.2)
 FIRST_SETTINGS = (13, 36, 64)  # in all, for one numeric lever, for two, and for more
 MARGIN = 0.1  # of the width that a policy has visited, by which the grid reaches further
 
@@ -134,7 +134,7 @@ def _settings(lever: Variable, used: Array, tabled: Array, resting: float, count
         return np.arange(lever.low, lever.high + 1, dtype=float)
     everywhere = lever.low + (lever.high - lever.low) * np.array([0, 0.03, 0.3, 0.65, 1])
     around = _around(used, lever.low, lever.high, otherwise=useful_reach(lever, used[0]))
-    parts = [(0.25, used), (0.45, around), (0.18, tabled), (0.12, everywhere)]
+    parts = [(0.2, used), (0.4, around), (0.3, _around(tabled, lever.low, lever.high)), (0.1, everywhere)]
     return np.union1d(_spread(lever, count, parts), [resting])
 
 

@@ -23,6 +23,7 @@ from policysearch.simulation.rollouts import Schedule, Start, actor, unroll
 USUAL_STEPS = 4e8  # the budget, which is less where a step is slow
 SCENARIOS = (256, 128, 64, 32)  # by the number of continuous variables
 TRIAL_SHARE = 0.005  # of the budget, for trying each grid's policy on the simulator
+POLISHING_SHARE = 0.15  # within which refining goes on after the value has settled, for the states that are rarely met
 LONGEST_TRIAL = 5000  # steps of an episode
 MOST_TRIAL_EPISODES = 4000
 MOST_TRANSITIONS = 6e7  # that a grid may come to, so that it takes under a gigabyte
@@ -67,11 +68,12 @@ def refine(problem: Problem, solver: Solver, seed: int, budget: int, progress: P
     found: list[Refined] = []  # the latest, once there is one
     trials: list[Trial] = []
     returns = np.array(np.nan)
-    while len(trials) < MOST_GRIDS and not _has_settled(trials):
+    while len(trials) < MOST_GRIDS:
         layout = Layout.of(problem, focus, level=len(trials))
         needed = steps + layout.n_nodes * layout.n_actions * len(scenarios.chances) + 2 * trial_steps
         obstacle = _obstacle(problem, layout, needed, budget)
-        if found and (obstacle or _would_be_too_dense(found[0].model, layout)):
+        is_enough = _has_settled(trials) and needed > POLISHING_SHARE * budget
+        if found and (is_enough or obstacle or _would_be_too_dense(found[0].model, layout)):
             break
         if obstacle:
             raise PolicySearchError(obstacle)

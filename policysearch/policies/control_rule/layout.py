@@ -82,3 +82,24 @@ def factors_of(values: Array, thetas: Array, owners: Array, positions: Array, is
                 factor = min(max((x - start) / (end - start), 0.0), 1.0) if start != end else step
             factors[output, variable, e] = factor
     return factors
+
+
+@kernel
+def settings_of(factors: Array, thetas: Array, owners: Array, targets: Array, n_levers: int) -> Array:
+    """(levers, episodes), from the result of `factors_of`. A category is taken if none of its numbers is 0.
+
+    Args:
+        targets: (outputs, 4), each one's `row`, `category`, `base` and `full`.
+    """
+    settings = np.zeros((n_levers, len(owners)))
+    for output in range(len(targets)):
+        row, category, base, full = targets[output]
+        for e in range(len(owners)):
+            product = 1.0
+            for variable in range(factors.shape[1]):
+                product *= factors[output, variable, e]
+            if not category:
+                settings[row, e] = thetas[owners[e], base] * (1 - product) + thetas[owners[e], full] * product
+            elif thetas[owners[e], full] * product > 0:
+                settings[row, e] = category
+    return settings

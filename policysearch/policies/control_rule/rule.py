@@ -15,7 +15,7 @@ from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.policies.constant import require_levers
 from policysearch.policies.control_rule.coordinates import LevelScale, RampScale
-from policysearch.policies.control_rule.layout import OFF, Output, factors_of, lay_out
+from policysearch.policies.control_rule.layout import OFF, Output, factors_of, lay_out, settings_of
 from policysearch.policies.control_rule.words import describe_rule
 from policysearch.policies.lever_scale import useful_reach
 from policysearch.policies.variables import SelectedVariables, Selection
@@ -55,7 +55,12 @@ class ControlRule(DifferentiablePolicy):
             given = {name: value for name, value in theta.items() if value is not None}
         super().__init__(self.selected.problem, parameters, given)
         self._is_blank = not given
-        self._positions = np.array([output.factors for output in self.outputs], int).reshape(len(self.outputs), -1)
+        self._positions = np.array([output.factors for output in self.outputs], int).reshape(
+            len(self.outputs), len(self.selected.rows)
+        )
+        self._targets = np.array([(one.row, one.category, one.base, one.full) for one in self.outputs], int).reshape(
+            -1, 4
+        )
         self._is_categorical = np.array([bool(variable.categories) for variable in self.selected.variables], bool)
         self._cache: tuple[bytes, Array] = b"", self.theta  # the latest θ, and its rounded form
         self._scale(None)
@@ -81,15 +86,8 @@ class ControlRule(DifferentiablePolicy):
         return lambda states, step, owners: first._settings(states, thetas, owners)
 
     def _settings(self, states: Array, thetas: Array, owners: Array) -> Array:
-        products = self._factors(self.selected.read(states), thetas, owners).prod(axis=1)
-        settings = np.zeros((len(self.space.levers), len(owners)))
-        for output, product in zip(self.outputs, products, strict=True):
-            base = thetas[:, output.base].take(owners)
-            full = thetas[:, output.full].take(owners)
-            if output.category:
-                settings[output.row, full * product > 0] = output.category
-            else:
-                settings[output.row] = base * (1 - product) + full * product
+        factors = self._factors(self.selected.read(states), thetas, owners)
+        settings = settings_of(factors, thetas, owners, self._targets, len(self.space.levers))
         return self.space.nearest(settings)
 
     def _factors(self, values: Array, thetas: Array, owners: Array) -> Array:
