@@ -10,6 +10,8 @@ BENCHMARKS = (
     "real_river",
     "site_speed",
     "site_quality",
+    "simulator_speed",
+    "harvest_rules",
     "solver_speed",
     "exact_river",
     "learning_speed",

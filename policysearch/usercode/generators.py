@@ -12,7 +12,7 @@ from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from policysearch.core.random import Draws
 from policysearch.numerics.compute import Array, kernel
-from policysearch.usercode.loading import user_code_lock
+from policysearch.usercode.loading import entropy_from_random, user_code_lock
 
 
 class RestartableGenerator:
@@ -70,6 +70,14 @@ def _as_words(uniforms: Array, high_word: int) -> Array:
     return words
 
 
+def reseed_generators_of(owner: object, seed: int) -> None:
+    """Start each NumPy generator among an object's attributes on a stream of its own."""
+    generators = [value for value in vars(owner).values() if isinstance(value, np.random.Generator)]
+    for stream, generator in enumerate(generators):
+        bits = generator.bit_generator
+        bits.state = type(bits)([seed, stream + 1]).state
+
+
 @dataclass
 class GlobalGenerators:
     """The global `np.random` and `random`, for code that draws from them. Seeding takes time, so it is done on need.
@@ -98,7 +106,7 @@ class GlobalGenerators:
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         """Run the user's code, one thread at a time. Note which generators it draws from, and then restore them."""
-        with user_code_lock:
+        with user_code_lock, entropy_from_random():
             usual = get_bit_generator()
             python_state = random.getstate()
             numpy_state = bytes(self._stand_in.state_view)

@@ -27,7 +27,7 @@ _seed_offset = ContextVar("seed_offset", default=0)
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Run the user's code, one thread at a time, with the global `np.random` and `random` seeded and then restored."""
-    with user_code_lock:
+    with user_code_lock, entropy_from_random():
         seed += _seed_offset.get()
         numpy_generator = get_bit_generator()
         python_state = random.getstate()
@@ -38,6 +38,18 @@ def seeded(seed: int) -> Iterator[None]:
         finally:
             set_bit_generator(numpy_generator)
             random.setstate(python_state)
+
+
+@contextmanager
+def entropy_from_random() -> Iterator[None]:
+    """Meanwhile, a generator that is made with no seed, as by `np.random.default_rng()`, takes one from `random`."""
+    module: Any = np.random.bit_generator
+    usual = getattr(module, "randbits", None)
+    module.randbits = random.getrandbits
+    try:
+        yield
+    finally:
+        module.randbits = usual
 
 
 @contextmanager

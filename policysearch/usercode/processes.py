@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import random
 import signal
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
@@ -93,11 +95,12 @@ class Parcel:
         self.content = content
         self._modules = _users_modules()
         self._copied = list(self._modules.values()) if by_value else []
+        pickled = io.BytesIO()
         with _copying(self._copied):
-            pickled = cloudpickle.dumps(content)
+            _Pickler(pickled).dump(content)
         surroundings = Path.cwd(), sys.path, dict(os.environ), list(self._modules)
         with tempfile.NamedTemporaryFile(prefix="policysearch-", delete=False) as file:
-            pickle.dump((surroundings, pickled), file)
+            pickle.dump((surroundings, pickled.getvalue()), file)
         self.path = file.name
         self.close = weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
 
@@ -108,7 +111,25 @@ class Parcel:
         return workers.submit(_run_task, self.path, buffer.getvalue())
 
 
-class _TaskPickler(cloudpickle.Pickler):
+class _Pickler(cloudpickle.Pickler):
+    """A copy of a random generator would give every worker the same numbers, so each gets a new one instead."""
+
+    def reducer_override(self, part: Any) -> Any:
+        for module, function in ((np.random, "normal"), (random, "random")):
+            if part is getattr(module, function).__self__:  # a global generator, which the product seeds
+                return _global_generator, (module, function)
+        if isinstance(part, np.random.Generator):
+            return np.random.default_rng, ()
+        if type(part) in (np.random.RandomState, random.Random):
+            return type(part), ()
+        return super().reducer_override(part)
+
+
+def _global_generator(module: ModuleType, function: str) -> Any:
+    return getattr(module, function).__self__
+
+
+class _TaskPickler(_Pickler):
     def __init__(self, file: io.BytesIO, content: object) -> None:
         super().__init__(file)
         self.content = content

@@ -111,6 +111,33 @@ def test_actions_that_cannot_be_searched(register, space, message):
         register(lambda: Target(space, 0))
 
 
+class Careless(gymnasium.Env):
+    """As published models are: its reset seeds nothing, and it makes generators of its own."""
+
+    observation_space = spaces.Dict(crabs=spaces.Box(0, 2000, (2,)), month=spaces.Discrete(3, start=4))
+    action_space = spaces.Box(0, 3000, (1,))
+
+    def __init__(self):
+        self.migration = np.random.default_rng()
+
+    def reset(self, *, seed=None, options=None):
+        self.weather = np.random.Generator(np.random.PCG64()).random()
+        return {"crabs": np.ones(2, np.float32), "month": 6}, {}
+
+    def step(self, action):
+        return self.reset()[0], self.weather + self.migration.random(), True, True, {}
+
+
+def test_a_careless_environment_repeats_and_keeps_its_names(register):
+    problem = register(Careless)
+    one, two = (ps.evaluate(problem, episodes=50) for _ in range(2))
+    assert one.identity.repeatable
+    assert one.value == two.value == pytest.approx(1, abs=0.2)
+    assert len(set(one.score.sample.returns)) == 50
+    assert [variable.name for variable in problem.variables] == ["crabs_x0", "crabs_x1", "month"]
+    assert problem.observe(problem.start(ps.Draws.for_episodes(0, 0, range(1))))[:, 0].tolist() == [1, 1, 2]
+
+
 @pytest.mark.parametrize("is_installed", [False, True])
 def test_a_module_for_the_old_gym_is_told_so(cli, monkeypatch, is_installed):
     Path("lake.py").write_text("import gym\ngym.register('Lake-v0')\n")

@@ -203,7 +203,7 @@ def traced(state, action, rng, growth):
     """It draws from every generator, reads a global, and leaves a mark of its process."""
     if state["deer"] == 30 and rng.random() < 0.05:
         Path(f"process-{os.getpid()}").touch()
-    luck = rng.random() + np.random.normal() + (random.random() if state["deer"] == 7 else 0)  # noqa: NPY002
+    luck = np.random.default_rng().random() + np.random.normal() + (random.random() if state["deer"] == 7 else 0)  # noqa: NPY002
     return {"deer": int(rng.integers(30))}, BONUS + luck - (action == "leave") * (state["deer"] > 20)
 
 
@@ -232,6 +232,19 @@ def test_workers_give_the_same_result_and_see_changed_globals(eager_workers, mon
     assert marks_of_workers()
     assert one.value == two.value > 300
     assert one.policy.named_theta == two.policy.named_theta
+
+
+def test_workers_do_not_share_the_numbers_of_a_generator_that_the_code_keeps(eager_workers):
+    kept = np.random.default_rng(0)
+
+    def step(state, action, rng, growth):
+        Path(f"process-{os.getpid()}").touch()
+        return state, kept.random()
+
+    result = value(deer(step, horizon=1), threads=2)
+    assert marks_of_workers()
+    assert len(set(result.score.sample.returns)) == 300
+    assert not result.identity.repeatable
 
 
 def test_code_that_cannot_be_copied_runs_here(eager_workers):

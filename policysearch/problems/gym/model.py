@@ -24,7 +24,7 @@ from policysearch.problems.declared import describe_kinds
 from policysearch.problems.gym.spaces import read_actions, read_observations
 from policysearch.problems.gym.table import read_table
 from policysearch.problems.own_code import OwnCode
-from policysearch.usercode.generators import GlobalGenerators, as_bytes
+from policysearch.usercode.generators import GlobalGenerators, as_bytes, reseed_generators_of
 from policysearch.usercode.loading import explain_exception, importing, refuse_old_gym, resolve, seeded
 from policysearch.usercode.sources import Sources
 
@@ -57,7 +57,8 @@ class Gymnasium(OwnCode):
 
     The value is the return of an episode, until it ends or meets its time limit. `info["action_mask"]` forbids actions.
     A `Discrete` observation is one categorical variable, "state". Any other is flattened into x0, x1, ...
-    `Box` and `MultiDiscrete` actions are levers, called a0, a1, ...
+    `Box` and `MultiDiscrete` actions are levers, called a0, a1, ... With those, the parts of a `Dict` observation keep
+    their names.
 
     Args:
         id, settings: the name and the keyword arguments for `gymnasium.make`.
@@ -108,11 +109,12 @@ class Gymnasium(OwnCode):
         self.sources = self._find_sources(env)
         self._spec_digest = digest(self.id, sorted(env.spec.kwargs.items()), env.spec.max_episode_steps)
         self._idle_envs: list[Any] = []
-        is_careful = type(env.unwrapped).__module__.startswith(OWN_GENERATOR_ONLY)
-        self._globals = GlobalGenerators(numpy=not is_careful, python=not is_careful)
+        self._is_careful = type(env.unwrapped).__module__.startswith(OWN_GENERATOR_ONLY)
+        self._globals = GlobalGenerators(numpy=not self._is_careful, python=not self._is_careful)
 
         self.actions, self._as_its_actions = read_actions(env.action_space, self.name)
-        self.variables, self._flatten = read_observations(env.observation_space, self.name)
+        has_levers = isinstance(self.actions, Levers)
+        self.variables, self._flatten = read_observations(env.observation_space, self.name, by_part=has_levers)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle_envs": []}
@@ -152,6 +154,8 @@ class Gymnasium(OwnCode):
             except IndexError:
                 env = self._make(self._spec)
             with self._explaining_errors("it was reset"), seeded(seed):
+                if not self._is_careful:  # many a reset forgets to
+                    reseed_generators_of(env.unwrapped, seed)
                 observation, info = env.reset(seed=seed)
             values = self._flatten(observation)
             states[e] = EpisodeState(values, info.get("action_mask"), PooledEnv(env, self._idle_envs))

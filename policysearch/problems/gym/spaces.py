@@ -1,6 +1,7 @@
 """Gymnasium's spaces as variables and actions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,15 +19,26 @@ UNBOUNDED = 1e9  # a range this wide gives no scale, so -1 to 1 stands in for it
 MOST_CATEGORIES = 5  # of a part of a MultiDiscrete action; one with more values is searched as a whole number
 
 
-def read_observations(space: Any, name: str) -> tuple[tuple[Variable, ...], Callable[[Any], Any]]:
-    """An observation space's variables, and the function from an observation to their values."""
+def read_observations(space: Any, name: str, by_part: bool) -> tuple[tuple[Variable, ...], Callable[[Any], Any]]:
+    """An observation space's variables, and the function from an observation to their values.
+
+    Args:
+        by_part: whether the parts of a `Dict` keep their names and categories, and are not flattened into x0, x1, ...
+    """
     from gymnasium import spaces
 
     if not space.is_np_flattenable or spaces.flatdim(space) > MOST_OBSERVED:
         raise PolicySearchError(f"{name} is observed as {space}; at most {MOST_OBSERVED:,} numbers are read.")
     if isinstance(space, spaces.Discrete):
         state = Variable.categorical("state", as_labels(space.start + np.arange(space.n)))
-        return (state,), lambda observation: np.array([observation - space.start])
+        return (state,), lambda observation: np.array([observation - space.start]).ravel()
+
+    if by_part and isinstance(space, spaces.Dict):
+        parts = {key: read_observations(part, name, by_part) for key, part in space.items()}
+        named = [_named_after(str(key), variables) for key, (variables, _) in parts.items()]
+        return sum(named, ()), lambda observation: np.concatenate(
+            [read(observation[key]) for key, (_, read) in parts.items()]
+        )
 
     flat: Any = spaces.flatten_space(space)
     variables = []
@@ -34,6 +46,12 @@ def read_observations(space: Any, name: str) -> tuple[tuple[Variable, ...], Call
         limits = (low, high) if high - low < UNBOUNDED else (-1, 1)
         variables.append(Variable(f"x{i}", *limits))
     return tuple(variables), partial(spaces.flatten.dispatch(type(space)), space)
+
+
+def _named_after(key: str, variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
+    if len(variables) == 1:
+        return (replace(variables[0], name=key),)
+    return tuple(replace(variable, name=f"{key}_{variable.name}") for variable in variables)
 
 
 def read_actions(space: Any, name: str) -> tuple[NamedActions | Levers, Callable[[Array], list[Any]]]:
