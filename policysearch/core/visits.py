@@ -10,6 +10,7 @@ from policysearch.numerics.compute import Array
 
 FEW_VALUES = 100  # up to which a whole variable's own limits are scale enough
 MARGIN = 0.05  # of the width that was reached, added at each end
+ROOMY_MARGIN = 1.5  # for weights, which learn badly from values far outside the scale, as better policies can reach
 
 
 def has_loose_limits(variable: Variable) -> bool:
@@ -25,30 +26,33 @@ class Visits:
         values: (variables, states), observed under the better of those policies.
         reached: (variables, 2), the range that holds all but the rarest values under any of them.
         best_action: (*action shape, 1), the best of the actions that were held throughout.
+        cut_short: whether even the best of them mostly met an early end, so that a good policy may go much further.
     """
 
     values: Array
     reached: Array
     best_action: Array
+    cut_short: bool = False
 
-    def span(self, row: int, variable: Variable) -> tuple[float, float]:
+    def span(self, row: int, variable: Variable, margin: float = MARGIN) -> tuple[float, float]:
         """The range that was reached, with a margin and in short numbers. It passes a limit only if episodes did."""
         least, most = self.reached[row].tolist()
         width = most - least
         if not has_loose_limits(variable) or not width > 0:
             return variable.low, variable.high
-        low = round_number(least - MARGIN * width, width)
-        high = round_number(most + MARGIN * width, width)
+        low = round_number(least - margin * width, width)
+        high = round_number(most + margin * width, width)
         if least >= variable.low:
             low = max(low, variable.low)
         if most <= variable.high:
             high = min(high, variable.high)
         return (float(np.floor(low)), float(np.ceil(high))) if variable.whole else (low, high)
 
-    def scale(self, row: int, variable: Variable) -> tuple[float, float]:
+    def scale(self, row: int, variable: Variable, margin: float = MARGIN) -> tuple[float, float]:
         """The variable's own limits if they are about right, and otherwise its `span`."""
-        low, high = self.span(row, variable)
-        declared_width = variable.high - variable.low
-        fills_them = high - low >= declared_width / 2
-        keeps_near_them = low >= variable.low - declared_width / 2 and high <= variable.high + declared_width / 2
-        return (variable.low, variable.high) if fills_them and keeps_near_them else (low, high)
+        low, high = self.span(row, variable, margin)
+        least, most = self.reached[row]
+        half_width = (variable.high - variable.low) / 2
+        if least < variable.low - half_width or most > variable.high + half_width:
+            return self.span(row, variable)
+        return (variable.low, variable.high) if high - low >= half_width or self.cut_short else (low, high)

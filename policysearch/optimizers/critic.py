@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.policy import Pullback
 from policysearch.core.problem import Problem
-from policysearch.core.visits import Visits
+from policysearch.core.visits import ROOMY_MARGIN, Visits
 from policysearch.numerics.compute import Array
 from policysearch.policies.network import Inputs, Network
 from policysearch.policies.variables import SelectedVariables
@@ -27,7 +27,9 @@ class Critic:
         objective = problem.objective
         self.horizon = objective.horizon
         self.discount = UNDISCOUNTED if objective.until_absorption else objective.discount
-        self.inputs = Inputs(problem, SelectedVariables(problem, None).ranges_from(visits) if visits else None)
+        self.inputs = Inputs(
+            problem, SelectedVariables(problem, None).ranges_from(visits, ROOMY_MARGIN) if visits else None
+        )
         input_size = self.inputs.size + 1 if self.horizon else self.inputs.size
         hidden_size = 16 if self.inputs.features else 64  # with sites, the network runs once for each
         self.network = Network([input_size, hidden_size, 1])

@@ -61,7 +61,7 @@ class Escapement(ParametricPolicy):
         if space.exclusive:
             amounts = space.amounts or _numbers_in(space.options)
         stock, *others = self.selected.variables
-        if others:
+        if others and (amounts is not None or self.lever_row is not None):
             raise PolicySearchError(f"The policy escapement reads one stock; name it, as policy.variable={stock.name}.")
         if (amounts is None and self.lever_row is None) or stock.categories or stock.low == stock.high:
             raise PolicySearchError(

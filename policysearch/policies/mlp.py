@@ -6,7 +6,7 @@ from typing import Any, Self
 from policysearch.core.policy import DifferentiablePolicy, Parameter, Pullback
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.sites import SiteProblem
-from policysearch.core.visits import Visits
+from policysearch.core.visits import ROOMY_MARGIN, Visits
 from policysearch.errors import PolicySearchError, check_count, check_numbers
 from policysearch.numerics.compute import Array
 from policysearch.policies.lever_scale import LeverRanges, LeverScale, useful_ranges
@@ -74,7 +74,7 @@ class MLP(DifferentiablePolicy):
         return self.scale(scores.reshape(-1, states.shape[-1]), pullback)
 
     def fitted_to(self, visits: Visits) -> Self:
-        ranges = self.inputs.variables.ranges_from(visits)
+        ranges = self.inputs.variables.ranges_from(visits, ROOMY_MARGIN)
         return type(self)(self.problem, self.hidden, ranges, levers=useful_ranges(self.problem, visits))
 
     def settings(self) -> dict[str, Any]:

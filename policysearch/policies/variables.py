@@ -8,7 +8,7 @@ import numpy as np
 from policysearch.core.problem import KnownProblem, Problem, as_problem
 from policysearch.core.sites import SiteProblem
 from policysearch.core.variables import Variable
-from policysearch.core.visits import Visits, has_loose_limits
+from policysearch.core.visits import MARGIN, Visits, has_loose_limits
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.numerics.compute import Array
 
@@ -80,11 +80,11 @@ class SelectedVariables:
             return list(range(len(self.variables)))
         return self._by_site.get(site, []) + self._by_site.get(None, [])
 
-    def ranges_from(self, visits: Visits) -> dict[str, list[float]]:
+    def ranges_from(self, visits: Visits, margin: float = MARGIN) -> dict[str, list[float]]:
         """The selection, with each loose range replaced by the one that is visited if that is far from it."""
         if not self.are_loose:
             return self.ranges()
-        return {v.name: list(visits.scale(row, v)) for row, v in zip(self.rows, self.variables, strict=True)}
+        return {v.name: list(visits.scale(row, v, margin)) for row, v in zip(self.rows, self.variables, strict=True)}
 
     def ranges(self) -> dict[str, list[float]]:
         """The selection as a saved policy keeps it."""

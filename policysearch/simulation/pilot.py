@@ -32,14 +32,13 @@ class Pilot(NamedTuple):
 
 
 class _Trace(NamedTuple):
-    """What a group of policies met. The last axis of the arrays but `returns` goes through the states."""
+    """What a group of policies met. The last axis of `values`, `owners` and `states` goes through the states."""
 
     returns: Array  # (policies,)
+    lengths: Array  # (policies, episodes)
     values: Array
     owners: Array  # the number of each state's policy
     states: Array | None
-    steps: int
-    longest: int  # the steps of an episode
 
 
 def run_pilot(problem: Problem, seed: int, budget: int) -> Pilot | None:
@@ -60,11 +59,11 @@ def run_pilot(problem: Problem, seed: int, budget: int) -> Pilot | None:
         return map_on(problem, follow, np.arange(POLICIES).reshape(GROUPS, -1))
 
     traces = follow_all(length, budget)
-    steps = sum(trace.steps for trace in traces)
-    longest = max(trace.longest for trace in traces)
+    steps = sum(int(trace.lengths.sum()) for trace in traces)
+    longest = max(int(trace.lengths.max()) for trace in traces)
     if 8 * longest < length and 8 * steps < budget:  # episodes end far sooner than expected, so many more will fit
         traces = follow_all(2 * longest, budget - steps)
-        steps += sum(trace.steps for trace in traces)
+        steps += sum(int(trace.lengths.sum()) for trace in traces)
 
     ranking = np.argsort(-np.concatenate([trace.returns for trace in traces]), kind="stable")
     values = np.hstack([trace.values for trace in traces])
@@ -77,9 +76,15 @@ def run_pilot(problem: Problem, seed: int, budget: int) -> Pilot | None:
     visits = Visits(
         values=values[:, np.isin(owners, ranking[: POLICIES // 2])],
         reached=reached,
+        cut_short=_ended_unevenly(np.vstack([trace.lengths for trace in traces])[ranking[: POLICIES // 4]]),
         best_action=problem.menu(first_state).best(scores[:, ranking[:1]]),
     )
     return Pilot(visits, _some_states(traces), steps)
+
+
+def _ended_unevenly(lengths: Array) -> bool:
+    """Whether most episodes ended before the longest did."""
+    return bool((lengths < lengths.max()).mean() > 0.5)
 
 
 def _held_scores(problem: Problem, generator: np.random.Generator) -> Array:
@@ -115,10 +120,10 @@ def _follow(problem: Problem, scores: Array, seed: int, episodes: int, length: i
     stride = 1 + POLICIES * episodes * length * len(problem.variables) // MOST_NUMBERS
     returns = np.zeros(len(owners))
     values, seen_owners, states = [], [], []
-    steps = 0
+    lengths = np.zeros(len(owners), int)
     for transition in unroll(problem, act, Start(problem.start(draws)), draws, Schedule(length), places=places):
         returns[transition.episodes] += transition.gains
-        steps += len(transition.gains)
+        lengths[transition.episodes] += 1
         if transition.step % stride == 0:
             values.append(problem.observe(transition.states))
             seen_owners.append(owners[transition.episodes])
@@ -129,8 +134,7 @@ def _follow(problem: Problem, scores: Array, seed: int, episodes: int, length: i
         values=np.hstack(values, dtype=float),
         owners=np.concatenate(seen_owners),
         states=np.concatenate(states, axis=-1) if states else None,
-        steps=steps,
-        longest=transition.step + 1,
+        lengths=lengths.reshape(episodes, -1).T,
     )
 
 

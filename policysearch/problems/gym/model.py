@@ -132,6 +132,7 @@ class Gymnasium(OwnCode):
 
         with self._explaining_errors("it was made"), seeded(0), warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.filterwarnings("ignore", ".*Overriding environment")  # its module is imported anew for each job
             return gymnasium.make(id_or_spec, disable_env_checker=True, **self.settings)
 
     @contextmanager
