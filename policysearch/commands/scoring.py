@@ -107,7 +107,12 @@ def problem_for(problem: Problem, policy: Policy) -> Problem:
 
 
 def runs_of(problem: Problem, stage: str) -> list[dict[str, Any]]:
-    """A program's runs since the last call, as rows of runs.csv. Other problems have none."""
+    """A program's runs since the last call, as rows of runs.csv. Other problems have none.
+
+    Scoring is a command's last stage, after which the runs need no longer be kept.
+    """
     if not isinstance(problem, CostlyProblem):
         return []
+    if stage == "scoring":
+        problem.forget_runs()
     return [{"stage": stage} | run for run in problem.take_runs()]

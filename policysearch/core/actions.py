@@ -101,7 +101,7 @@ class AllowedActions(ABC):
 
     @abstractmethod
     def sample(self, scores: Array, draws: Draws, temperature: float | Array = 1.0) -> tuple[Array, Array]:
-        """Allowed actions drawn at random, and the gradient of their log-probability with respect to the scores.
+        """Allowed actions drawn at random, and the gradient of their log-probability in scores / temperature.
 
         Args:
             temperature: how far they stray from the best, as in softmax(scores / temperature). It is one number, or an
@@ -187,7 +187,7 @@ class ActionMask(AllowedActions):
         actions = (cumulative < draws.uniform() * cumulative[-1]).sum(axis=0, dtype=np.int32)
         gradient = -weights / cumulative[-1]
         gradient[actions, np.arange(len(actions))] += 1
-        return actions, gradient / temperature
+        return actions, gradient
 
     def permits(self, actions: Array) -> Array:
         return selection.is_allowed(self.allowed, actions, np.arange(len(actions), dtype=np.int32))

@@ -29,5 +29,9 @@ class CostlyProblem(Problem):
         """Add each run to this file as it ends, and do none again that is there already."""
 
     @abstractmethod
+    def forget_runs(self) -> None:
+        """Once a command has finished, so that the next does its own."""
+
+    @abstractmethod
     def take_runs(self) -> list[dict[str, Any]]:
         """The runs that were asked for since the last call, in order: their parameters, seed and return."""

@@ -128,7 +128,7 @@ class Levers(ActionSpace, AllowedActions):
             else:
                 noise = ndtri(draws.uniform())
                 drawn[options] = scores[options] + temperatures[options] * noise
-                gradient[options] = noise / temperatures[options]
+                gradient[options] = noise
         return self.best(drawn), gradient
 
     def permits(self, actions: Array) -> Array:

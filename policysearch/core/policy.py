@@ -266,7 +266,8 @@ class DifferentiablePolicy(ParametricPolicy):
 
         def pullback(weights: Array) -> Array:
             weighted = log_gradients * weights.astype(log_gradients.dtype)
-            return score_pullback(weighted)
+            weighted /= self.warmth
+            return score_pullback(weighted) / temperature
 
         return actions, pullback
 

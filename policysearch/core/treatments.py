@@ -99,9 +99,8 @@ class AllowedTreatments(AllowedActions):
         plan, left = self.empty_plan()
         logits = (scores / temperature).astype(np.float32, copy=False).reshape(self.costs.shape)
         uniforms = draws.uniform(self.max_treated).astype(np.float32)
-        gradient = selection.sample_treatments(plan, left, logits, self.costs, uniforms).reshape(scores.shape)
-        gradient /= temperature
-        return plan, gradient
+        gradient = selection.sample_treatments(plan, left, logits, self.costs, uniforms)
+        return plan, gradient.reshape(scores.shape)
 
     def permits(self, actions: Array) -> Array:
         spent, treated = selection.tally(actions, self.costs)

@@ -10,11 +10,12 @@ from policysearch.optimizers.actor_critic import ActorCritic
 from policysearch.optimizers.base import Optimizer
 from policysearch.optimizers.cma_es import CMAES
 from policysearch.optimizers.gp_ei import GPEI
-from policysearch.policies import ControlRule, Linear, Priority
+from policysearch.policies import MLP, ControlRule, Linear, Priority
 from policysearch.simulation.evaluator import Evaluator
 
 FEW_SITES = 100  # up to which sampling a plan, whose cost is picks x sites, is quick
 RULE_EVALUATIONS = 1600  # enough generations to follow the narrow ridge along which a ramp keeps its slope
+WEIGHT_SIGMA = 0.05  # of the bounds of many weights, most of which should stay small
 
 
 @dataclass
@@ -22,7 +23,7 @@ class AutoOptimizer(Optimizer):
     """`gp_ei`, unless the policy has too many parameters for it, or weights on the default features of sites.
 
     Then it is `actor_critic`, or `cma_es` where there are no gradients or they would be slow. A rule that sets levers
-    gets `cma_es`.
+    gets `cma_es`, and so does a network that sets them where part of the state is hidden.
 
     Args:
         evaluations, initial_points: those of `gp_ei`. To set either is to choose it.
@@ -40,13 +41,14 @@ class AutoOptimizer(Optimizer):
         settings = {key: value for key, value in asdict(self).items() if value is not None}
         if settings or not isinstance(policy, ParametricPolicy):
             return GPEI(**settings)
-        sets_levers = isinstance(policy, ControlRule) or (
-            isinstance(policy, Linear)
-            and isinstance(policy.problem.actions, Levers)
-            and len(policy.parameters) <= GPEI.max_parameters
-        )
-        if sets_levers:
+        if isinstance(policy, ControlRule):
             return CMAES(RULE_EVALUATIONS)
+        if isinstance(policy.problem.actions, Levers):
+            is_searchable = len(policy.parameters) <= GPEI.max_parameters
+            if isinstance(policy, Linear) and is_searchable:
+                return CMAES(RULE_EVALUATIONS)
+            if isinstance(policy, Linear | MLP) and policy.problem.hidden_state:  # which misleads a critic
+                return CMAES(sigma=WEIGHT_SIGMA)
         if len(policy.parameters) > GPEI.max_parameters:
             return ActorCritic() if isinstance(policy, DifferentiablePolicy) else CMAES()
         problem = policy.problem

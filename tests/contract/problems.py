@@ -58,7 +58,7 @@ class AnyRate(ps.AllowedActions):
 
     def sample(self, scores, draws, temperature=1.0):
         noise = draws.generator().standard_normal(scores.shape)
-        return self.best(scores + temperature * noise), noise / temperature
+        return self.best(scores + temperature * noise), noise
 
     def permits(self, actions):
         return (actions >= 0) & (actions <= 1)

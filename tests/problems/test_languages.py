@@ -13,12 +13,14 @@ import psutil
 import pytest
 
 import policysearch as ps
+from experiments.site_models import landscape
 from policysearch.core.random import Stream
-from policysearch.simulation.workers import _Crew
+from policysearch.numerics.compute import use_threads
+from policysearch.simulation.workers import _Crew, map_on
 from policysearch.usercode.generators import RestartableGenerator, as_bytes
 from tests.problems.harvest import REED_R, code_blocks, loss_percent, reed, write_files
 
-DEER, DEER_YAML, _, R_DEER, FAST_DEER, *_ = code_blocks("own-simulators.md")
+DEER, DEER_YAML, _, R_DEER, FAST_DEER, HERD, *_ = code_blocks("own-simulators.md")
 needs_r = pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
 pytestmark = pytest.mark.usefixtures("own_folder")
 
@@ -269,6 +271,14 @@ def test_a_fault_or_a_crash_in_a_worker_is_one_error(eager_workers):
     for step, message in ((failing, "where deer = 20, .* ZeroDivisionError"), (crashing, "crashed")):
         with pytest.raises(ps.PolicySearchError, match=message):
             value(deer(step, horizon=15), threads=2)
+
+
+def test_sites_and_batch_classes_give_the_same_result_in_workers(eager_workers):
+    for problem in (landscape(6), deer(loaded(HERD, "Herd"))):
+        one, two = (ps.search(problem, None, ps.CMAES(32), max_steps=9000, episodes=40, threads=n) for n in (1, 2))
+        assert one.value == two.value
+        with use_threads(2):
+            assert os.getpid() not in map_on(problem, lambda _: os.getpid(), range(2))
 
 
 @needs_r

@@ -94,9 +94,10 @@ def follow_printed(lines, x, season):
     settings = {}
     for line in lines:
         if found := re.fullmatch(r"(rate|crews) = (.*?)(, to the nearest whole number)?", line):
-            formula = re.sub(r"\(season: (\S+) if wet, (\S+) if dry\)", r"(\1 if season == 'wet' else \2)", found[2])
-            formula = re.sub(r"\(1 if (x > \S+), else 0\)", r"(\1)", formula)
-            value = eval(formula.replace(" x ", " * "), {"ramp": ramp, "x": x, "season": season})
+            formula = re.sub(r"(\S+) if season is wet or dry\)", r"\1)", found[2])
+            formula = re.sub(r"if season is wet, (\S+) if season is dry", r"if season is wet, else \1", formula)
+            formula = re.sub(r"season is (\w+)", r"season == '\1'", formula).replace(", else", " else")
+            value = eval(re.sub(r"(?<!if) x ", " * ", formula), {"ramp": ramp, "x": x, "season": season})
             settings[found[1]] = round(value) if found[3] else value
         elif (found := re.fullmatch(r"(?:otherwise )?gear = (\w+)(?: if (.*))?", line)) and "gear" not in settings:
             condition = re.sub(r"season is (\w+)", r"season == '\1'", found[2] or "True")

@@ -17,6 +17,7 @@ from policysearch.core.actions import NamedActions, action_labels
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Problem, ProblemSpec, as_problem, require_known
+from policysearch.core.staged import StagedMDP
 from policysearch.core.text import plain_number
 from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, check_count
@@ -143,6 +144,8 @@ def _reduce_known(
 
 def _require_discounted(problem: Problem) -> None:
     objective = problem.objective
+    if isinstance(problem, TabularProblem) and isinstance(problem.model, StagedMDP):
+        raise PolicySearchError(f"A K-MDP has one policy for ever, but {problem.name} changes by year; use solve.")
     needs = []
     if objective.horizon:
         needs.append("problem.horizon=null")

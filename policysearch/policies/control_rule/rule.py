@@ -29,7 +29,7 @@ class ControlRule(DifferentiablePolicy):
 
     A ramp is 0 where its variable is at `from`, and 1 where it is at `to`, which may be the lower. A categorical
     variable gives a factor for each category instead. A categorical lever takes the last of its categories whose `full`
-    and factors are all over a half, or else its first. Every number is used, as it is printed, to four digits.
+    and factors are all over a half, or else its first. Every number is used rounded, as it is printed.
 
     Args:
         variables: those to read. By default, all.
@@ -113,7 +113,7 @@ class ControlRule(DifferentiablePolicy):
         for variable, first in zip(self.selected.variables, output.factors, strict=True):
             part = theta[first : first + (len(variable.categories) or 2)]
             if variable.categories:
-                part[:] = part > 0.5 if output.category else part.round(3)
+                part[:] = part > 0.5 if output.category else part.round(2)
             elif part[0] != OFF:
                 start, end = part.tolist()
                 scale = 100 * abs(end - start) or abs(end)

@@ -50,8 +50,12 @@ def _factor(variable: Variable, parameters: Array) -> str:
     factors = parameters[: len(variable.categories)]
     if (factors == 1).all():
         return ""
-    cases = [f"{exact_number(factor)} if {name}" for factor, name in zip(factors, variable.categories, strict=True)]
-    return f"({variable.name}: {', '.join(cases)})"
+    cases = []
+    for factor in dict.fromkeys(factors[factors != 1].tolist()):
+        names = np.array(variable.categories, object)[factors == factor]
+        cases.append(f"{exact_number(factor)} if {variable.name} is {' or '.join(names)}")
+    otherwise = ", else 1" if (factors == 1).any() else ""
+    return f"({', '.join(cases)}{otherwise})"
 
 
 def _choices(lever: Variable, variables: Sequence[Variable], outputs: Sequence[Output], theta: Array) -> Iterator[str]:

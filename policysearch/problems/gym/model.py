@@ -132,7 +132,7 @@ class Gymnasium(OwnCode):
 
         with self._explaining_errors("it was made"), seeded(0), warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
-            warnings.filterwarnings("ignore", ".*Overriding environment")  # its module is imported anew for each job
+            warnings.filterwarnings("ignore", module="gymnasium")  # advice on style, which each copy would repeat
             return gymnasium.make(id_or_spec, disable_env_checker=True, **self.settings)
 
     @contextmanager
@@ -149,12 +149,14 @@ class Gymnasium(OwnCode):
     def start(self, draws: Draws) -> Array:
         states = np.empty(len(draws), object)
         seeds = (draws.uniform()[0] * 2**31).astype(int).tolist()
+        global_seeds = as_bytes(self._globals.seeds(draws))
         for e, seed in enumerate(seeds):
             try:  # asking first whether there is one would race with other threads
                 env = self._idle_envs.pop()
             except IndexError:
                 env = self._make(self._spec)
-            with self._explaining_errors("it was reset"), seeded(seed):
+            with self._explaining_errors("it was reset"), self._globals.borrowed():
+                self._globals.restart(global_seeds[e])
                 if not self._is_careful:  # many a reset forgets to
                     reseed_generators_of(env.unwrapped, seed)
                 observation, info = env.reset(seed=seed)

@@ -225,6 +225,9 @@ class Program(OwnCode, CostlyProblem):
     def keep_runs_in(self, file: Path) -> None:
         self.journal.keep_in(file)
 
+    def forget_runs(self) -> None:
+        self.journal = Journal(self.fields.names)
+
     def take_runs(self) -> list[dict[str, Any]]:
         asked, self._asked = self._asked, []
         return asked

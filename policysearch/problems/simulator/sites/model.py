@@ -1,7 +1,7 @@
 """A user's network of sites as a problem."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -201,7 +201,6 @@ class SiteSimulator(SiteProblem, DeclaredSimulator):
         self.state_variables = self.variables
         self.effort = max(4.0, len(self.sites) * (2 + len(self.site_variables)) / 10)
         self.least_batch = max(8, BATCH // len(self.sites))
-        self._costs_for = lru_cache(8)(self._repeat_costs)
         self.sites.attributes = self._find_attributes()
         self._notes = self.sites.notes()
 
@@ -263,6 +262,14 @@ class SiteSimulator(SiteProblem, DeclaredSimulator):
             for treatment, where in forbidden.items():
                 np.copyto(costs[treatment], np.inf, where=where)
         return AllowedTreatments(costs, np.full(episodes, self.spending_limit), self.max_treated)
+
+    @cached_property
+    def _costs_for(self) -> Callable[[int], Array]:
+        return lru_cache(8)(self._repeat_costs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cache cannot be copied to a worker process."""
+        return {name: value for name, value in vars(self).items() if name != "_costs_for"}
 
     def _repeat_costs(self, episodes: int) -> Array:
         costs = self.costs[..., None].repeat(episodes, axis=-1)
