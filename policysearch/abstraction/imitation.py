@@ -1,5 +1,7 @@
 """A scikit-learn tree fitted to the optimal actions: the baseline of `rules`, and a start for its search."""
 
+import warnings
+
 import numpy as np
 from scipy import sparse
 
@@ -30,7 +32,9 @@ def imitate(survey: Survey, wanted: Array, allowed: Array, leaves: int) -> Node:
         return leaf_for(all_units)
     features, meanings = _features(survey)
     classifier = DecisionTreeClassifier(max_leaf_nodes=leaves, max_depth=MAX_DEPTH, random_state=0)
-    fitted = classifier.fit(features, wanted).tree_
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # as where a lever has many settings
+        fitted = classifier.fit(features, wanted).tree_
 
     def convert(node: int, units: Array) -> Node:
         lower = fitted.children_left[node]

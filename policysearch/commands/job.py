@@ -41,6 +41,7 @@ ESTIMATE_SETTINGS = (
     "discount",
     "resamples",
     "max_steps",
+    "episodes",
     "end_states",
     "ignore",
 )

@@ -24,7 +24,7 @@ from policysearch.simulation.evaluator import Evaluator
 RACE_SHARE = 0.15  # of the budget, kept for successive halving
 FINALISTS = 8  # the most candidates that enter it
 FEWEST_EVALUATIONS = 10
-REPLICATES = {4: 80, 2: 0}  # of a costly problem's candidates, each with the fewest runs of a search that gets it
+REPLICATES = {4: 300, 2: 0}  # of a costly problem's candidates, each with the fewest runs of a search that gets it
 
 
 class Sampler(ABC):

@@ -1,7 +1,8 @@
 """Levers that are held at one setting each."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from policysearch.core.levers import Levers
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.text import exact_number, round_number
+from policysearch.core.visits import Visits, has_loose_limits
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
+from policysearch.policies.lever_scale import LevelScale
 from policysearch.problems.declared import declared_value
 
 
@@ -38,25 +41,28 @@ class Constant(ParametricPolicy):
             for name in theta.keys() & levers.keys():
                 theta[name] = declared_value(levers[name], theta[name], "policy.theta")
         super().__init__(problem, parameters, theta)
+        self.wants_visits = bool(self.problem.variables)  # a program's runs are too dear for a pilot
+        self._is_given = bool(theta)
+        self._scales = _scales(self.space, [None] * len(levers))
 
     def act(self, states: Array, step: int = 0) -> Array:
         return self.theta[:, None].repeat(states.shape[-1], axis=1)
 
+    def fitted_to(self, visits: Visits) -> Self:
+        fitted = self.with_theta(self.theta if self._is_given else visits.best_action[:, 0])
+        fitted._scales = _scales(self.space, visits.best_action[:, 0].tolist())
+        return fitted
+
     def theta_at(self, point: Array) -> Array:
-        """Each value of a discrete lever has an equal share of the cube. Others have four digits, to be read easily."""
-        low, high = self.bounds
-        discrete = self.space.discrete[:, 0]
-        values = low - discrete / 2 + point * (high - low + discrete)
-        rounded = [
-            round_number(value, width) for value, width in zip(values.tolist(), (high - low).tolist(), strict=True)
-        ]
-        return self.space.nearest(np.where(discrete, values, rounded)[:, None])[:, 0]
+        """A continuous lever gets four digits, to be read easily."""
+        settings = []
+        for lever, scale, coordinate in zip(self.space.levers, self._scales, point.tolist(), strict=True):
+            setting = scale.setting(coordinate)
+            settings.append([setting if lever.discrete else round_number(setting, lever.high - lever.low)])
+        return self.space.nearest(np.array(settings))[:, 0]
 
     def point(self) -> Array:
-        low, high = self.bounds
-        discrete = self.space.discrete[:, 0]
-        widths = high - low + discrete
-        return (self.theta - low + discrete / 2) / np.where(widths > 0, widths, 1)
+        return np.array([scale.coordinate(setting) for scale, setting in zip(self._scales, self.theta, strict=True)])
 
     @property
     def named_theta(self) -> dict[str, Any]:
@@ -81,3 +87,12 @@ def require_levers(problem: Problem, kind: str) -> Levers:
             "{rate: [0.0, 1.0]}, or set policy to threshold or linear."
         )
     return problem.actions
+
+
+def _scales(space: Levers, best_settings: Sequence[float | None]) -> list[LevelScale]:
+    """The ends of a discrete lever lie half a unit beyond its limits, so that each of its values has an equal share."""
+    scales = []
+    for lever, best in zip(space.levers, best_settings, strict=True):
+        widened = replace(lever, low=lever.low - 0.5, high=lever.high + 0.5) if lever.discrete else lever
+        scales.append(LevelScale.of(widened, best if has_loose_limits(lever) else None))
+    return scales

@@ -29,7 +29,7 @@ class Escapement(ParametricPolicy):
         theta: {"escapement": S}. By default, the middle of the stock's range.
         rounded: whether S is rounded to four digits.
         lever: the one to set. It may be left out where there is only one.
-        as_share: whether that lever is a share of the stock, and not an amount.
+        as_share: whether that lever is a share of the stock, and not an amount. It must be said if either is likely.
         limits: of S. By default, the stock's.
 
     >>> fishery = ps.Fishery(grid_points=5, start=1.0).build()  # stocks and quotas of 0, 0.5, ..., 2
@@ -47,7 +47,7 @@ class Escapement(ParametricPolicy):
         theta: Mapping[str, float] | None = None,
         rounded: bool = True,
         lever: str | None = None,
-        as_share: bool = False,
+        as_share: bool | None = None,
         limits: Sequence[float] | None = None,
     ) -> None:
         self.selected = SelectedVariables(problem, None if variable is None else [variable])
@@ -55,7 +55,7 @@ class Escapement(ParametricPolicy):
         problem = self.selected.problem
         space = problem.actions
         self.amounts_declared = space.amounts is not None
-        self.as_share = as_share
+        self.as_share = bool(as_share)
         self.lever_row = _lever_row(space, lever) if isinstance(space, Levers) else None
         amounts = None
         if space.exclusive:
@@ -70,6 +70,13 @@ class Escapement(ParametricPolicy):
             )
         if self.lever_row is None and (lever is not None or as_share):
             raise PolicySearchError(f"{problem.name} has no levers; leave out policy.lever and policy.as_share.")
+        if isinstance(space, Levers) and self.lever_row is not None and as_share is None:
+            chosen = space.levers[self.lever_row]
+            if chosen.high <= 1 and stock.high >= 10:
+                raise PolicySearchError(
+                    f"{chosen.name} goes only up to {chosen.high:g}, so it may be a share of {stock.name}; set "
+                    "policy.as_share=true if it is, or false if it is an amount."
+                )
         self.amounts = np.array(amounts or ())[:, None]
         self.stock = stock
         self.wants_visits = self.selected.are_loose and not theta and limits is None

@@ -1,6 +1,7 @@
-"""How the raw scores of a linear policy or a network become the settings of numeric levers."""
+"""The scales on which policies set numeric levers, whose useful settings may be a small part of their limits."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from policysearch.errors import PolicySearchError, check_choice, check_numbers
 from policysearch.numerics.compute import Array
 
 LeverRanges = Mapping[str, Sequence[float]] | None
+LEVELS = np.linspace(0, 1, 33)
 REACH = 4  # how far the useful settings go on each side of the best constant, in its distances from the lowest
 
 
@@ -76,3 +78,23 @@ def useful_reach(lever: Variable, best: float) -> float:
     """How far from its best constant setting a lever is likely to be of use."""
     half_range = (lever.high - lever.low) / 2
     return min(REACH * (best - lever.low), half_range) or half_range
+
+
+class LevelScale(NamedTuple):
+    """The settings of one lever at even intervals of a coordinate. Half of them lie within its useful reach."""
+
+    settings: Array
+
+    @classmethod
+    def of(cls, lever: Variable, best: float | None) -> "LevelScale":
+        width = lever.high - lever.low
+        halfway = 0.5 if best is None or not width else useful_reach(lever, best) / width
+        growth = (1 / halfway - 1) ** 2  # by which the spacing of settings grows from one end to the other
+        shares = (growth**LEVELS - 1) / (growth - 1) if growth > 1.01 else LEVELS
+        return cls(lever.low + width * shares)
+
+    def setting(self, coordinate: float) -> float:
+        return float(np.interp(coordinate, LEVELS, self.settings))
+
+    def coordinate(self, setting: float) -> float:
+        return float(np.interp(setting, self.settings, LEVELS))

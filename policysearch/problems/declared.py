@@ -1,8 +1,10 @@
 """Variables and levers as users declare them: [low, high], or a list of categories."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, suggest
 from policysearch.formats.labels import check_distinct
 from policysearch.numerics.compute import Array
+
+COMPARED_WITH_A_WORD = re.compile(rb"""[=!]=\s*["'](yes|no|on|off)["']""", re.IGNORECASE)
 
 
 def declared_variables(declared: Mapping[str, Any], setting: str = "variables") -> tuple[Variable, ...]:
@@ -51,6 +55,24 @@ def is_impossible(variable: Variable, values: Array) -> Array:
     if not variable.discrete:
         return ~np.isfinite(values)
     return (values < variable.low) | (values > variable.high) | (values != np.rint(values))
+
+
+def check_yes_and_no(declared: Mapping[str, Sequence[Any]], settings: Mapping[str, Any], code: Iterable[Path]) -> None:
+    """YAML reads yes, no, on and off as true and false, so a comparison with such a word would never match.
+
+    Args:
+        declared: the values of each variable or lever, by its name.
+    """
+    flags = [name for name, values in declared.items() if any(isinstance(value, bool) for value in values)]
+    known = str([*declared.values(), settings])
+    for file in code if flags else ():
+        for word in COMPARED_WITH_A_WORD.findall(file.read_bytes()):
+            if f"'{word.decode()}'" not in known:
+                raise PolicySearchError(
+                    f"{flags[0]} has the values true and false, which is how YAML reads yes, no, on and off, but "
+                    f'{file.name} compares with the word "{word.decode()}"; put the words in quotes, as ["no", "yes"], '
+                    "or use [0, 1]."
+                )
 
 
 def describe_kinds(variables: tuple[Variable, ...]) -> str:

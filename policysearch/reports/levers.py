@@ -34,7 +34,7 @@ def draw_levers(policy: Policy, title: str) -> Figure:
     levers = (
         space.levers[:MOST_LEVERS] if isinstance(space, Levers) else [Variable.categorical("action", space.options)]
     )
-    axes = _axes(problem.variables, visited)
+    axes = _axes(problem.variables, visited, starts=problem.observe(steps[0].states))
     settings = _settings_on(policy, axes)
 
     shown = problem.variables[:MOST_VARIABLES]
@@ -54,7 +54,7 @@ def draw_levers(policy: Policy, title: str) -> Figure:
             _draw_map(panels[row, 0], shown, lever, axes, settings[row], visited[:, dots])
     captions = (
         "Each dot is a step of a simulated episode.",
-        "Grey: how often each value is met.",
+        "Grey: how often each value is met, in any year.",
         "Dots: states that are met.",
     )
     figure.supxlabel(captions[0 if settings is None else len(axes)], fontsize=9, color=COLOURS[7])
@@ -78,13 +78,14 @@ def draw_settings(policy: Policy, title: str) -> Figure:
     return figure
 
 
-def _axes(variables: tuple[Variable, ...], visited: Array) -> list[Array]:
+def _axes(variables: tuple[Variable, ...], visited: Array, starts: Array) -> list[Array]:
     """The values at which to draw one or two variables: a little more than is visited. With more, none."""
     if len(variables) >= len(POINTS):
         return []
     axes = []
-    for variable, values in zip(variables, visited, strict=True):
+    for variable, values, start in zip(variables, visited, np.median(starts, axis=1), strict=True):
         least, most = np.quantile(values, [0.005, 0.99])
+        least, most = min(least, start), max(most, start)
         margin = 0.15 * (most - least) or 0.1 * (variable.high - variable.low)
         low = max(least - margin, min(least, variable.low))
         high = min(most + margin, max(most, variable.high))
@@ -111,7 +112,11 @@ def _settings_on(policy: Policy, axes: list[Array]) -> Array | None:
 
 def _draw_curve(panel: Axes, variable: Variable, lever: Variable, axis: Array, settings: Array, visited: Array) -> None:
     behind = panel.twinx()
-    behind.hist(visited, bins=min(50, len(axis)), range=(axis[0], axis[-1]), color=GREY, alpha=0.6)
+    edges = np.linspace(axis[0], axis[-1], 51)
+    if variable.discrete:  # each bar holds equally many values
+        width = np.ceil(edges[1] - edges[0]) or 1
+        edges = np.arange(axis[0] - 0.5, axis[-1] + width, width)
+    behind.hist(visited, bins=edges.tolist(), color=GREY, alpha=0.6)
     behind.set_axis_off()
     panel.set_zorder(1)
     panel.patch.set_visible(False)

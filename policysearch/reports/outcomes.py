@@ -21,6 +21,7 @@ def draw_outcomes(sample: Sample, title: str) -> Figure:
     worst = sample.summary()["worst_tenth"]
     axes.axvline(worst, color=COLOURS[3], linestyle="--", label=f"mean of the worst tenth ({worst:.5g})")
     axes.set(xlabel="return of an episode", ylabel=f"share of {len(sample.returns):,} episodes")
+    axes.ticklabel_format(axis="x", useOffset=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower center", ncols=2)
     return figure

@@ -1,5 +1,6 @@
 """What a command found."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -109,9 +110,20 @@ class Result:
                 lines.append(f"{len(unscored)} more fixed rules did worse in a short trial, and are left out.")
             elif unscored:
                 lines.append(f"The rewards have no finite sum under {' and '.join(unscored)}, so that is left out.")
+        if self._was_still_improving():
+            lines.append("The search was still improving in its last quarter, so a higher max_steps may find more.")
         if not self.identity.repeatable:
             lines.append("The same seed may give another result, as `repeatable` in result.json records.")
         return lines
+
+    def _was_still_improving(self) -> bool:
+        """Whether it ended clearly, and by over 1 %, above all that it had reached before its last quarter."""
+        earlier = [point for point in self.curve if point.simulator_steps <= 0.75 * self.simulator_steps]
+        if len(earlier) < 2:
+            return False
+        best = max(earlier, key=lambda point: point.value)
+        last = self.curve[-1]
+        return last.value - best.value > 0.01 * abs(last.value) + 3 * math.hypot(last.value_se, best.value_se)
 
     def write_files(self, folder: Path) -> None:
         """Add the command's own files to its run folder."""

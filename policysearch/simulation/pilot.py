@@ -21,7 +21,7 @@ LONGEST = 2000  # steps of an episode
 MOST_NUMBERS = 2_000_000  # that are kept of the observations
 MOST_STATES = 1024  # that are kept whole
 TRUNCATION = 0.02  # the discount at which later states no longer matter
-LEAST_SHARE = 1e-3  # of a lever's range, from which settings are tried on a log scale
+LEAST_SHARE = 1e-4  # of a lever's range, from which settings are tried on a log scale
 RARE = 0.005  # the share of values at each end that do not count as reached
 
 

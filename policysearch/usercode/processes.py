@@ -1,6 +1,7 @@
 """Other processes: joblib's workers, copying the user's code to them, and leaving none behind."""
 
 import io
+import marshal
 import os
 import pickle
 import random
@@ -15,7 +16,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock, Thread
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -122,6 +123,8 @@ class _Pickler(cloudpickle.Pickler):
             return np.random.default_rng, ()
         if type(part) in (np.random.RandomState, random.Random):
             return type(part), ()
+        if isinstance(part, CodeType):  # cloudpickle would drop the name of its file, which messages need
+            return marshal.loads, (marshal.dumps(part),)
         return super().reducer_override(part)
 
 

@@ -52,6 +52,6 @@ def find_script(name: str) -> Script | None:
     for folder in (".", *sys.path):
         root = Path(folder).absolute()
         path = Path(os.path.normpath(root / written))
-        if is_input(path):
+        if is_input(path) and not (path.parent.parent / "pyvenv.cfg").exists():  # which is no script, but Python
             return Script(path, path.parent, False) if written.is_absolute() else Script(path, root, True)
     return None

@@ -1,6 +1,6 @@
 """The files that a user's own code depends on: its modules, and the data and scripts that it names or reads."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,14 +59,16 @@ class Sources:
         """The modules, and then the data."""
         return list(dict.fromkeys([*self.modules.values(), *sorted(self._data_files())]))
 
-    def definition(self, leaving_out: Container[Path] = ()) -> tuple[object, ...]:
-        """Hashes of the code and its files, which are the same wherever the files lie.
-
-        The script that is being run counts only by the code that is used, and not as a file.
-        """
+    def hashes(self) -> dict[Path, str]:
+        """Of the files. The script that is being run counts only by the code that is used, and not as a file."""
         script = main_script()
-        hashes = [(path.name, file_digest(path)) for path in self.files() if path != script and path not in leaving_out]
-        return self.content, sorted(hashes)
+        return {path: file_digest(path) for path in self.files() if path != script}
+
+    def definition(self, hashes: Mapping[Path, str] | None = None) -> tuple[object, ...]:
+        """The code and the `hashes` of its files, in a form that is the same wherever the files lie."""
+        if hashes is None:
+            hashes = self.hashes()
+        return self.content, sorted((path.name, sha) for path, sha in hashes.items())
 
     def _data_files(self) -> set[Path]:
         """The files that were read or are named, and those that they name in turn."""

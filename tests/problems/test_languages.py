@@ -111,6 +111,7 @@ def test_r_is_started_once_and_gets_what_was_declared():
         ("list(state = state, reward = 1, done = TRUE)", "where n = 3, .* must return list"),
         ("NULL", "where n = 3, .* NULL as n"),
         ("3", "where n = 3, .* must return list"),
+        ("set.seed(1)", "where n = 3, .* calls set.seed"),
         ("quit()", "made R quit"),
     ],
 )

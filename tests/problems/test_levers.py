@@ -69,7 +69,7 @@ def test_the_default_search_finds_reeds_rule(width):
     assert loss_percent(result.policy) < 0.5
 
 
-@pytest.mark.parametrize(("make", "most"), [(ps.Escapement, 0.5), (ps.Linear, 2)])
+@pytest.mark.parametrize(("make", "most"), [(ps.Escapement, 0.5), (ps.Linear, 2), (ps.Constant, 12)])
 def test_other_classes_scale_themselves_too(make, most):
     problem = reed(width=15_000.0)
     result = ps.search(problem, make(problem), ps.CMAES(400, 8), max_steps=200_000, episodes=2)
@@ -194,6 +194,7 @@ def test_candidates_side_by_side_get_what_they_get_alone():
         (lambda: mixed(idle_action={"rate": 0}), "give each lever's setting"),
         (lambda: mixed(idle_action={"rate": 9, "crews": 0, "gear": "net"}), "within its limits"),
         (lambda: mixed(observed=["y"]), "no variable, for problem.observed, called 'y'"),
+        (lambda: ps.Escapement(ps.Walleye(), "biomass"), "policy.as_share=true"),
         (lambda: ps.Threshold(mixed()), "use control_rule"),
         (lambda: ps.ControlRule(ps.Fire()), "has none"),
         (lambda: ps.ControlRule(mixed(), theta={"rate.x.from": 1}), "two ends"),
@@ -203,6 +204,15 @@ def test_candidates_side_by_side_get_what_they_get_alone():
 def test_a_slip_is_named(attempt, message):
     with pytest.raises(ps.PolicySearchError, match=message):
         attempt()
+
+
+def test_words_that_yaml_reads_as_true_and_false_are_not_silently_unmatched(cli, own_folder):
+    step = 'def step(state, action, rng):\n    return state, 1.0 * (action["fence"] == "yes")'
+    config = "defaults: [simulator, _self_]\ncode: frog.step\nvariables: {n: [0, 1]}\ndiscount: 0\nactions: {fence: %s}"
+    for words, status in (("[no, yes]", 1), ('["no", "yes"]', 0)):
+        write_files({"frog.py": step, "problem/frog.yaml": config % words})
+        found, _, errors = cli("check", "--config-dir", ".", "problem=frog")
+        assert (found, "put the words in quotes" in errors) == (status, bool(status))
 
 
 class TooHigh(ps.Constant):

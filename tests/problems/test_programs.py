@@ -119,6 +119,25 @@ def test_a_failed_run_is_named_and_costs_no_other(cli, model, monkeypatch, failu
     assert len(calls()) - before <= 45 - kept
 
 
+@pytest.mark.parametrize("was_run_by_hand", [False, True])
+def test_a_file_that_runs_write_never_changes_the_identity(was_run_by_hand):
+    write_files({"model.sh": 'echo "$1" > results/last.csv\necho 1\n', "results/other": ""})
+    if was_run_by_hand:
+        write_files({"results/last.csv": "old"})
+    fingerprints = set()
+    for seed in range(3):
+        problem = ps.from_program({"x": [0.0, 1.0]}, command=["sh", "model.sh", "{x}"], scoring_runs=2)
+        problem.use_cache(Path("cache"))
+        fingerprints.add(ps.evaluate(problem, ps.Constant(problem, {"x": seed / 3}), seed=seed).identity.problem)
+    assert len(fingerprints) == 1
+
+
+def test_a_python_function_names_the_line_that_raised(cli):
+    write_files({"model.py": "def run(parameters, seed):\n    return parameters['y']"})
+    settings = "problem=black_box", "problem.code=model.run", "problem.parameters={x: [0, 3]}"
+    assert "KeyError: 'y', at model.py line 2" in cli("search", *settings)[2]
+
+
 def test_runs_that_write_one_file_go_one_at_a_time(capsys):
     write_files({"model.sh": 'echo "$1" > input.txt\nsleep 0.02\ncat input.txt\n'})
     problem = ps.from_program({"x": [0.0, 1.0]}, command=["sh", "model.sh", "{x}"], scoring_runs=2)

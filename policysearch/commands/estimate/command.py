@@ -52,6 +52,7 @@ def estimate(
     ignore: Sequence[str] | None = None,
     resamples: int = 200,
     max_steps: int | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     cache_dir: str | Path | None = None,
@@ -74,6 +75,7 @@ def estimate(
         ignore: the records' columns that are no part of the model.
         resamples: how many models the bootstrap draws.
         max_steps: the budget of samples.
+        episodes: on which the policy is scored, where that is by simulation.
         announce: told what the records hold, and how many samples to expect.
 
     Here the states are worth 1 and 2, and each is as likely to be the start:
@@ -92,7 +94,14 @@ def estimate(
     if problem and records is None and needs_grid(problem):
         read_sources(None, None, end_states, ignore, announce)  # which refuses the settings of records
         return solve_on_grid(
-            "estimate", problem, max_steps=max_steps, seed=seed, threads=threads, progress=progress, on_start=on_start
+            "estimate",
+            problem,
+            max_steps=max_steps,
+            episodes=episodes,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+            on_start=on_start,
         )
     simulator = None if problem is None else require_listable(problem)
     sources = read_sources(simulator, records, end_states, ignore, announce)
@@ -109,6 +118,7 @@ def estimate(
         discount=discount,
         resamples=resamples,
         max_steps=max_steps,
+        episodes=episodes,
     )
     if on_start:
         on_start(identity)
@@ -128,7 +138,7 @@ def estimate(
             empirical, solution, confidence=confidence, resamples=resamples, seed=seed, unbiased=has_records
         )
         if simulator is not None and not has_records:
-            recommended = _score_on_simulator(simulator, solution, seed, cache_dir)
+            recommended = _score_on_simulator(simulator, solution, Scorer(simulator, seed, None, episodes), cache_dir)
             details |= _optimum_from_score(recommended.score, details, simulator)
         else:
             recommended = _score_on_estimate(empirical.problem, solution, details)
@@ -185,9 +195,8 @@ def _advised_pairs(solution: Solution) -> Array:
 
 
 def _score_on_simulator(
-    simulator: FiniteProblem, solution: Solution, seed: int, cache_dir: str | Path | None
+    simulator: FiniteProblem, solution: Solution, scorer: Scorer, cache_dir: str | Path | None
 ) -> Recommendation:
-    scorer = Scorer(simulator, seed, None)
     without_end_state = _advised_pairs(solution)[..., : simulator.pairs.n_states]
     policy = Table.from_pairs(simulator, without_end_state)
     return Recommendation(policy, score=scorer.score(policy), best=scorer.optimum(cache_dir), rules=scorer.rules())

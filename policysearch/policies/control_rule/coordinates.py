@@ -12,7 +12,7 @@ from policysearch.core.variables import Variable
 from policysearch.core.visits import Visits
 from policysearch.numerics.compute import Array
 from policysearch.policies.control_rule.layout import OFF
-from policysearch.policies.lever_scale import useful_reach
+from policysearch.policies.lever_scale import LevelScale
 
 KNOTS = np.linspace(0, 1, 17)
 TILTS = (0.05, 0.3, 0.7, 1.0)  # from the middle, at which a ramp has each of the `WIDTHS`; with less, there is none
@@ -66,25 +66,13 @@ class RampScale(NamedTuple):
         return float(tilt), float(np.interp(middle, self.places, KNOTS))
 
 
-class LevelScale(NamedTuple):
-    """The settings of one lever at even intervals of a coordinate. Half of them lie within its useful reach."""
+def base_and_full(scale: LevelScale, of_base: float, of_full: float) -> tuple[float, float]:
+    """A lever's two settings, from their coordinates."""
+    return scale.setting((of_base - RESTING_SHARE) / (1 - RESTING_SHARE)), scale.setting(of_full)
 
-    settings: Array
 
-    @classmethod
-    def of(cls, lever: Variable, best: float | None) -> "LevelScale":
-        width = lever.high - lever.low
-        halfway = 0.5 if best is None or not width else useful_reach(lever, best) / width
-        growth = (1 / halfway - 1) ** 2  # by which the spacing of settings grows from one end to the other
-        shares = (growth**KNOTS - 1) / (growth - 1) if growth > 1.01 else KNOTS
-        return cls(lever.low + width * shares)
-
-    def full(self, coordinate: float) -> float:
-        return float(np.interp(coordinate, KNOTS, self.settings))
-
-    def base(self, coordinate: float) -> float:
-        return self.full((coordinate - RESTING_SHARE) / (1 - RESTING_SHARE))
-
-    def point(self, base: float, full: float) -> tuple[float, float]:
-        of_base, of_full = np.interp([base, full], self.settings, KNOTS).tolist()
-        return RESTING_SHARE + of_base * (1 - RESTING_SHARE) if of_base else RESTING_SHARE / 2, of_full
+def level_point(scale: LevelScale, base: float, full: float) -> tuple[float, float]:
+    """The inverse of `base_and_full`."""
+    above_lowest = scale.coordinate(base)
+    of_base = RESTING_SHARE + above_lowest * (1 - RESTING_SHARE) if above_lowest else RESTING_SHARE / 2
+    return of_base, scale.coordinate(full)

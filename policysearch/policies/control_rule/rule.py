@@ -1,6 +1,7 @@
 """The policy class."""
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -10,14 +11,15 @@ from policysearch.core.levers import Levers
 from policysearch.core.policy import DifferentiablePolicy, Pullback, SharedAct
 from policysearch.core.problem import Problem
 from policysearch.core.text import round_number
+from policysearch.core.variables import Variable
 from policysearch.core.visits import Visits
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.policies.constant import require_levers
-from policysearch.policies.control_rule.coordinates import LevelScale, RampScale
+from policysearch.policies.control_rule.coordinates import RampScale, base_and_full, level_point
 from policysearch.policies.control_rule.layout import OFF, Output, factors_of, lay_out, settings_of
 from policysearch.policies.control_rule.words import describe_rule
-from policysearch.policies.lever_scale import useful_reach
+from policysearch.policies.lever_scale import LevelScale, useful_reach
 from policysearch.policies.variables import SelectedVariables, Selection
 
 FIRST_TILT = 0.56  # a gentle rise, since without a ramp its ends would have no gradient
@@ -115,11 +117,7 @@ class ControlRule(DifferentiablePolicy):
             if variable.categories:
                 part[:] = part > 0.5 if output.category else part.round(2)
             elif part[0] != OFF:
-                start, end = part.tolist()
-                scale = 100 * abs(end - start) or abs(end)
-                cut = round_number((start + end) / 2, scale)
-                step = (cut, cut) if end >= start else (np.nextafter(cut, np.inf), cut)
-                part[:] = step if output.category else (round_number(start, scale), round_number(end, scale))
+                part[:] = _as_step(variable, *part.tolist()) if output.category else _rounded_ends(*part.tolist())
 
     def scores(self, states: Array) -> tuple[Array, Pullback]:
         """A category's score is from the least of its `full` and its factors, so it passes 0 where they pass a half."""
@@ -207,7 +205,7 @@ class ControlRule(DifferentiablePolicy):
             if output.category:
                 theta[[output.base, output.full]] = 0, point[output.full]
             else:
-                theta[[output.base, output.full]] = level.base(point[output.base]), level.full(point[output.full])
+                theta[[output.base, output.full]] = base_and_full(level, point[output.base], point[output.full])
             for ramp, first, is_categorical in zip(self._ramps, output.factors, self._is_categorical, strict=True):
                 if not is_categorical:
                     theta[first : first + 2] = ramp.ends(*point[first : first + 2])
@@ -218,7 +216,7 @@ class ControlRule(DifferentiablePolicy):
         point = np.interp(theta, CATEGORY_FACTORS, (0, 1))
         for output, level in zip(self.outputs, self._levels, strict=True):
             levels = [output.base, output.full]
-            point[levels] = theta[levels] if output.category else level.point(*theta[levels])
+            point[levels] = theta[levels] if output.category else level_point(level, *theta[levels])
             for ramp, first, is_categorical in zip(self._ramps, output.factors, self._is_categorical, strict=True):
                 if not is_categorical:
                     point[first : first + 2] = ramp.point(*theta[first : first + 2])
@@ -236,6 +234,22 @@ class ControlRule(DifferentiablePolicy):
 
     def settings(self) -> dict[str, Any]:
         return {"variables": [variable.name for variable in self.selected.variables], **super().settings()}
+
+
+def _rounded_ends(start: float, end: float) -> tuple[float, float]:
+    """To four digits, or to more where the ramp is so steep that it would vanish."""
+    scale = 100 * abs(end - start) or abs(end)
+    return round_number(start, scale), round_number(end, scale)
+
+
+def _as_step(variable: Variable, start: float, end: float) -> tuple[float, float]:
+    """The ends of a step at the ramp's midpoint: up just above it, or down just above it."""
+    cut = sum(_rounded_ends(start, end)) / 2
+    cut = math.floor(cut) if variable.whole else round_number(cut, 100 * abs(end - start) or abs(end))
+    always_holds = cut < variable.low if end >= start else cut >= variable.high
+    if variable.whole and always_holds:
+        return OFF, OFF
+    return (cut, cut) if end >= start else (math.nextafter(cut, math.inf), cut)
 
 
 def _ramp_gradient(factors: Array, weights: Array, start: float, end: float) -> tuple[float, float]:

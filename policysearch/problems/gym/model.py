@@ -143,7 +143,8 @@ class Gymnasium(OwnCode):
         except Exception as error:
             refuse_old_gym(self.id, error)
             raise PolicySearchError(
-                f"{self.name} failed when {moment} ({explain_exception(error)}); check problem.id and problem.settings."
+                f"{self.name} failed when {moment} ({explain_exception(error)}); check problem.settings, and "
+                "problem.id, which for your own is MODULE:NAME-v0."
             ) from error
 
     def start(self, draws: Draws) -> Array:

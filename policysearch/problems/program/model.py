@@ -18,7 +18,7 @@ from policysearch.core.text import counted
 from policysearch.digest import digest, file_digest
 from policysearch.errors import PolicySearchError, check_count, check_number, warn
 from policysearch.numerics.compute import Array, ensure_threads, kept_with_threads, parallel_map, thread_count
-from policysearch.problems.declared import describe_kinds
+from policysearch.problems.declared import check_yes_and_no, describe_kinds
 from policysearch.problems.fields import Fields
 from policysearch.problems.own_code import OwnCode
 from policysearch.problems.program.command import read_command
@@ -53,7 +53,7 @@ def from_program(
             line that it prints is the return.
         time_limit: of one run, in seconds.
         scoring_runs: on which the recommended parameters are scored, after the search and with seeds of their own.
-        replicates: the fewest runs on which a candidate is judged. By default 4, or 2 in a search of under 80 runs.
+        replicates: the fewest runs on which a candidate is judged. By default 4, or 2 in a search of under 300 runs.
         constants: passed to the function by name, or put into the command as the parameters are.
 
     >>> def run(parameters, seed):
@@ -71,6 +71,7 @@ def from_program(
         raise PolicySearchError(f"A parameter cannot be called {taken}, which has another use here; rename it.")
     check_number("problem.time_limit", time_limit, 0, 1e7, above=True)
     model = _function(code, constants, time_limit) if code else _command(command, fields, constants, time_limit)
+    check_yes_and_no(fields.declared, constants, model.sources.modules.values())
     return Program(
         name=name or model.name,
         fields=fields,
@@ -197,7 +198,7 @@ class Program(OwnCode, CostlyProblem):
         if not runs:
             return
         failures: list[tuple[Run, RunFailed]] = []
-        with self._outputs.watching(self.sources.files()), ensure_threads():
+        with self._outputs.watching(self.sources.files), ensure_threads():
             runner = kept_with_threads(self, self.model.start_runner)
 
             def attempt(run: Run) -> None:
@@ -237,7 +238,8 @@ class Program(OwnCode, CostlyProblem):
     @property
     def fingerprint(self) -> str:
         """A trial would cost runs, so only the files count. The runs of a model that has changed are forgotten."""
-        fingerprint = digest(self._identify(), self.sources.definition(leaving_out=self._outputs))
+        hashes = self._outputs.as_counted(self.sources.hashes())
+        fingerprint = digest(self._identify(), self.sources.definition(hashes))
         self.journal.serve(fingerprint)
         return fingerprint
 

@@ -19,7 +19,7 @@ from policysearch.digest import digest
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.formats.labels import check_distinct
 from policysearch.numerics.compute import Array
-from policysearch.problems.declared import declared_value, describe_kinds, is_impossible
+from policysearch.problems.declared import check_yes_and_no, declared_value, describe_kinds, is_impossible
 from policysearch.problems.fields import Actions, Fields
 from policysearch.problems.simulator import base
 from policysearch.problems.simulator.base import DeclaredSimulator
@@ -88,6 +88,8 @@ def from_simulator(
     space = _action_space(given, idle_action, action_amounts)
     settings = digest(sorted(constants.items()), variables, actions, seen, compile)  # before the code can change them
     loaded = load_code(code, allowed, constants, state=state, observed=seen, actions=given, compiled=compile)
+    choices = given.declared if isinstance(given, Fields) else {"problem.actions": given}
+    check_yes_and_no(state.declared | choices, constants, loaded.sources.modules.values())
     return Simulator(
         name=name or loaded.name,
         code=loaded.step,

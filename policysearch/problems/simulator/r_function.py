@@ -68,6 +68,7 @@ class RFunction:
                 answers[:, chunk] = self._ask(parts[0].shape[1], parts, n_answers)
             except CodeFault as fault:
                 raise CodeFault(str(fault), None if fault.episode is None else first + fault.episode) from None
+        answers[np.isnan(answers)] = np.nan  # R's NA is a kind of NaN that NumPy would warn of
         return answers
 
     def _ask(self, count: int, parts: list[Array], n_answers: int) -> Array:
@@ -142,7 +143,7 @@ class _Session:
         except CodeFault as fault:
             loaded = fault
         if isinstance(loaded, CodeFault):
-            raise PolicySearchError(f"Cannot load {name}: it {loaded}.")
+            raise PolicySearchError(f"Cannot load {name}: it {loaded}. R runs in {Path.cwd()}.")
 
     def _accept(self, server: socket.socket, token: str, name: RName) -> socket.socket:
         server.settimeout(0.1)

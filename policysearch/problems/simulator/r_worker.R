@@ -22,11 +22,21 @@ local({
     }
   }
 
+  warned <- character()
+  show_once <- function(warning) {
+    text <- conditionMessage(warning)
+    if (!text %in% warned && length(warned) < 5) {
+      warned <<- c(warned, text)
+      message("warning: in R, ", text)
+    }
+    tryInvokeRestart("muffleWarning")
+  }
+
   # Send what `work` gives, or its error.
   answer <- function(work) {
     place <<- ""
     reply <- tryCatch(
-      writeBin(c(0, withCallingHandlers(work, error = note_place)), raw()),
+      writeBin(c(0, withCallingHandlers(work, error = note_place, warning = show_once)), raw()),
       error = function(error) {
         text <- conditionMessage(error)
         if (!inherits(error, "form")) text <- paste0("raised an error in R (", text, place, "); mend it")
@@ -90,6 +100,7 @@ local({
     source(setup$script, keep.source = TRUE, encoding = "UTF-8")
     user <- get0(setup$name, global, mode = "function", inherits = FALSE)
     if (is.null(user)) fail("is not defined there; define ", setup$name, " <- function(state, action, ...)")
+    global$set.seed <- function(...) fail("calls set.seed, which gives every step the same luck; remove that call")
     user
   }
 
