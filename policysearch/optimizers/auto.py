@@ -42,7 +42,7 @@ class AutoOptimizer(Optimizer):
         if settings or not isinstance(policy, ParametricPolicy):
             return GPEI(**settings)
         if isinstance(policy, ControlRule):
-            return CMAES(RULE_EVALUATIONS)
+            return CMAES(RULE_EVALUATIONS, restarts=1)
         if isinstance(policy.problem.actions, Levers):
             is_searchable = len(policy.parameters) <= GPEI.max_parameters
             if isinstance(policy, Linear) and is_searchable:

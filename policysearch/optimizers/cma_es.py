@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from policysearch.optimizers.blackbox import FINALISTS, RACE_SHARE, BlackBox, Sa
 from policysearch.optimizers.search_space import SearchSpace
 
 FULL_COVARIANCE_UP_TO = 200  # parameters; beyond, only variances are adapted
+EDGE = 0.1  # of the cube, from which a restart keeps away, since a bound may be a plateau
 
 
 @dataclass
@@ -21,6 +23,7 @@ class CMAES(BlackBox):
         evaluations: the candidates in all generations together.
         population: the candidates in one generation.
         sigma: the first step size, as a share of each parameter's range.
+        restarts: how often, at even intervals, the search widens to `sigma` again, to leave a local optimum.
 
     Restoring a site earns 1 a year from the next year on, which is worth 0.9 / (1 - 0.9):
 
@@ -36,11 +39,13 @@ class CMAES(BlackBox):
     evaluations: int = 640
     population: int = 16
     sigma: float = 0.2
+    restarts: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.population = check_count("optimizer.population", self.population, 4, self.evaluations)
         check_number("optimizer.sigma", self.sigma, 0, 1, above=True)
+        self.restarts = check_count("optimizer.restarts", self.restarts, 0, 10)
 
     def fewest_episodes(self) -> int:
         return math.ceil(2 * self.population / (1 - RACE_SHARE))
@@ -51,9 +56,16 @@ class CMAES(BlackBox):
 
 class _CMASampler(Sampler):
     def __init__(self, space: SearchSpace, settings: CMAES) -> None:
+        super().__init__(space)
+        self.settings = settings
+        self.strategy = self._new_strategy(space.start)
+        self.means = [space.start]  # of each generation's distribution
+        self.ends: list[Array] = []  # the means from which it has restarted
+
+    def _new_strategy(self, mean: Array) -> Any:
         import cma
 
-        super().__init__(space)
+        space, settings = self.space, self.settings
         options = {
             "bounds": [0, 1],
             "popsize": settings.population,
@@ -64,10 +76,14 @@ class _CMASampler(Sampler):
             "verbose": -9,
             "signals_filename": "",
         }
-        self.strategy = cma.CMAEvolutionStrategy(space.start, settings.sigma, options)
-        self.means = [space.start]  # of each generation's distribution
+        return cma.CMAEvolutionStrategy(mean, settings.sigma, options)
 
     def ask(self) -> list[Array]:
+        settings = self.settings
+        is_due = self.strategy.countevals >= settings.evaluations / (settings.restarts + 1)
+        if is_due and len(self.ends) < settings.restarts:
+            self.ends.append(self.means[-1])
+            self.strategy = self._new_strategy(self.means[-1].clip(EDGE, 1 - EDGE))
         return list(self.strategy.ask())
 
     def tell(self, points: list[Array], values: list[float]) -> None:
@@ -78,7 +94,8 @@ class _CMASampler(Sampler):
         self.means.append(np.array(self.strategy.result.xfavorite))
 
     def best_points(self) -> list[Array]:
-        """Recent means, which average the noise away, the last generation's best, and the start."""
-        recent_means = self.means[::-2][: FINALISTS - 3]
+        """Recent means, which average the noise away, the last generation's best, and where it started and restarted."""
+        ends = self.ends[-2:]
+        recent_means = self.means[::-2][: FINALISTS - 3 - len(ends)]
         best_members = super().best_points()[:2]
-        return [*recent_means, *best_members, self.space.start]
+        return [*recent_means, *ends, *best_members, self.space.start]

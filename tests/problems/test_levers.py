@@ -69,11 +69,18 @@ def test_the_default_search_finds_reeds_rule(width):
     assert loss_percent(result.policy) < 0.5
 
 
-@pytest.mark.parametrize(("make", "most"), [(ps.Escapement, 0.5), (ps.Linear, 2), (ps.Constant, 12)])
+@pytest.mark.parametrize(("make", "most"), [(ps.Escapement, 0.5), (ps.Linear, 2)])
 def test_other_classes_scale_themselves_too(make, most):
     problem = reed(width=15_000.0)
     result = ps.search(problem, make(problem), ps.CMAES(400, 8), max_steps=200_000, episodes=2)
     assert loss_percent(result.policy) < most
+
+
+def test_the_best_constant_is_found_in_a_generous_range():
+    problem = reed(width=1e6)
+    found = ps.search(problem, ps.Constant(problem), ps.CMAES(80, 8), max_steps=100_000, episodes=200)
+    tried = [ps.evaluate(problem, ps.Constant(problem, {"quota": quota}), episodes=200) for quota in range(40, 140, 20)]
+    assert found.value > 0.99 * max(result.value for result in tried)
 
 
 def test_a_threshold_is_not_lost_in_a_generous_range():

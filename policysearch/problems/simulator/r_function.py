@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -133,11 +134,11 @@ class _Session:
                 env={**HEAP, **os.environ, "POLICYSEARCH_SETUP": str(file)},
                 start_new_session=True,
             )
-            weakref.finalize(self, _end, self.process)
-            self.link = self._accept(server, token, name)
-        self.replies = self.link.makefile("rb")
-        weakref.finalize(self, self.link.close)
-        weakref.finalize(self, self.replies.close)
+            opened = ExitStack()
+            weakref.finalize(self, opened.close)
+            opened.callback(_end, self.process)
+            self.link = opened.enter_context(self._accept(server, token, name))
+        self.replies = opened.enter_context(self.link.makefile("rb"))
         try:
             loaded = self.ask(b"", 0)
         except CodeFault as fault:
@@ -185,7 +186,10 @@ class _Session:
 
 
 def _end(process: subprocess.Popen) -> None:
-    if process.poll() is None:
+    """Once its connection is closed, R tidies up and ends by itself, unless it is busy."""
+    try:
+        process.wait(1)
+    except subprocess.TimeoutExpired:
         kill_family(process.pid)
         process.wait()
 

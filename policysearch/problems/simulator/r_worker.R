@@ -144,4 +144,5 @@ local({
       answer(as_numbers(call_each(states, actions, NULL), "its answer"))
     }
   }
+  setwd(dirname(tempdir()))  # R cannot tidy up quietly from a folder that has been deleted
 })
