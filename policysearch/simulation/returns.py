@@ -86,7 +86,9 @@ def sample_each(
     groups = dict.fromkeys(task.owners for task in tasks)
     prepared = {owners: _prepared([policies[i] for i in owners], len(episodes)) for owners in groups}
     run = partial(_run, schedule=schedule, seed=seed, stream=stream, start=start, limit=limit)
-    parts = map_on(problem, lambda work: run(*work), [(task, *prepared[task.owners]) for task in tasks])
+    work = [(task, *prepared[task.owners]) for task in tasks]
+    is_light = not problem.in_processes and len(episodes) * problem.effort < 2 * LEAST_FOR_A_THREAD
+    parts = [run(*one) for one in work] if is_light else map_on(problem, lambda one: run(*one), work)
 
     tallies = np.empty((4, len(policies), len(episodes)))
     for task, part in zip(tasks, parts, strict=True):
