@@ -137,5 +137,5 @@ def _draw_map(
         label_axis(panel.xaxis, variables[0])
         label_axis(panel.yaxis, variables[1])
     limits = {"xlim": panel.get_xlim(), "ylim": panel.get_ylim()}
-    panel.scatter(visited[0], visited[1], s=4, color="black", alpha=0.35, linewidths=0)
+    panel.scatter(visited[0], visited[1], s=5, color=COLOURS[3], alpha=0.5, linewidths=0)
     panel.set(**limits)

@@ -30,7 +30,7 @@ from policysearch.usercode.sources import Sources
 
 MOST_SHOWN = 12  # variables or levers, in a message
 LONG_EPISODE = 5000  # steps to expect where there is no time limit
-OWN_GENERATOR_ONLY = ("gymnasium.", "ale_py.")  # packages whose environments draw nothing from the global generators
+OWN_GENERATOR_ONLY = ("gymnasium.", "ale_py.", "policysearch.")  # their environments use no global generator
 
 
 class PooledEnv:
