@@ -94,7 +94,7 @@ class _CMASampler(Sampler):
         self.means.append(np.array(self.strategy.result.xfavorite))
 
     def best_points(self) -> list[Array]:
-        """Recent means, which average the noise away, the last generation's best, and where it started and restarted."""
+        """Recent means, which average the noise away, the last generation's best, and each start."""
         ends = self.ends[-2:]
         recent_means = self.means[::-2][: FINALISTS - 3 - len(ends)]
         best_members = super().best_points()[:2]

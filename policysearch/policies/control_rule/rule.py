@@ -52,17 +52,15 @@ class ControlRule(DifferentiablePolicy):
         self.selected = SelectedVariables(problem, variables)
         self.space = self._levers_of(self.selected.problem)
         self.outputs, parameters = lay_out(self.space, self.selected.variables)
+        if not self.outputs:
+            raise PolicySearchError("Every lever has just one category, so there is nothing to set; give it more.")
         given: Any = theta
         if isinstance(theta, Mapping):
             given = {name: value for name, value in theta.items() if value is not None}
         super().__init__(self.selected.problem, parameters, given)
         self._is_blank = not given
-        self._positions = np.array([output.factors for output in self.outputs], int).reshape(
-            len(self.outputs), len(self.selected.rows)
-        )
-        self._targets = np.array([(one.row, one.category, one.base, one.full) for one in self.outputs], int).reshape(
-            -1, 4
-        )
+        self._positions = np.array([output.factors for output in self.outputs], int)
+        self._targets = np.array([(output.row, output.category, output.base, output.full) for output in self.outputs])
         self._is_categorical = np.array([bool(variable.categories) for variable in self.selected.variables], bool)
         self._cache: tuple[bytes, Array] = b"", self.theta  # the latest θ, and its rounded form
         self._scale(None)
