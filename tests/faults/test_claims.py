@@ -427,7 +427,7 @@ def test_a_simulator_repeats_or_its_record_says_not():
         return ps.from_simulator(lambda state, action, rng: (state, draw()), {"n": [0, 1]}, ["a"], 0.5)
 
     before = random.getstate()
-    for draw in (lambda: random.random(), lambda: np.random.rand()):  # noqa: NPY002
+    for draw in (lambda: random.random(), lambda: np.random.rand(), lambda: np.random.default_rng().random()):  # noqa: NPY002
         assert len({ps.evaluate(paying(draw), episodes=300, threads=n).value for n in (1, 2)}) == 1
     assert random.getstate() == before
-    assert not ps.evaluate(paying(lambda: np.random.default_rng().random()), episodes=2).summary()["repeatable"]
+    assert not ps.evaluate(paying(lambda: random.SystemRandom().random()), episodes=2).summary()["repeatable"]

@@ -1,6 +1,7 @@
 """Two things that can give different results are never one, and one thing is never two."""
 
 import os
+import secrets
 import shutil
 import sqlite3
 import subprocess
@@ -192,7 +193,7 @@ def test_saved_runs_are_pooled_only_as_seeds():
 
 
 def test_a_run_that_differs_from_its_twin_is_saved_apart():
-    problem = ps.from_simulator(lambda s, a, rng: (s, np.random.default_rng().random()), {"n": [0, 1]}, ["a"], 0)
+    problem = ps.from_simulator(lambda s, a, rng: (s, secrets.randbits(40)), {"n": [0, 1]}, ["a"], 0)
     assert len({ps.save_run(ps.evaluate(problem, episodes=2)) for _ in range(2)}) == 2
 
 
