@@ -63,12 +63,11 @@ def solve(
         seconds = time.perf_counter() - started
         rules = scorer.rules()
     score = exact_score(problem, solution)
-    pairs = solution.pairs if solution.yearly_pairs is None else solution.yearly_pairs
     return Result(
         command="solve",
         method=solver.name,
         identity=identity,
-        policy=Table.from_pairs(problem, pairs),
+        policy=Table.from_pairs(problem, solution.policy_pairs),
         score=score,
         best=score,
         rules=rules,

@@ -225,7 +225,7 @@ class DifferentiablePolicy(ParametricPolicy):
     Attributes:
         pace: a factor on learning rates, for a class whose parameters need smaller or larger steps. It may be an
             array shaped like θ.
-        warmth: a factor on temperatures, or an array (options, 1) of them.
+        temperature_scale: a factor on temperatures, or an array (options, 1) of them.
 
     With one score for each action, whatever the state:
 
@@ -244,7 +244,7 @@ class DifferentiablePolicy(ParametricPolicy):
     """
 
     pace: float | Array = 1.0
-    warmth: float | Array = 1.0
+    temperature_scale: float | Array = 1.0
 
     @abstractmethod
     def scores(self, states: Array) -> tuple[Array, Pullback]:
@@ -262,11 +262,11 @@ class DifferentiablePolicy(ParametricPolicy):
     def sample(self, states: Array, draws: Draws, temperature: float) -> tuple[Array, Pullback]:
         """Actions drawn at this temperature, and the map from weights w (episodes,) to Σ_e w_e ∇_θ log π_e."""
         scores, score_pullback = self.scores(states)
-        actions, log_gradients = self.problem.menu(states).sample(scores, draws, temperature * self.warmth)
+        actions, log_gradients = self.problem.menu(states).sample(scores, draws, temperature * self.temperature_scale)
 
         def pullback(weights: Array) -> Array:
             weighted = log_gradients * weights.astype(log_gradients.dtype)
-            weighted /= self.warmth
+            weighted /= self.temperature_scale
             return score_pullback(weighted) / temperature
 
         return actions, pullback

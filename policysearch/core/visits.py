@@ -25,7 +25,8 @@ class Visits:
     Attributes:
         values: (variables, states), observed under the better of those policies.
         reached: (variables, 2), the range that holds all but the rarest values under any of them.
-        best_action: (*action shape, 1), the best of the actions that were held throughout.
+        best_action: (*action shape, 1), the action that the best of them held. If that one acted at random, it is
+            an arbitrary one; with levers none does.
         cut_short: whether even the best of them mostly met an early end, so that a good policy may go much further.
     """
 

@@ -26,6 +26,11 @@ class Solution:
     yearly_values: Array | None = None  # (horizon + 1, states), the last being the terminal rewards
     yearly_pairs: Array | None = None  # (horizon, states)
 
+    @property
+    def policy_pairs(self) -> Array:
+        """The whole policy: (states,), or (horizon, states) where each year has its own."""
+        return self.pairs if self.yearly_pairs is None else self.yearly_pairs
+
 
 class RoundingLimitError(NotConvergedError):
     """Floating point cannot give the accuracy that was asked for. `solution` is what it can give."""

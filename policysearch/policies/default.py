@@ -48,10 +48,10 @@ def default_policy(problem: Problem, differentiable: bool = False) -> Parametric
 def _for_levers(problem: Problem, differentiable: bool) -> ParametricPolicy:
     if not problem.variables:
         return Constant(problem)
+    if differentiable:
+        return Linear(problem) if problem.named_variables else MLP(problem)
     rule = ControlRule(problem)
-    if not differentiable and len(rule.parameters) <= SEARCHABLE:
-        return rule
-    return MLP(problem) if differentiable and not problem.named_variables else Linear(problem)
+    return rule if len(rule.parameters) <= SEARCHABLE else Linear(problem)
 
 
 def _for_unnamed_variables(problem: Problem) -> ParametricPolicy:

@@ -49,7 +49,7 @@ class LeverScale:
             check_choice("numeric lever", name, self.ranges)
 
     @property
-    def warmth(self) -> float | Array:
+    def temperature_scale(self) -> float | Array:
         """A policy explores in proportion to the ranges."""
         return np.abs(self.gain) if self.has_levers else 1.0
 

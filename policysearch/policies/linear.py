@@ -50,7 +50,7 @@ class Linear(WeightedFeatures):
         self.selected = SelectedVariables(problem, variables)
         problem = self.selected.problem
         self.scale = LeverScale(problem, levers)
-        self.warmth = self.scale.warmth
+        self.temperature_scale = self.scale.temperature_scale
         self.wants_visits = not theta and not levers and (self.selected.are_loose or self.scale.has_levers)
         bound = LEVER_BOUND if self.scale.has_levers else 1.0
         feature_names, features_of = self._list_features()

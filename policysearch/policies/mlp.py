@@ -50,7 +50,7 @@ class MLP(DifferentiablePolicy):
         self.hidden = [check_count("An entry of policy.hidden", size) for size in sizes]
         self.inputs = Inputs(problem, variables, features)
         self.scale = LeverScale(problem, levers)
-        self.warmth = self.scale.warmth
+        self.temperature_scale = self.scale.temperature_scale
         self.wants_visits = not theta and not levers and (self.inputs.variables.are_loose or self.scale.has_levers)
         if isinstance(problem, SiteProblem):
             if variables is not None:

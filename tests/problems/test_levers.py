@@ -138,7 +138,7 @@ def exact_sampled_value(policy, temperature):
     """Of `one_decision`, by quadrature over x and over each lever's noise."""
     states = np.array(np.meshgrid((np.arange(400) + 0.5) / 200, [0, 1])).reshape(2, -1)
     scores = policy.scores(states)[0].astype(float)
-    spread = np.broadcast_to(temperature * policy.warmth, (5, 1))
+    spread = np.broadcast_to(temperature * policy.temperature_scale, (5, 1))
     noise = norm.ppf((np.arange(400) + 0.5) / 400)[:, None]
     rates = (1 + 2 * (scores[0] + spread[0] * noise)).clip(-1, 3)
     below = norm.cdf(((np.arange(4)[:, None] + 0.5) / 2 - 1 - scores[1]) / spread[1])

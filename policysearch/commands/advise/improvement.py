@@ -93,7 +93,7 @@ def by_solving(problem: KnownProblem, policy: Policy, surveyed: Start) -> list[I
     """For each state, the optimal policy if the run's action a has Q*(s, a) clearly below V*(s)."""
     mdp, objective = problem.mdp, problem.objective
     best = best_possible(AutoSolver(), mdp, objective, problem.terminal_rewards(problem.list_states()))
-    optimal = Table.from_pairs(problem, best.pairs if best.yearly_pairs is None else best.yearly_pairs)
+    optimal = Table.from_pairs(problem, best.policy_pairs)
     next_values = best.values if best.yearly_values is None else best.yearly_values[surveyed.step + 1]
     q = mdp.q_values(next_values, objective.discount)
     states = problem.index(surveyed.states)

@@ -19,7 +19,7 @@ from policysearch.estimation.allocation import sample_adaptively
 from policysearch.estimation.grid.layout import needs_grid
 from policysearch.estimation.model import EmpiricalModel, from_records, solve_problem, with_records
 from policysearch.estimation.sampling import PairSampler
-from policysearch.numerics.compute import Array, Progress, use_threads
+from policysearch.numerics.compute import Progress, use_threads
 from policysearch.planning.solver import Solution
 from policysearch.policies import Table
 from policysearch.problems.files.records import EndState
@@ -189,21 +189,16 @@ def _fit(
     return with_records(prior, prior_weight, records, pairs, successors), steps
 
 
-def _advised_pairs(solution: Solution) -> Array:
-    """(states,), or (years, states) over a finite horizon."""
-    return solution.pairs if solution.yearly_pairs is None else solution.yearly_pairs
-
-
 def _score_on_simulator(
     simulator: FiniteProblem, solution: Solution, scorer: Scorer, cache_dir: str | Path | None
 ) -> Recommendation:
-    without_end_state = _advised_pairs(solution)[..., : simulator.pairs.n_states]
+    without_end_state = solution.policy_pairs[..., : simulator.pairs.n_states]
     policy = Table.from_pairs(simulator, without_end_state)
     return Recommendation(policy, score=scorer.score(policy), best=scorer.optimum(cache_dir), rules=scorer.rules())
 
 
 def _score_on_estimate(model: TabularProblem, solution: Solution, details: dict[str, Any]) -> Recommendation:
-    policy = Table.from_pairs(model, _advised_pairs(solution))
+    policy = Table.from_pairs(model, solution.policy_pairs)
     interval = None
     if details["confidence"] == 0.95:  # the only level that a score's interval can have
         interval = (details["optimum_low"], details["optimum_high"])

@@ -17,7 +17,6 @@ from policysearch.core.actions import NamedActions, action_labels
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Problem, ProblemSpec, as_problem, require_known
-from policysearch.core.staged import StagedMDP
 from policysearch.core.text import plain_number
 from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, check_count
@@ -29,6 +28,7 @@ from policysearch.planning.solver import Solution
 from policysearch.policies import Table
 from policysearch.policies.state_rules import StateRules
 from policysearch.problems.tabular.model import TabularProblem
+from policysearch.problems.tabular.yearly import YearlyProblem
 from policysearch.runs.identity import Identity, OnStart, identify
 from policysearch.runs.optimum import optimal_solution
 from policysearch.runs.results import regret_percent
@@ -144,7 +144,7 @@ def _reduce_known(
 
 def _require_discounted(problem: Problem) -> None:
     objective = problem.objective
-    if isinstance(problem, TabularProblem) and isinstance(problem.model, StagedMDP):
+    if isinstance(problem, YearlyProblem):
         raise PolicySearchError(f"A K-MDP has one policy for ever, but {problem.name} changes by year; use solve.")
     needs = []
     if objective.horizon:

@@ -100,7 +100,7 @@ class Layout:
         space = problem.actions
         if not isinstance(space, Levers):
             return cls(axes, [np.arange(len(space.options))])
-        numeric = max(1, sum(not lever.categories and lever.high - lever.low > lever.whole for lever in space.levers))
+        numeric = max(1, sum(map(_has_settings_between, space.levers)))
         settings = FIRST_SETTINGS[min(numeric, len(FIRST_SETTINGS)) - 1] * SETTING_GROWTH[dimensions] ** level
         each = max(3, round(settings ** (1 / numeric)))
         rows = zip(space.levers, focus.actions, focus.tabled, space.resting[:, 0], strict=True)
@@ -118,6 +118,12 @@ class Layout:
         """Every action, as a batch."""
         combinations = grid_nodes(self.choices)
         return combinations if isinstance(problem.actions, Levers) else combinations[0].astype(np.int32)
+
+
+def _has_settings_between(lever: Variable) -> bool:
+    """Whether it is numeric, and can be set between its limits."""
+    least_width = 1 if lever.whole else 0
+    return not lever.categories and lever.high - lever.low > least_width
 
 
 def _axis(variable: Variable, limits: Array, visited: Array, count: int) -> Array:

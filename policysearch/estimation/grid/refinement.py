@@ -26,8 +26,9 @@ TRIAL_SHARE = 0.005  # of the budget, for trying each grid's policy on the simul
 POLISHING_SHARE = 0.15  # within which refining goes on after the value has settled, for the states that are rarely met
 LONGEST_TRIAL = 5000  # steps of an episode
 MOST_TRIAL_EPISODES = 4000
-MOST_TRANSITIONS = 6e7  # that a grid may come to, so that it takes under a gigabyte
-FEWEST_GRIDS, MOST_GRIDS = 3, 10
+MOST_TRANSITIONS = 6e7  # that a grid may come to, to limit its memory
+FEWEST_GRIDS = 3
+MOST_GRIDS = 10
 POLICY_TOLERANCE = 0.001  # the share of its value by which a policy may gain on the last, and count as settled
 MODEL_TOLERANCE = 0.005  # and the same for the grid's own value
 
@@ -51,8 +52,11 @@ class Refined:
     solution: Solution
     policy: GridPolicy
     trials: list[Trial]
-    settled: bool
     steps: int
+
+    @property
+    def settled(self) -> bool:
+        return _has_settled(self.trials)
 
 
 def refine(problem: Problem, solver: Solver, seed: int, budget: int, progress: Progress | None = None) -> Refined:
@@ -65,30 +69,30 @@ def refine(problem: Problem, solver: Solver, seed: int, budget: int, progress: P
     steps = pilot.steps + scenarios.steps
     focus = _first_focus(problem, pilot.visits)
 
-    found: list[Refined] = []  # the latest, once there is one
+    finest: Refined | None = None
     trials: list[Trial] = []
     returns = np.array(np.nan)
-    while len(trials) < MOST_GRIDS:
+    while finest is None or len(trials) < MOST_GRIDS:
         layout = Layout.of(problem, focus, level=len(trials))
         needed = steps + layout.n_nodes * layout.n_actions * len(scenarios.chances) + 2 * trial_steps
         obstacle = _obstacle(problem, layout, needed, budget)
         is_enough = _has_settled(trials) and needed > POLISHING_SHARE * budget
-        if found and (is_enough or obstacle or _would_be_too_dense(found[0].model, layout)):
+        if finest and (is_enough or obstacle or _would_be_too_dense(finest.model, layout)):
             break
         if obstacle:
             raise PolicySearchError(obstacle)
 
         model = build_model(problem, layout, scenarios)
         solution = solver.solve(model.problem.mdp, problem.objective, model.problem.terminal)
-        policy = model.policy(solution.pairs if solution.yearly_pairs is None else solution.yearly_pairs)
+        policy = model.policy(solution.policy_pairs)
         earlier = returns
         returns, focus, tried = _try(policy, focus, seed, trial_steps)
         steps += model.steps + tried
         trials.append(_as_trial(model, solution, returns, gains=returns - earlier))
-        found = [Refined(model, solution, policy, trials, settled=_has_settled(trials), steps=steps)]
+        finest = Refined(model, solution, policy, trials, steps)
         if progress:
             progress(steps, budget, f"{layout.n_nodes:,} nodes, value {returns.mean():.5g}")
-    return found[0]
+    return finest
 
 
 def _first_focus(problem: Problem, visits: Visits) -> Focus:

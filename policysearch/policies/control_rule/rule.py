@@ -184,7 +184,7 @@ class ControlRule(DifferentiablePolicy):
         self._ramps = [RampScale.of(row, variable, visits) for row, variable in variables]
         self._levels = []
         self.pace = np.ones(len(self.theta))
-        self.warmth = np.ones((len(self.space.options), 1))
+        self.temperature_scale = np.ones((len(self.space.options), 1))
         for output in self.outputs:
             lever = self.space.levers[output.row]
             best = visits.best_action[output.row, 0] if visits else lever.high
@@ -192,7 +192,7 @@ class ControlRule(DifferentiablePolicy):
             if not output.category and lever.low < lever.high:
                 reach = useful_reach(lever, best)
                 self.pace[[output.base, output.full]] = reach / 4, reach
-                self.warmth[output.option] = 2 * reach / (lever.high - lever.low)
+                self.temperature_scale[output.option] = 2 * reach / (lever.high - lever.low)
             for ramp, first, is_categorical in zip(self._ramps, output.factors, self._is_categorical, strict=True):
                 if not is_categorical:
                     self.pace[first : first + 2] = ramp.span

@@ -67,8 +67,9 @@ def from_program(
     if (code is None) == (command is None):
         raise PolicySearchError("Give one of problem.code, a Python function, and problem.command, a program to run.")
     fields = Fields(parameters, "parameters")
-    for taken in set(fields.names) & {*RESERVED, *constants}:
-        raise PolicySearchError(f"A parameter cannot be called {taken}, which has another use here; rename it.")
+    taken = [name for name in fields.names if name in (*RESERVED, *constants)]
+    if taken:
+        raise PolicySearchError(f"A parameter cannot be called {taken[0]}, which has another use here; rename it.")
     check_number("problem.time_limit", time_limit, 0, 1e7, above=True)
     model = _function(code, constants, time_limit) if code else _command(command, fields, constants, time_limit)
     check_yes_and_no(fields.declared, constants, model.sources.modules.values())
