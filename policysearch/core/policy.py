@@ -11,6 +11,7 @@ import numpy as np
 
 from policysearch.core.problem import Problem, as_problem, is_cheaply_known, require_known
 from policysearch.core.random import Draws, Stream
+from policysearch.core.variables import Variable
 from policysearch.core.visits import Visits
 from policysearch.errors import PolicySearchError, check_choice, check_number
 from policysearch.numerics.compute import Array
@@ -197,6 +198,10 @@ class ParametricPolicy(Policy):
         """The inverse of `theta_at`, for this policy's θ."""
         low, high = self.bounds
         return (self.theta - low) / np.where(low < high, high - low, 1)
+
+    def discrete_parameters(self) -> Mapping[int, Variable]:
+        """By their positions in θ, those that take a few values, each on an equal part of the cube's axis."""
+        return {}
 
     def settings(self) -> dict[str, Any]:
         return {"theta": self.named_theta}

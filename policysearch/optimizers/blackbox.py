@@ -15,6 +15,7 @@ import numpy as np
 
 from policysearch.core.costly import CostlyProblem
 from policysearch.core.policy import ParametricPolicy, Policy
+from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.numerics.compute import Array
 from policysearch.optimizers.base import Optimizer
@@ -53,6 +54,10 @@ class Sampler(ABC):
         self.points += points
         self.values += values
 
+    def wants_new_episodes(self) -> bool:
+        """Whether the next `ask` is to run on other episodes than the last did."""
+        return False
+
     def best_points(self) -> list[Array]:
         """Up to `FINALISTS` points, the best first. The first is the current recommendation."""
         ranking = np.argsort(np.negative(self.values), kind="stable")
@@ -66,20 +71,23 @@ class BlackBox(Optimizer):
     Attributes:
         evaluations: the number of candidates. Each gets an equal share of the budget.
         max_parameters: policies with more are refused.
-        compares_within_asks: whether the sampler only compares the points of one `ask` with each other. Then each ask
-            runs on new episodes. Otherwise all candidates run on the same ones.
+        renews_episodes: whether its sampler asks for new episodes at times. Otherwise all candidates run on the same.
     """
 
     evaluations: int
     max_parameters: ClassVar[int] = 100_000
-    compares_within_asks: ClassVar[bool] = False
+    renews_episodes: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.evaluations = check_count("optimizer.evaluations", self.evaluations, FEWEST_EVALUATIONS, 100_000)
 
     @abstractmethod
-    def sampler(self, space: SearchSpace) -> Sampler:
-        """A new sampler, for one search. All that changes during the search belongs in it, not in the optimizer."""
+    def sampler(self, space: SearchSpace, evaluations: int) -> Sampler:
+        """A new sampler, for a search of so many candidates. All that changes during the search belongs in it."""
+
+    def race_share(self, problem: Problem) -> float:
+        """The share of the budget that is kept for successive halving."""
+        return RACE_SHARE
 
     def fewest_episodes(self) -> int:
         return 2 * FEWEST_EVALUATIONS
@@ -101,37 +109,39 @@ class BlackBox(Optimizer):
             return
         evaluator.calibrate(policy)
         space = SearchSpace(policy, evaluator)
-        sampler = self.sampler(space)
-        yield from self._ask_and_tell(sampler, evaluator)
-        finalists = [space.policy_at(point) for point in sampler.best_points()]
-        yield from _successive_halving(finalists or [policy], evaluator)
-
-    def _ask_and_tell(self, sampler: Sampler, evaluator: Evaluator) -> Iterator[Policy]:
-        space = sampler.space
-        budget = int(evaluator.steps_left * (1 - RACE_SHARE))
-        last_step = evaluator.steps + budget
-        evaluations_left = max(1, min(self.evaluations, budget // evaluator.cost(self._replicates(evaluator))))
-        episodes_each = max(1, evaluator.affordable(budget / evaluations_left))
-        episodes = evaluator.new_episodes(episodes_each)
-        while evaluations_left and evaluator.steps < last_step:
-            points = sampler.ask()
-            if len(points) > evaluations_left:
-                return
-            values = evaluator.mean_returns([space.policy_at(point) for point in points], episodes)
-            sampler.tell(points, values)
-            evaluations_left -= len(points)
-            if self.compares_within_asks:
-                episodes = evaluator.new_episodes(episodes_each)
-            yield space.policy_at(sampler.best_points()[0])
+        budget = int(evaluator.steps_left * (1 - self.race_share(evaluator.problem)))
+        evaluations = max(1, min(self.evaluations, budget // evaluator.cost(self._replicates(evaluator))))
+        sampler = self.sampler(space, evaluations)
+        yield from _ask_and_tell(sampler, evaluator, evaluations, budget)
+        if self.race_share(evaluator.problem):
+            finalists = [space.policy_at(point) for point in sampler.best_points()]
+            yield from successive_halving(finalists or [policy], evaluator)
 
     def _replicates(self, evaluator: Evaluator) -> int:
         """The fewest episodes for a candidate. With one seed for all, a search would only fit that seed's luck."""
         problem = evaluator.problem
         if not isinstance(problem, CostlyProblem):
             return 1
-        if problem.replicates or self.compares_within_asks:
+        if problem.replicates or self.renews_episodes:
             return problem.replicates or 1
         return next(count for count, runs in REPLICATES.items() if evaluator.max_steps >= runs)
+
+
+def _ask_and_tell(sampler: Sampler, evaluator: Evaluator, evaluations_left: int, budget: int) -> Iterator[Policy]:
+    space = sampler.space
+    last_step = evaluator.steps + budget
+    episodes = None
+    while evaluations_left and evaluator.steps < last_step:
+        points = sampler.ask()
+        if len(points) > evaluations_left:
+            return
+        if episodes is None or sampler.wants_new_episodes():
+            steps_each = (last_step - evaluator.steps) / evaluations_left
+            episodes = evaluator.new_episodes(max(1, evaluator.affordable(steps_each)))
+        values = evaluator.mean_returns([space.policy_at(point) for point in points], episodes)
+        sampler.tell(points, values)
+        evaluations_left -= len(points)
+        yield space.policy_at(sampler.best_points()[0])
 
 
 def _episodes_in_round(candidates: list[Policy], evaluator: Evaluator) -> int:
@@ -140,7 +150,7 @@ def _episodes_in_round(candidates: list[Policy], evaluator: Evaluator) -> int:
     return evaluator.affordable(evaluator.steps_left / rounds_left / len(candidates))
 
 
-def _successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
+def successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
     """Share what is left of the budget equally among rounds, each of which drops the worse half. Yields the best."""
     while len(candidates) > 2 and not _episodes_in_round(candidates, evaluator):
         candidates = candidates[:-1]

@@ -35,7 +35,7 @@ class CMAES(BlackBox):
     """
 
     name = "cma_es"
-    compares_within_asks = True
+    renews_episodes = True
     evaluations: int = 640
     population: int = 16
     sigma: float = 0.2
@@ -50,7 +50,7 @@ class CMAES(BlackBox):
     def fewest_episodes(self) -> int:
         return math.ceil(2 * self.population / (1 - RACE_SHARE))
 
-    def sampler(self, space: SearchSpace) -> Sampler:
+    def sampler(self, space: SearchSpace, evaluations: int) -> Sampler:
         return _CMASampler(space, self)
 
 
@@ -92,6 +92,9 @@ class _CMASampler(Sampler):
         self.values = values
         self.strategy.tell(points, [-value for value in values])  # cma minimises
         self.means.append(np.array(self.strategy.result.xfavorite))
+
+    def wants_new_episodes(self) -> bool:
+        return True
 
     def best_points(self) -> list[Array]:
         """Recent means, which average the noise away, the last generation's best, and each start."""

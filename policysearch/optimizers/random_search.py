@@ -23,7 +23,7 @@ class RandomSearch(BlackBox):
     name = "random_search"
     evaluations: int = 300
 
-    def sampler(self, space: SearchSpace) -> Sampler:
+    def sampler(self, space: SearchSpace, evaluations: int) -> Sampler:
         return _UniformSampler(space)
 
 
@@ -33,4 +33,4 @@ class _UniformSampler(Sampler):
             candidates = self.generator.random((SPARE_POINTS, self.space.dimensions))
         else:
             candidates = self.space.start[None]
-        return [self.space.first_untried(candidates)]
+        return [candidates[self.space.first_untried(candidates)]]

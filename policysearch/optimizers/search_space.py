@@ -17,6 +17,8 @@ class SearchSpace:
         policy: the one that the search starts from.
         free: (parameters,), true for the d parameters that are searched.
         start: (d,), the point of `policy`.
+        levels: (d,), into how many equal parts a discrete parameter cuts its axis, and 0 for a continuous one.
+        categories: (d,), the same for the parameters whose values have no order.
         generator: the source of all of the search's own random choices.
         notes: the evaluator's, for what a sampler has to show besides its points.
     """
@@ -28,6 +30,10 @@ class SearchSpace:
         low, high = policy.bounds
         self.free = low < high
         self.start = policy.point()[self.free].clip(0, 1)
+        by_position = policy.discrete_parameters()
+        discrete = [by_position.get(int(position)) for position in np.flatnonzero(self.free)]
+        self.levels = np.array([values.high - values.low + 1 if values else 0 for values in discrete])
+        self.categories = np.array([len(values.categories) if values else 0 for values in discrete])
         self._probe_states = evaluator.probe_states()
         self._tried: set[str] = set()  # digests of the actions that policies take in those states
 
@@ -45,17 +51,23 @@ class SearchSpace:
         whole_point[self.free] = point
         return self.policy.theta_at(whole_point)
 
-    def first_untried(self, points: Array) -> Array:
-        """The first of `points` (count, d) whose policy acts unlike any that this has returned, or else the very first.
+    def snapped(self, points: Array) -> Array:
+        """With each discrete coordinate in the middle of its part, so that equal policies are equal points."""
+        levels = np.maximum(self.levels, 1)
+        parts = np.minimum(np.floor(points * levels), levels - 1)
+        return np.where(self.levels > 0, (parts + 0.5) / levels, points)
+
+    def first_untried(self, points: Array) -> int:
+        """The position of the first of `points` (count, d) whose policy acts unlike any that this has picked, or else 0.
 
         Many θ give one policy, and on such a plateau a search would otherwise spend steps to learn nothing.
         """
-        for point in points:
+        for position, point in enumerate(points):
             behaviour = digest(self.policy_at(point).act(self._probe_states))
             if behaviour not in self._tried:
                 self._tried.add(behaviour)
-                return point
-        return points[0]
+                return position
+        return 0
 
     def initial_design(self, count: int) -> list[Array]:
         """The start and a Latin hypercube, with random spares for any points that repeat a policy."""
@@ -65,5 +77,6 @@ class SearchSpace:
         design = []
         for point in [self.start, *hypercube]:
             spares = self.generator.random((SPARE_POINTS, self.dimensions))
-            design.append(self.first_untried(np.vstack([point, spares])))
+            choices = self.snapped(np.vstack([point, spares]))
+            design.append(choices[self.first_untried(choices)])
         return design

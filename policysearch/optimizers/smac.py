@@ -40,7 +40,7 @@ class SMAC(BlackBox):
         super().__post_init__()
         self.initial_points = check_count("optimizer.initial_points", self.initial_points, 2, 2000)
 
-    def sampler(self, space: SearchSpace) -> Sampler:
+    def sampler(self, space: SearchSpace, evaluations: int) -> Sampler:
         return _ForestSampler(space, self)
 
 

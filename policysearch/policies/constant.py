@@ -10,6 +10,7 @@ from policysearch.core.levers import Levers
 from policysearch.core.policy import Parameter, ParametricPolicy
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.text import exact_number, round_number
+from policysearch.core.variables import Variable
 from policysearch.core.visits import Visits, has_loose_limits
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
@@ -63,6 +64,9 @@ class Constant(ParametricPolicy):
 
     def point(self) -> Array:
         return np.array([scale.coordinate(setting) for scale, setting in zip(self._scales, self.theta, strict=True)])
+
+    def discrete_parameters(self) -> Mapping[int, Variable]:
+        return {position: lever for position, lever in enumerate(self.space.levers) if not has_loose_limits(lever)}
 
     @property
     def named_theta(self) -> dict[str, Any]:
