@@ -23,6 +23,7 @@ from policysearch.core.objective import Discounted, FiniteHorizon, Objective, To
 from policysearch.core.policy import DifferentiablePolicy, Parameter, ParametricPolicy, Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem, Problem, Step
 from policysearch.core.random import Draws
+from policysearch.core.site_conditions import SiteReading
 from policysearch.core.site_features import SiteFeatures, Weight
 from policysearch.core.sites import SiteProblem
 from policysearch.core.treatments import AllowedTreatments, SiteActions
@@ -43,6 +44,7 @@ from policysearch.optimizers.gp_ei import GPEI
 from policysearch.optimizers.q_learning import QLearning
 from policysearch.optimizers.random_search import RandomSearch
 from policysearch.optimizers.reinforce import Reinforce
+from policysearch.optimizers.rule_search import RuleSearch
 from policysearch.optimizers.smac import SMAC
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.backward import BackwardInduction
@@ -57,6 +59,7 @@ from policysearch.policies import (
     Greedy,
     Linear,
     Priority,
+    RuleList,
     Table,
     Threshold,
     load_policy,

@@ -3,4 +3,4 @@ _target_: policysearch.CMAES
 evaluations: 640  # candidates, each with an equal share of max_steps
 population: 16
 sigma: 0.2  # the first step size, as a share of each parameter's range
-restarts: 0  # how often the search widens to sigma again, to leave a local optimum
+restarts: 20  # the most times that it starts again, after reaching a plateau

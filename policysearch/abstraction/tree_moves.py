@@ -10,7 +10,8 @@ import numpy as np
 
 from policysearch.abstraction.tree_splits import Splits, Survey, evenly_spaced
 from policysearch.numerics.compute import Array
-from policysearch.policies.trees import Branch, Node, Question, Route, classify, visit
+from policysearch.policies.conditions import Question
+from policysearch.policies.trees import Branch, Node, Route, classify, visit
 
 OTHER_OPTIONS = 4  # tried for a leaf
 CORNER_LEVELS = 12  # of the first of two questions that are added at once

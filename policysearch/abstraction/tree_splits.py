@@ -3,15 +3,15 @@
 A *unit* is what a tree decides for: a state, or one site in one state. An *option* is what a leaf can choose.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from policysearch.core.text import roundest_between
 from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array, kernel
-from policysearch.policies.trees import Question
+from policysearch.policies.conditions import Question
 
 MOST_LEVELS = 4096  # of a numeric variable; beyond, its quantiles
 
@@ -53,7 +53,7 @@ class Survey:
             return Question(row, float(level), categorical=True)
         above = np.searchsorted(self.distinct[row], level, "right")
         low, high = self.distinct[row][above - 1 : above + 1].tolist()
-        return Question(row, _roundest_between(low, high))
+        return Question(row, roundest_between(low, high))
 
     def splits(self, units: Array, gains: Array) -> Iterator[Splits]:
         """For each variable that differs among these units. `gains` is (all units, options)."""
@@ -75,18 +75,6 @@ def evenly_spaced(values: Array, most: int) -> Array:
     """At most so many of these values, at even steps from the first to the last."""
     indices = np.linspace(0, len(values) - 1, most).astype(int)
     return values[np.unique(indices)]
-
-
-def _roundest_between(low: float, high: float) -> float:
-    """A number with few digits, with low ≤ it < high."""
-    if low == 0:
-        return 0.0
-    magnitude = math.ceil(math.log10(max(abs(low), abs(high))))
-    for digits in range(-magnitude, 20):
-        for limit in (round((low + high) / 2, digits), round(low, digits)):
-            if low <= limit < high:
-                return float(limit)
-    return float(low)
 
 
 @kernel

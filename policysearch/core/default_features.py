@@ -20,7 +20,9 @@ MOST_FEATURES = 64
 MOST_WEIGHTS = 100  # of `priority`, which is what every optimizer takes
 MOST_CATEGORIES = 8  # of a text attribute that becomes features
 SCALING_VALUES = 20_000  # sites x states, on which the user's own features are scaled
+ONWARD = "in the sites that it links to"
 
+Attribute = tuple[str, str, Array]  # its name, its words and its column
 OwnFeatures = Callable[[Array], Mapping[str, Array]]  # from states to arrays that broadcast to (sites, episodes)
 
 
@@ -56,17 +58,18 @@ class DefaultFeatures:
         self.own = own
         self.names: list[str] = []
         self.formulas: list[Formula] = []
+        self.words: dict[str, str] = {}  # what a site with much of each feature has
         sites = problem.sites
-        columns = dict(pair for name, column in sites.attributes.items() for pair in _numeric_columns(name, column))
+        attributes = [each for name, column in sites.attributes.items() for each in _numeric_columns(name, column)]
 
-        self._add_fixed(BASE, np.ones((1, 1), np.float32))
+        self._add_fixed(BASE, BASE, np.ones((1, 1), np.float32))
         if own:
             self._add_own(own)
         variables = self._add_variables(problem.site_variables, lambda batch: batch.observed)
-        context = [self._add_fixed(name, _centred(column)) for name, column in columns.items()]
+        context = [self._add_fixed(name, words, _centred(column)) for name, words, column in attributes]
         context += self._add_variables(problem.shared_variables, lambda batch: batch.shared)
         if sites.links.nnz:
-            context += self._add_neighbours(variables, columns)
+            context += self._add_neighbours(variables, attributes)
         for one, other in (*product(variables, context), *combinations(variables, 2)):
             self._add_product(one, other)
         del self.names[MOST_FEATURES:], self.formulas[MOST_FEATURES:]
@@ -80,7 +83,7 @@ class DefaultFeatures:
             for treatment in range(1, len(treatments))
             for feature in weighted
         }
-        return SiteFeatures(tuple(self.names), self.compute, weights, generic=True)
+        return SiteFeatures(tuple(self.names), self.compute, weights, generic=True, words=self.words)
 
     def compute(self, states: Array) -> Array:
         """(features, sites, episodes)"""
@@ -92,33 +95,43 @@ class DefaultFeatures:
             formula(batch, row)
         return features
 
-    def _add(self, name: str, formula: Formula) -> int:
+    def _add(self, name: str, words: str, formula: Formula) -> int:
         """Returns the new feature's row."""
         while name in self.names:
             name += "_"
         self.names.append(name)
+        self.words[name] = words
         self.formulas.append(formula)
         return len(self.names) - 1
 
-    def _add_fixed(self, name: str, column: Array) -> int:
-        return self._add(name, lambda _, out: np.copyto(out, column))
+    def _add_fixed(self, name: str, words: str, column: Array) -> int:
+        return self._add(name, words, lambda _, out: np.copyto(out, column))
 
     def _add_product(self, one: int, other: int) -> int:
         name = f"{self.names[one]}_x_{self.names[other]}"
-        return self._add(name, lambda batch, out: np.multiply(batch.features[one], batch.features[other], out=out))
+        words = f"{self._words_of(one)} together with {self._words_of(other)} (or neither)"
 
-    def _add_sum(self, name: str, links: csr_array, row: int) -> int:
+        def formula(batch: Batch, out: Array) -> None:
+            np.multiply(batch.features[one], batch.features[other], out=out)
+
+        return self._add(name, words, formula)
+
+    def _words_of(self, row: int) -> str:
+        return self.words[self.names[row]]
+
+    def _add_sum(self, name: str, words: str, links: csr_array, row: int) -> int:
         """Σ_j w_j x_j with the variable x counted from 0 to 1, less that of an average site with every x at a half."""
         halved = links / np.float32(2)
         offset = _centred(halved.sum(axis=1)[:, None])
-        return self._add(name, lambda batch, out: np.add(halved @ batch.features[row], offset, out=out))
+        return self._add(name, words, lambda batch, out: np.add(halved @ batch.features[row], offset, out=out))
 
     def _add_own(self, own: OwnFeatures) -> None:
         episodes = range(max(8, SCALING_VALUES // len(self.problem.sites)))
         states = self.problem.typical_states(Draws.for_episodes(0, Stream.MODEL, episodes))
         for name, sample in own(states).items():
             low, high = _usual_range(sample)
-            self._add(name, _scaling(partial(_own_feature, name), centre=float(sample.mean()), unit=high - low))
+            formula = _scaling(partial(_own_feature, name), centre=float(sample.mean()), unit=high - low)
+            self._add(name, f"high {name}", formula)
 
     def _add_variables(self, variables: Iterable[Variable], table: Callable[[Batch], Array]) -> list[int]:
         """A numeric variable runs from -1 to 1 between its limits. Each category but the first is -1 or 1."""
@@ -130,19 +143,25 @@ class DefaultFeatures:
 
             if not variable.categories:
                 half_range = (variable.high - variable.low) / 2
-                added.append(self._add(variable.name, _scaling(values, variable.low + half_range, half_range)))
+                formula = _scaling(values, variable.low + half_range, half_range)
+                added.append(self._add(variable.name, f"high {variable.name}", formula))
             for code, category in enumerate(variable.categories[1:], start=1):
-                added.append(self._add(f"{variable.name}_{category}", _indicator(values, code)))
+                words = f"{variable.name} being {category}"
+                added.append(self._add(f"{variable.name}_{category}", words, _indicator(values, code)))
         return added
 
-    def _add_neighbours(self, variables: list[int], columns: Mapping[str, Array]) -> list[int]:
+    def _add_neighbours(self, variables: list[int], attributes: list[Attribute]) -> list[int]:
         sites = self.problem.sites
         incoming, outgoing = _normalised(sites.links), _normalised(sites.outgoing)
-        added = [self._add_sum(f"{self.names[row]}_around", incoming, row) for row in variables]
+        directions = [("around", "in the sites that link to it", incoming)]
         if sites.directed:
-            added += [self._add_sum(f"{self.names[row]}_onward", outgoing, row) for row in variables]
-        added.append(self._add_fixed("links", _centred(outgoing.sum(axis=1)[:, None])))
-        added += [self._add_fixed(f"{name}_onward", _centred(outgoing @ column)) for name, column in columns.items()]
+            directions.append(("onward", ONWARD, outgoing))
+        added = []
+        for (suffix, where, links), row in product(directions, variables):
+            added.append(self._add_sum(f"{self.names[row]}_{suffix}", f"{self._words_of(row)} {where}", links, row))
+        added.append(self._add_fixed("links", "many links", _centred(outgoing.sum(axis=1)[:, None])))
+        for name, words, column in attributes:
+            added.append(self._add_fixed(f"{name}_onward", f"{words} {ONWARD}", _centred(outgoing @ column)))
         return added
 
 
@@ -176,14 +195,14 @@ def _usual_range(values: Array) -> tuple[float, float]:
     return low, high if high > low else float(values.max())
 
 
-def _numeric_columns(name: str, column: Array) -> Iterator[tuple[str, Array]]:
+def _numeric_columns(name: str, column: Array) -> Iterator[Attribute]:
     """An attribute as columns (sites, 1) from 0 to about 1. Text gives one for each category but the first."""
     if column.dtype.kind in "biuf":
         low, high = _usual_range(column)
-        yield name, ((column - low) / (high - low or 1)).astype(np.float32)
+        yield name, f"high {name}", ((column - low) / (high - low or 1)).astype(np.float32)
     elif len(categories := np.unique(column)) <= MOST_CATEGORIES:
         for category in categories[1:]:
-            yield f"{name}_{category}", (column == category).astype(np.float32)
+            yield f"{name}_{category}", f"{name} being {category}", (column == category).astype(np.float32)
 
 
 def _normalised(links: csr_array) -> csr_array:

@@ -212,7 +212,7 @@ class ParametricPolicy(Policy):
 
     def decimals(self) -> int:
         """How many θ needs, from 3 up, for the printed policy to act like this one on a spread of states."""
-        states = _probe_states(self.problem)
+        states = probe_states(self.problem)
         actions = self.act(states)
         tolerance = 1e-3 * np.abs(actions).max(axis=-1, keepdims=True) if actions.dtype.kind == "f" else 0
         for decimals in range(3, 17):
@@ -277,7 +277,7 @@ class DifferentiablePolicy(ParametricPolicy):
         return actions, pullback
 
 
-def _probe_states(problem: Problem) -> Array:
+def probe_states(problem: Problem) -> Array:
     """States at even intervals through the list, or typical ones where listing them is not cheap."""
     if is_cheaply_known(problem):
         states = require_known(problem).list_states()

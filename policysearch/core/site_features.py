@@ -1,7 +1,7 @@
 """Features: numbers about each site that mean the same on any network, so that one policy serves all sites."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from policysearch.numerics.compute import Array
@@ -32,6 +32,7 @@ class SiteFeatures:
         compute: from states to a float32 array (features, sites, episodes), with values from 0 to about 1.
         weights: the parameters of `priority`, by name.
         generic: whether they are the default ones, which are centred: they run from about -1 to 1.
+        words: by a feature's name, what a site with much of it has, such as "much fuel". By default, the name.
 
     >>> features = SiteFeatures(("base",), lambda states: np.ones((1, *states.shape), np.float32), {})
     >>> features.compute(np.zeros((3, 5))).shape
@@ -42,6 +43,7 @@ class SiteFeatures:
     compute: Callable[[Array], Array]
     weights: Mapping[str, Weight]
     generic: bool = False
+    words: Mapping[str, str] = field(default_factory=dict)
 
 
 def weights_on(group: str, treatments: Iterable[int], features: Iterable[str]) -> dict[str, Weight]:

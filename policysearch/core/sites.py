@@ -12,6 +12,7 @@ import numpy as np
 from policysearch.core.default_features import DefaultFeatures
 from policysearch.core.network import Sites
 from policysearch.core.problem import Problem, Rule, variable_measures
+from policysearch.core.site_conditions import SiteReading, default_readings
 from policysearch.core.site_features import SiteFeatures
 from policysearch.core.treatments import AllowedTreatments, SiteActions
 from policysearch.core.variables import Variable
@@ -108,19 +109,10 @@ class SiteProblem(Problem):
         """What `priority`, `mlp` and the critic read of each site."""
         return DefaultFeatures(self).features()
 
-    def site_conditions(self, states: Array) -> Sequence[tuple[Variable, Array]]:
-        """What readable rules may ask about a site, in the user's units: variables, with values that broadcast to
-        (sites, episodes). By default, the site variables, the shared ones and the numeric attributes."""
-        conditions = [
-            *zip(self.site_variables, self.observe_sites(states), strict=True),
-            *zip(self.shared_variables, self.observe_shared(states), strict=True),
-        ]
-        return conditions + self.attribute_conditions()
-
-    def attribute_conditions(self) -> list[tuple[Variable, Array]]:
-        """The numeric attributes, as `site_conditions`."""
-        numeric = {name: column for name, column in self.sites.attributes.items() if column.dtype.kind in "biuf"}
-        return [(Variable(name, float(x.min()), float(x.max())), x) for name, x in numeric.items()]
+    def site_conditions(self) -> Sequence[SiteReading]:
+        """What readable rules may ask about a site. By default: its variables and attributes, the shared variables, and
+        each site variable summed over the incoming links, as "X around", and over all sites, as "X in all"."""
+        return default_readings(self)
 
     def site_order(self) -> tuple[Array, str]:
         """The order in which readable rules treat sites of equal priority, and that order in words."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 
@@ -19,10 +20,35 @@ def exact_number(value: float) -> str:
     return f"{value:z,.0f}" if _is_whole(value) else f"{float(value):,}"
 
 
-def round_number(value: float, scale: float) -> float:
-    """To four significant digits of the value, or of the scale where that is finer."""
+def round_number(value: float, scale: float, digits: int = 4) -> float:
+    """To so many significant digits of the value, or of the scale where that is finer."""
     size = min(abs(value), scale)
-    return round(value, 3 - math.floor(math.log10(size))) if size > 0 else value
+    return round(value, digits - 1 - math.floor(math.log10(size))) if size > 0 else value
+
+
+def roundest_between(low: float, high: float) -> float:
+    """A number with few digits, with low ≤ it < high.
+
+    >>> roundest_between(783, 842)
+    800.0
+    """
+    if low == 0:
+        return 0.0
+    magnitude = math.ceil(math.log10(max(abs(low), abs(high))))
+    for digits in range(-magnitude, 20):
+        for limit in (round((low + high) / 2, digits), round(low, digits)):
+            if low <= limit < high:
+                return float(limit)
+    return float(low)
+
+
+def significant_digits(value: float) -> int:
+    """How many it takes to write the number.
+
+    >>> significant_digits(1200), significant_digits(0.05)
+    (2, 1)
+    """
+    return len(Decimal(repr(float(value))).normalize().as_tuple().digits)
 
 
 def plain_number(value: float) -> str:

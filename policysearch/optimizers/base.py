@@ -8,7 +8,7 @@ from policysearch.core.costly import CostlyProblem
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy
 from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError
-from policysearch.policies import Constant, Table, default_policy
+from policysearch.policies import Constant, RuleList, Table, default_policy
 from policysearch.simulation.evaluator import Evaluator
 
 
@@ -24,11 +24,13 @@ class Optimizer(ABC):
         name: in configs, results and error messages.
         needs_gradients: whether the policy must be a `DifferentiablePolicy`.
         asynchronous: whether the result depends on the threads' timing, so that it repeats only on one thread.
+        follows_states: whether its choices depend on the states that its episodes meet, which no checkpoint keeps.
     """
 
     name: ClassVar[str]
     needs_gradients: ClassVar[bool] = False
     asynchronous: ClassVar[bool] = False
+    follows_states: ClassVar[bool] = False
 
     @abstractmethod
     def optimize(self, policy: Any, evaluator: Evaluator) -> Iterator[Policy]:
@@ -74,6 +76,8 @@ class Optimizer(ABC):
         """Raise a `PolicySearchError` that names a remedy, if this optimizer cannot train this class of policy."""
         if isinstance(policy, Table):
             raise PolicySearchError(f"{self.name} cannot train a table; use optimizer=q_learning, or policy=linear.")
+        if isinstance(policy, RuleList):
+            raise PolicySearchError(f"{self.name} cannot search rules; leave out optimizer=, or set it to rule_search.")
         if not isinstance(policy, ParametricPolicy) or not policy.parameters:
             raise PolicySearchError(
                 f"The policy {policy.name} has no parameters to search; use evaluate for it, or search threshold, "

@@ -115,7 +115,7 @@ class BlackBox(Optimizer):
         yield from _ask_and_tell(sampler, evaluator, evaluations, budget)
         if self.race_share(evaluator.problem):
             finalists = [space.policy_at(point) for point in sampler.best_points()]
-            yield from successive_halving(finalists or [policy], evaluator)
+            yield from _successive_halving(finalists or [policy], evaluator)
 
     def _replicates(self, evaluator: Evaluator) -> int:
         """The fewest episodes for a candidate. With one seed for all, a search would only fit that seed's luck."""
@@ -144,20 +144,20 @@ def _ask_and_tell(sampler: Sampler, evaluator: Evaluator, evaluations_left: int,
         yield space.policy_at(sampler.best_points()[0])
 
 
-def _episodes_in_round(candidates: list[Policy], evaluator: Evaluator) -> int:
-    """For each candidate, in the next round of successive halving."""
-    rounds_left = math.ceil(math.log2(len(candidates)))
-    return evaluator.affordable(evaluator.steps_left / rounds_left / len(candidates))
-
-
-def successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
+def _successive_halving(candidates: list[Policy], evaluator: Evaluator) -> Iterator[Policy]:
     """Share what is left of the budget equally among rounds, each of which drops the worse half. Yields the best."""
-    while len(candidates) > 2 and not _episodes_in_round(candidates, evaluator):
+
+    def episodes_in_round(count: int) -> int:
+        """For each of so many candidates."""
+        rounds_left = math.ceil(math.log2(count))
+        return evaluator.affordable(evaluator.steps_left / rounds_left / count)
+
+    while len(candidates) > 2 and not episodes_in_round(len(candidates)):
         candidates = candidates[:-1]
     total_returns = np.zeros(len(candidates))  # over all rounds so far
     yield candidates[0]
     while len(candidates) > 1:
-        episodes_each = _episodes_in_round(candidates, evaluator)
+        episodes_each = episodes_in_round(len(candidates))
         if episodes_each == 0:
             return
         episodes = evaluator.new_episodes(episodes_each)

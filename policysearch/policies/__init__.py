@@ -9,6 +9,7 @@ from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
 from policysearch.policies.mlp import MLP
 from policysearch.policies.priority import Priority
+from policysearch.policies.rules import RuleList
 from policysearch.policies.saved import load_policy, save_policy
 from policysearch.policies.table import Table
 from policysearch.policies.threshold import Threshold
@@ -22,6 +23,7 @@ __all__ = [
     "Greedy",
     "Linear",
     "Priority",
+    "RuleList",
     "Table",
     "Threshold",
     "default_policy",

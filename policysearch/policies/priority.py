@@ -1,14 +1,15 @@
 """A score for each site and treatment, from features that mean the same on a network of any size."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from policysearch.core.policy import Parameter
+from policysearch.core.policy import Parameter, SharedAct, probe_states
 from policysearch.core.problem import Problem, as_problem
 from policysearch.core.sites import require_sites
-from policysearch.numerics.compute import Array
+from policysearch.numerics.compute import Array, kernel
+from policysearch.policies.preferences import WEIGHTS_NOTE, favours_and_avoids
 from policysearch.policies.site_features import SelectedFeatures
 from policysearch.policies.weighted import WeightedFeatures
 
@@ -47,26 +48,60 @@ class Priority(WeightedFeatures):
     def features(self, states: Array) -> Array:
         return self.selected.compute(states)
 
-    def describe(self) -> list[str]:
-        if not self.selected.offered.generic:
-            return super().describe()
-        rule = "treat in order of score, while that is positive and the limits allow; a score adds up these weights,"
-        scale = "with each variable from -1 at its least to 1 at its most, and other features 0 at an average site:"
-        return [rule, scale, *self._weight_table()]
+    @classmethod
+    def side_by_side(cls, policies: Sequence[Self]) -> SharedAct:
+        """The features are worked out once for all."""
+        first = policies[0]
+        if any(policy.selected.names != first.selected.names for policy in policies):
+            return super().side_by_side(policies)
+        thetas = np.array([policy.theta for policy in policies], np.float32).T
 
-    def _weight_table(self) -> list[str]:
-        """A column for each treatment, and a row for each feature that has weights."""
-        decimals = self.decimals()
-        treatments = require_sites(self.problem, self.kind).treatments[1:]
-        weights = np.zeros((len(self.selected.names), len(treatments)))
-        for treatment, feature, parameter in self.terms:
-            weights[feature, treatment] += self.theta[parameter]
-        widths = [max(len(name), decimals + 3) for name in treatments]
-        lines = ["  ".join(name.rjust(width) for name, width in zip(treatments, widths, strict=True))]
-        for feature in np.unique(self.terms[:, 1]):
-            cells = [f"{weight:+{width}.{decimals}f}" for weight, width in zip(weights[feature], widths, strict=True)]
-            lines.append("  ".join([*cells, self.selected.names[feature]]))
-        return lines
+        def act(states: Array, step: int, owners: Array) -> Array:
+            scores = _scores_by_episode(first.features(states), first.terms, thetas.take(owners, axis=1), first.n_scores)
+            return first.problem.menu(states).best(scores.reshape(-1, len(owners)))
+
+        return act
+
+    def describe(self) -> list[str]:
+        """What each treatment favours and avoids. Only features that differ where it is allowed can tip a choice."""
+        problem = require_sites(self.problem, self.kind)
+        states = probe_states(problem)
+        features = self.features(states)
+        is_allowed = np.isfinite(problem.menu(states).costs)
+        used = set(np.unique(self.act(states)).tolist())
+
+        groups: dict[tuple[int, ...], dict[str, float]] = {}  # the weights on phrases, by the treatments that share them
+        for parameter, value in zip(self.parameters, self.theta.tolist(), strict=True):
+            weight = self.selected.offered.weights[parameter.name]
+            row = self.selected.names.index(weight.feature)
+            seen = features[row][is_allowed[np.array(weight.treatments) - 1].any(axis=0)]
+            group = groups.setdefault(weight.treatments, {})
+            if len(seen) and np.ptp(seen) > 1e-6:
+                group[self.selected.offered.words.get(weight.feature, weight.feature)] = value
+
+        site = problem.sites.headings[0]
+        lines = [f"score each treatment of each {site}, and take the best ones while they score above 0 and limits allow"]
+        for treatments, weights in groups.items():
+            names = " or ".join(problem.treatments[treatment] for treatment in treatments)
+            is_extra = any(set(treatments) < set(other) for other in groups)
+            if used.isdisjoint(treatments):
+                lines.append(f"{names}: seldom or never")
+            elif preferences := favours_and_avoids(weights):
+                lines += [f"{names}{', besides that' if is_extra else ''}:", *preferences]
+        return [*lines, WEIGHTS_NOTE]
 
     def settings(self) -> dict[str, Any]:
         return {"features": list(self.selected.names), **super().settings()}
+
+
+@kernel
+def _scores_by_episode(features: Array, terms: Array, thetas: Array, n_scores: int) -> Array:
+    """The scores (n_scores, sites, episodes), where `thetas` is (parameters, episodes)."""
+    _, sites, episodes = features.shape
+    scores = np.zeros((n_scores, sites, episodes), np.float32)
+    for site in range(sites):
+        for k in range(len(terms)):
+            score, feature, weight = scores[terms[k, 0], site], features[terms[k, 1], site], thetas[terms[k, 2]]
+            for e in range(episodes):
+                score[e] += weight[e] * feature[e]
+    return scores

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from policysearch.core.problem import Problem
-from policysearch.core.random import Draws, Stream
 from policysearch.core.sites import SiteProblem, require_sites
 from policysearch.numerics.compute import Array
 from policysearch.policies import trees
@@ -23,8 +22,8 @@ class SiteRules(TreePolicy):
 
     def __init__(self, problem: Problem, tree: Any = None) -> None:
         problem = require_sites(problem, self.kind)
-        example = problem.start(Draws.for_episodes(0, Stream.MODEL, range(1)))
-        self.variables = tuple(variable for variable, _ in problem.site_conditions(example))
+        self.readings = problem.site_conditions()
+        self.variables = tuple(reading.variable for reading in self.readings)
 
         ranked = [(t, rank) for t in range(1, len(problem.treatments)) for rank in range(1, PRIORITIES + 1)]
         self.options = ["leave it", *(f"{problem.treatments[t]}, priority {rank}" for t, rank in ranked)]
@@ -36,7 +35,7 @@ class SiteRules(TreePolicy):
 
     def read(self, states: Array) -> Array:
         shape = len(self.problem.sites), states.shape[-1]
-        rows = [np.broadcast_to(values, shape) for _, values in self.problem.site_conditions(states)]
+        rows = [np.broadcast_to(reading.read(states), shape) for reading in self.readings]
         return np.array(rows).reshape(len(rows), -1)
 
     def decide(self, states: Array, picks: Array) -> Array:

@@ -8,6 +8,7 @@ from policysearch.core.problem import Problem
 from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
 from policysearch.policies import trees
+from policysearch.policies.conditions import in_words
 
 
 class TreePolicy(Policy):
@@ -59,6 +60,6 @@ class TreePolicy(Policy):
 
     def describe(self) -> list[str]:
         return [
-            f"if {trees.condition(route, self.variables)}: {self.options[option]}" if route else self.options[option]
+            f"if {in_words(route, self.variables)}: {self.options[option]}" if route else self.options[option]
             for route, option in trees.leaves(self.tree)
         ]

@@ -5,8 +5,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from policysearch.policies.conditions import in_words
 from policysearch.policies.tree_policy import TreePolicy
-from policysearch.policies.trees import Branch, Node, condition, count_leaves, leaves
+from policysearch.policies.trees import Branch, Node, count_leaves, leaves
 from policysearch.reports.style import new_figure, palette, styled
 
 MOST_LEAVES = 64
@@ -27,7 +28,7 @@ def draw_tree(policy: TreePolicy, title: str) -> Figure:
             yes_height = draw(node.yes, x + 1, first_leaf)
             no_height = draw(node.no, x + 1, first_leaf + count_leaves(node.yes))
             y = (yes_height + no_height) / 2
-            text = condition(((node.question, True),), policy.variables) + "?"
+            text = in_words(((node.question, True),), policy.variables) + "?"
             for answer, height in (("yes", yes_height), ("no", no_height)):
                 axes.plot([x, x, x + 1], [y, height, height], color="#999999", linewidth=1, zorder=0)
                 axes.annotate(answer, (x + 0.3, height), (0, 2), textcoords="offset points", fontsize=8, style="italic")

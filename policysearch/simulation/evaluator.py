@@ -22,6 +22,7 @@ from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.pilot import run_pilot
 from policysearch.simulation.returns import sample_each
 from policysearch.simulation.rollouts import Places, Running, Schedule, Start, Transition, batches, unroll
+from policysearch.simulation.states_met import states_met
 from policysearch.simulation.vector_env import VectorEnv
 from policysearch.simulation.workers import map_on
 
@@ -97,7 +98,7 @@ class Evaluator:
         self._visited_states = pilot.states
         return policy.fitted_to(pilot.visits)
 
-    def calibrate(self, policy: ParametricPolicy) -> None:
+    def calibrate(self, policy: Policy) -> None:
         """Where episodes run until they end, learn their length from this policy and some random ones of its class.
 
         Call it first, before `cost` or `affordable` is used to share out the budget.
@@ -178,13 +179,26 @@ class Evaluator:
         Raises:
             BudgetSpentError: if episodes that run until they end would overrun the budget. `search` then stops.
         """
+        means, _ = self.compare(policies, episodes)
+        return means.tolist()
+
+    def compare(self, policies: Sequence[Policy], episodes: range) -> tuple[Array, Array]:
+        """The `mean_returns`, and the standard error of each one's difference from the first."""
 
         def simulate() -> Array:
             found = sample_each(policies, episodes, self.schedule, self.seed, Stream.TRAINING, limit=self._limit())
-            steps = sum(one.steps for one in found)
-            return np.array([steps, *(one.returns.mean() for one in found)])
+            returns = np.array([one.returns for one in found])
+            errors = (returns - returns[0]).std(axis=1) / np.sqrt(max(1, len(episodes) - 1))
+            return np.array([sum(one.steps for one in found), *returns.mean(axis=1), *errors])
 
-        return self._run_and_count(simulate, len(episodes) * len(policies)).tolist()
+        means, errors = self._run_and_count(simulate, len(episodes) * len(policies)).reshape(2, -1)
+        return means, errors
+
+    def states_met(self, policy: Policy, episodes: range) -> Array:
+        """The states of these episodes as one batch, as a policy sees them. A resumed search runs them again."""
+        met = states_met(policy, episodes, self.schedule, self.seed, Stream.TRAINING, limit=self._limit())
+        self.steps += met.steps
+        return met.states
 
     def explore(
         self,
@@ -255,8 +269,10 @@ def _sample_trajectories(
     return list(zip(transitions, pullbacks, strict=True))
 
 
-def _random_member(policy: ParametricPolicy, generator: np.random.Generator) -> Policy:
+def _random_member(policy: Policy, generator: np.random.Generator) -> Policy:
     """A policy of the same class, at a random point. A parameter that lacks a bound keeps its value."""
+    if not isinstance(policy, ParametricPolicy):
+        return policy
     low, high = policy.bounds
     bounded = np.isfinite(low) & np.isfinite(high)
     with np.errstate(invalid="ignore"):

@@ -16,6 +16,7 @@ from policysearch.simulation.rollouts import (
     Actor,
     BudgetSpentError,
     Places,
+    Running,
     Schedule,
     Start,
     actor,
@@ -25,6 +26,7 @@ from policysearch.simulation.rollouts import (
 )
 from policysearch.simulation.workers import map_on, process_count
 
+FEW_STATES = 4096  # whose actions take no longer to work out than those of a few steps of a small batch
 LEAST_FOR_A_THREAD = 1024  # episodes; with fewer, threads mostly wait for Python's lock
 
 
@@ -153,20 +155,31 @@ def _run(
 def _prepared(policies: Sequence[Policy], episodes: int) -> tuple[Problem, Actor]:
     """The problem to simulate policies on, and the quickest way to their actions."""
     policy, *others = policies
-    if others:
-        return policy.problem, _taking_turns(policies)
-    if not policy.stationary:
-        return policy.problem, actor(policy)
-
-    def rule(states: Array) -> Array:
-        return checked(policy.problem, states, policy.act(states))
-
-    problem = policy.problem.under(rule)
+    problem = policy.problem
+    act = _taking_turns(policies) if others else actor(policy)
+    if not all(each.stationary for each in policies):
+        return problem, act
+    if not others:
+        problem = problem.under(partial(_checked_actions, policy))
     listed = problem.tabulated_states()
-    if listed is None or len(listed) > 8 * episodes:
-        return problem, actor(policy)
-    table = rule(listed)  # episodes will visit each state many times
-    return problem, lambda states, step, _: table.take(states, axis=-1)
+    if listed is None or len(listed) > max(8 * episodes, FEW_STATES):
+        return problem, act
+
+    # Episodes will visit each state many times, so its action is worked out once.
+    table = np.concatenate([_checked_actions(each, listed) for each in policies], axis=-1)
+    if not others:
+        return problem, lambda states, step, _: table.take(states, axis=-1)
+    return problem, lambda states, step, running: table.take(states + len(listed) * _owners(running, policies), axis=-1)
+
+
+def _checked_actions(policy: Policy, states: Array) -> Array:
+    return checked(policy.problem, states, policy.act(states))
+
+
+def _owners(running: Running, policies: Sequence[Policy]) -> Array:
+    """Whose turn each episode is."""
+    positions = np.arange(running.stop) if isinstance(running, slice) else running
+    return positions % len(policies)
 
 
 def _taking_turns(policies: Sequence[Policy]) -> Actor:
@@ -174,9 +187,4 @@ def _taking_turns(policies: Sequence[Policy]) -> Actor:
     classes = {type(policy) for policy in policies}
     shared_class = classes.pop() if len(classes) == 1 else Policy
     act = shared_class.side_by_side(policies)
-
-    def act_in_turns(states: Array, step: int, running: Array | slice) -> Array:
-        positions = np.arange(running.stop) if isinstance(running, slice) else running
-        return act(states, step, positions % len(policies))
-
-    return act_in_turns
+    return lambda states, step, running: act(states, step, _owners(running, policies))

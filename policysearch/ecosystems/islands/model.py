@@ -91,6 +91,8 @@ class IslandNetwork(SiteProblem, KnownProblem):
     discount: float = 1.0
     horizon: int | None = None
 
+    luck_by_episode = True
+
     def __post_init__(self, sites: str | Path | None) -> None:
         self.objective = Objective.of(self.discount, self.horizon)
         table = torres_strait() if sites is None else read_sites(sites)

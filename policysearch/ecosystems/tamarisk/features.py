@@ -1,9 +1,11 @@
 """What policies read of each reach: features for `priority` and `mlp`, and conditions for readable rules."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from policysearch.core.site_conditions import SiteReading
 from policysearch.core.site_features import SiteFeatures, Weight, weights_on
 from policysearch.core.variables import Variable
 from policysearch.ecosystems.tamarisk.constants import reach_rates
@@ -13,6 +15,8 @@ from policysearch.numerics.compute import ONE, TILE, Array, kernel, wide_vectors
 
 if TYPE_CHECKING:
     from policysearch.ecosystems.tamarisk.model import Tamarisk
+
+Count = Callable[[Array], Array]  # from states to a number for each reach
 
 FEATURES = ("base", "tamarisk", "native", "height", "exposure", "need", "spread", "risk")
 UNEVEN_FEATURES = ("size", "damage", "relief", "cost", "extra_cost", "planting_cost")
@@ -33,6 +37,21 @@ UNEVEN_WEIGHTS = {
     "restore_extra_cost": Weight("extra_cost", (RESTORE,), low=-2.0, high=0.5),
     "plant_cost": Weight("planting_cost", (PLANT,), low=-2.0, high=0.5),
 }
+WORDS = {
+    "tamarisk": "much tamarisk",
+    "native": "many natives",
+    "height": "being far from the outlet",
+    "exposure": "tamarisk seed arriving from other reaches",
+    "need": "too few natives around to fill a gap",
+    "spread": "tamarisk that seeds other reaches",
+    "risk": "empty slots that tamarisk is likely to take",
+    "size": "many slots",
+    "damage": "costly damage",
+    "relief": "damage that one treatment is likely to end",
+    "cost": "a high cost of eradicating",
+    "extra_cost": "a high extra cost of restoring",
+    "planting_cost": "a high cost of planting",
+}
 
 
 def reach_features(problem: "Tamarisk") -> SiteFeatures:
@@ -48,7 +67,7 @@ def reach_features(problem: "Tamarisk") -> SiteFeatures:
             differences.write(features)
         return features
 
-    return SiteFeatures(names, compute, WEIGHTS | UNEVEN_WEIGHTS if problem.uneven else WEIGHTS)
+    return SiteFeatures(names, compute, WEIGHTS | UNEVEN_WEIGHTS if problem.uneven else WEIGHTS, words=WORDS)
 
 
 class _Differences:
@@ -118,31 +137,92 @@ def _write_features(states: Array, order: Array, below: Array, height: Array, ra
                 features[7, r, np.uint64(first + i)] = risk[r, i] * empty
 
 
-def reach_conditions(problem: "Tamarisk", states: Array) -> list[tuple[Variable, Array]]:
+def reach_conditions(problem: "Tamarisk") -> list[SiteReading]:
     """What a ranger can count in a reach and beside it."""
     river = problem.river
-    tamarisk, native = states.reshape(2, len(river), -1)
-    empty = problem.reach_slots[:, None] - tamarisk - native
-    invaded = tamarisk > 0
-    invaded_upstream = np.zeros_like(tamarisk)
-    for reach in river.order[:0:-1]:
-        invaded_upstream[river.below[reach]] += invaded_upstream[reach] + invaded[reach]
+    reaches = len(river)
+    slots = problem.reach_slots[:, None].astype(np.int32)
+    has_below = (river.below >= 0)[:, None]
 
-    def just_below(counts: Array) -> Array:
-        return counts[river.below] * (river.below >= 0)[:, None]
+    def tamarisk(states: Array) -> Array:
+        return states[:reaches]
 
-    most_slots, all_slots = int(problem.reach_slots.max()), int(problem.reach_slots.sum())
-    conditions = {
+    def natives(states: Array) -> Array:
+        return states[reaches:]
+
+    def empty(states: Array) -> Array:
+        return slots - tamarisk(states) - natives(states)
+
+    def just_below(count: Count) -> Count:
+        return lambda states: count(states)[river.below] * has_below
+
+    def just_above(count: Count) -> Count:
+        return lambda states: _sum_above(count(states), river.order, river.below, False)
+
+    def nearby(count: Count) -> Count:
+        """In the reaches that touch it: those just above, the one just below, and the others that flow into that."""
+
+        def total(states: Array) -> Array:
+            own = count(states)
+            above = _sum_above(own, river.order, river.below, False)
+            return above + ((own + above)[river.below] - own) * has_below
+
+        return total
+
+    def invaded_upstream(states: Array) -> Array:
+        return _sum_above(np.minimum(tamarisk(states), 1), river.order, river.below, True)
+
+    most_slots = int(slots.max())
+    most_above = int(problem.sites.around(slots).max())
+    most_nearby = int(nearby(lambda _: slots)(slots).max())
+    counts: dict[str, tuple[int, Count]] = {
         "tamarisk here": (most_slots, tamarisk),
-        "natives here": (most_slots, native),
+        "natives here": (most_slots, natives),
         "empty slots here": (most_slots, empty),
-        "reaches below": (len(river), river.depth[:, None]),
-        "invaded reaches upstream": (len(river), invaded_upstream),
-        "invaded reaches in all": (len(river), invaded.sum(axis=0)),
+        "reaches below": (reaches, lambda _: river.depth[:, None]),
+        "invaded reaches upstream": (reaches, invaded_upstream),
+        "invaded reaches in all": (reaches, lambda states: np.minimum(tamarisk(states), 1).sum(axis=0)),
         "tamarisk just below": (most_slots, just_below(tamarisk)),
-        "natives just below": (most_slots, just_below(native)),
+        "natives just below": (most_slots, just_below(natives)),
         "empty slots just below": (most_slots, just_below(empty)),
-        "tamarisk just above": (all_slots, problem.sites.around(tamarisk)),
-        "natives just above": (all_slots, problem.sites.around(native)),
+        "tamarisk just above": (most_above, just_above(tamarisk)),
+        "natives just above": (most_above, just_above(natives)),
+        "tamarisk nearby": (most_nearby, nearby(tamarisk)),
+        "natives nearby": (most_nearby, nearby(natives)),
+        "empty slots nearby": (most_nearby, nearby(empty)),
+        "natives in all": (int(slots.sum()), lambda states: natives(states).sum(axis=0)),
     }
-    return [(Variable(name, 0, high), values) for name, (high, values) in conditions.items()]
+    readings = [SiteReading(Variable(name, 0, high, whole=True), count) for name, (high, count) in counts.items()]
+    return readings + _money_readings(problem) if problem.uneven else readings
+
+
+def _money_readings(problem: "Tamarisk") -> list[SiteReading]:
+    """Where reaches differ: what eradicating costs now, and a step's damage for each unit of that."""
+    each = {name: values[:, None] for name, values in problem.per_reach.items()}
+    prices = each["eradicate_cost"]
+    least_cost = prices[prices > 0].min(initial=np.inf) / 1000 if prices.any() else 1.0  # for where it is free
+
+    def cost(states: Array) -> Array:
+        return prices * states[: len(prices)]
+
+    def damage_per_cost(states: Array) -> Array:
+        tamarisk = states[: len(prices)]
+        damage = each["invaded_reach_cost"] * (tamarisk > 0) + each["tamarisk_slot_cost"] * tamarisk
+        return damage / np.maximum(cost(states), least_cost)
+
+    usual_ratio = float(np.median(damage_per_cost(np.ones(prices.shape))))
+    return [
+        SiteReading(Variable("cost to eradicate", 0, float(cost(each["slots"]).max())), cost),
+        SiteReading(Variable("damage per cost to eradicate", 0, usual_ratio), damage_per_cost),
+    ]
+
+
+@kernel
+def _sum_above(counts: Array, order: Array, below: Array, all_the_way: bool) -> Array:
+    """For each reach, the sum over those that flow into it, or `all_the_way`, over all that lie upstream."""
+    sums = np.zeros(counts.shape, np.int32)
+    for reach in order[:0:-1]:
+        own, upstream, next_down = counts[reach], sums[reach], sums[below[reach]]
+        for e in range(len(own)):
+            next_down[e] += own[e] + all_the_way * upstream[e]
+    return sums

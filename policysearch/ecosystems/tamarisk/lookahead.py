@@ -11,6 +11,7 @@ from policysearch.ecosystems.tamarisk.forecast import Forecast, forecast
 from policysearch.ecosystems.tamarisk.model import Tamarisk, require_river
 from policysearch.ecosystems.tamarisk.treatments import ERADICATE, PLANT, RESTORE
 from policysearch.numerics.compute import ONE, Array, kernel
+from policysearch.policies.preferences import WEIGHTS_NOTE, favours_and_avoids
 
 # What a unit of each outcome is worth. Counts are in slots, divided by those of an average reach.
 PARAMETERS = (
@@ -24,6 +25,17 @@ PARAMETERS = (
     Parameter("reach_clear", 0.0, 0.0, 1.0),
     Parameter("river_clear", 0.0, 0.0, 1.0),
 )
+WORDS = {
+    "cost": "spending",
+    "tamarisk": "tamarisk left standing",
+    "tamarisk_height": "tamarisk left far from the outlet",
+    "native": "natives",
+    "native_height": "natives far from the outlet",
+    "seedlings_here": "tamarisk seedlings in the treated reach",
+    "seedlings_elsewhere": "tamarisk seedlings in other reaches",
+    "reach_clear": "the chance of clearing the reach",
+    "river_clear": "the chance of clearing the whole river",
+}
 MAX_LOOKS = 8  # with more treatments than this in a step, several are added between two looks
 
 
@@ -71,6 +83,11 @@ class Lookahead(ParametricPolicy):
             if not menu.extend(plan, left, gains, picks=(menu.max_treated + look) // looks):
                 break
         return plan
+
+    def describe(self) -> list[str]:
+        weights = {WORDS[name]: weight for name, weight in self.named_theta.items()}
+        heading = "add the treatment that most improves the expected outcome, and repeat while one does and limits allow"
+        return [heading, "in judging an outcome it", *favours_and_avoids(weights), WEIGHTS_NOTE]
 
 
 @kernel

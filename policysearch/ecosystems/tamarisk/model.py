@@ -14,6 +14,7 @@ from policysearch.core.objective import Objective
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, Problem, Rule, Step, require_listable
 from policysearch.core.random import Draws
+from policysearch.core.site_conditions import SiteReading, attribute_readings
 from policysearch.core.site_features import SiteFeatures
 from policysearch.core.sites import SiteProblem
 from policysearch.core.text import counted
@@ -77,6 +78,8 @@ class Tamarisk(SiteProblem, KnownProblem):
     restore_cost: float = 1.4
     invaded_reach_cost: float = 10.0
     tamarisk_slot_cost: float = 0.1
+
+    luck_by_episode = True
 
     def __post_init__(self) -> None:
         self.objective = Objective.of(self.discount, self.horizon)
@@ -176,8 +179,8 @@ class Tamarisk(SiteProblem, KnownProblem):
     def site_features(self) -> SiteFeatures:
         return reach_features(self)
 
-    def site_conditions(self, states: Array) -> Sequence[tuple[Variable, Array]]:
-        return reach_conditions(self, states) + self.attribute_conditions()
+    def site_conditions(self) -> Sequence[SiteReading]:
+        return reach_conditions(self) + attribute_readings(self.sites)
 
     def site_order(self) -> tuple[Array, str]:
         return np.argsort(self.river.depth, kind="stable")[::-1].copy(), "the farthest from the outlet first"

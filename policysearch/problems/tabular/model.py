@@ -103,6 +103,11 @@ class TabularProblem(KnownProblem):
     def _cumulative_start(self) -> Array:
         return self.start_chances.cumsum()
 
+    @property
+    def luck_by_episode(self) -> bool:  # type: ignore[override]
+        """Until absorption, where an episode ends depends on its policy, so policies cannot share a batch."""
+        return not self.objective.until_absorption
+
     def start(self, draws: Draws) -> Array:
         chances = self._cumulative_start
         return np.searchsorted(chances, draws.uniform()[0] * chances[-1]).astype(np.int32)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from policysearch.core.mdp import Pairs, first_pairs
 from policysearch.core.objective import Objective
 from policysearch.core.problem import Step
 from policysearch.core.random import Draws, Stream
+from policysearch.core.site_conditions import SiteReading, distinct
 from policysearch.core.site_features import SiteFeatures
 from policysearch.core.sites import SiteProblem
 from policysearch.core.text import as_labels, counted
@@ -248,6 +249,20 @@ class SiteSimulator(SiteProblem, DeclaredSimulator):
     @cached_property
     def _features(self) -> SiteFeatures:
         return DefaultFeatures(self, own=self._own_features if "features" in self.code.functions else None).features()
+
+    def site_conditions(self) -> Sequence[SiteReading]:
+        """With the user's own features, as they are given."""
+        readings = list(super().site_conditions())
+        if "features" not in self.code.functions:
+            return readings
+        examples = self._own_features(self.typical_states(Draws.for_episodes(0, Stream.MODEL, range(TRIAL_EPISODES))))
+        for name, values in examples.items():
+            variable = Variable(name, min(0.0, float(values.min())), float(values.max()))
+            readings.append(SiteReading(variable, partial(self._own_feature, name)))
+        return distinct(readings)
+
+    def _own_feature(self, name: str, states: Array) -> Array:
+        return self._own_features(states)[name]
 
     def _own_features(self, states: Array) -> Mapping[str, Array]:
         return self.code.features(self.observe_sites(states))
