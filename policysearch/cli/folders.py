@@ -44,12 +44,14 @@ def _compare(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--to", type=_folder, help="the folder to write; default: OUTPUT_DIR/reports")
     options = parser.parse_args(arguments)
     from policysearch.cli.jobs import show_in_mlflow
-    from policysearch.commands.compare import compare, for_display
+    from policysearch.commands.compare import FURTHER_RULES, compare, for_display
     from policysearch.reports.console import print_frame, say
 
     comparison = compare(options.output_dir)
     for problem, rows in comparison.table.groupby("problem", sort=False):
         print_frame(problem, for_display(rows.drop(columns="kind")))
+    for problem, rows in comparison.further_rules.groupby("problem", sort=False):
+        print_frame(f"{FURTHER_RULES} on {problem}", for_display(rows))
     print_frame("What if the model is wrong?", comparison.robustness())
     print_frame("Missing or failed runs", comparison.missing)
     files = comparison.save(options.to or options.output_dir / "reports")

@@ -13,6 +13,7 @@ from policysearch.errors import PolicySearchError, warn
 from policysearch.problems.files.export import export
 from policysearch.reports.console import progress_bar, say
 from policysearch.reports.result_text import print_result
+from policysearch.runs.best_known import best_known_in
 from policysearch.runs.config import Config, build
 from policysearch.runs.folder import check_output_dir, slug
 from policysearch.runs.stored import open_run
@@ -39,9 +40,12 @@ def run_job(command: str, config: Config, overrides: list[str], threads: int | N
         folder, is_new = Job(command, config).run(overrides, threads=threads, progress=progress, announce=say)
     if not is_new:
         say("This run was finished before; delete its folder to do it again.")
-    print_result(open_run(folder).result)
+    output_dir = check_output_dir(config["output_dir"])
+    result = open_run(folder).result
+    best = best_known_in(output_dir, result)
+    print_result(result, best.seen_from(result) if best else None)
     say(f"Run folder: {folder}")
-    show_in_mlflow(check_output_dir(config["output_dir"]), lambda tracker: tracker.publish(folder))
+    show_in_mlflow(output_dir, lambda tracker: tracker.publish(folder))
     return folder
 
 

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from policysearch.commands.rule_worth import worth_of_rules
 from policysearch.commands.scoring import Scorer, problem_for, runs_of
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, ProblemSpec, as_problem
@@ -98,6 +99,7 @@ def evaluate(
         seconds = time.perf_counter() - started
         best = scorer.optimum(cache_dir)
         rules = scorer.rules()
+        rule_worths = worth_of_rules(policy, scorer)
     return Result(
         command="evaluate",
         method=method,
@@ -110,6 +112,7 @@ def evaluate(
         simulator_steps=evaluation.simulator_steps,
         seconds=seconds,
         details=evaluation.details,
+        rule_worths=rule_worths,
         runs=runs_of(problem, "scoring"),
     )
 

@@ -44,8 +44,6 @@ class SolvedOnGrid(Result):
 
     def remarks(self) -> list[str]:
         lines = grid_remarks(self.grid)
-        if not self.describe():
-            lines.append("The policy is the table policy.csv; reduce abstraction=rules or search gives a short one.")
         if self.command == "estimate":
             lines.append(
                 "The model is model.npz in the run folder, for problem=file. A grid uses no width or resamples."

@@ -21,6 +21,8 @@ from policysearch.runs.results import MOST_SAMPLED_RULES, Score
 from policysearch.simulation.contract import check_contract
 from policysearch.simulation.monte_carlo import MAX_EPISODES, default_episodes, sample_policy
 
+LARGEST_SEED = 2**63 - 1
+
 
 class Scorer:
     """The one way that a command values its policies, so that their scores can be compared.
@@ -39,7 +41,7 @@ class Scorer:
             raise PolicySearchError(f"exact is {exact!r}; set it to true, false or null.")
         check_contract(problem)
         self.problem = problem
-        self.seed = check_count("seed", seed, 0, 2**63 - 1)
+        self.seed = check_count("seed", seed, 0, LARGEST_SEED)
         if episodes is None:
             episodes = default_episodes(problem)
         self.episodes = check_count("episodes", episodes, 2, MAX_EPISODES)

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from policysearch.commands.scoring import Scorer, problem_for, runs_of
+from policysearch.commands.rule_worth import worth_of_rules
+from policysearch.commands.scoring import LARGEST_SEED, Scorer, problem_for, runs_of
 from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, ProblemSpec, as_problem
+from policysearch.errors import check_count
 from policysearch.numerics.compute import Progress, available_cores, use_threads
 from policysearch.optimizers.auto import AutoOptimizer
 from policysearch.optimizers.base import Optimizer
@@ -22,6 +24,7 @@ from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.evaluator import Evaluator, step_budget
 from policysearch.simulation.rollouts import BudgetSpentError
 
+SCORING_SEED = 0  # every search of a problem is scored on the same episodes, so that their values can be compared
 CURVE_POINTS = 40  # on the learning curve
 FEWEST_POINTS = 8  # where scoring is costly
 SAVE_SECONDS = 1.0  # the least time between checkpoints
@@ -78,13 +81,14 @@ def search(
     start = _starting_policy(problem, policy, optimizer)
     problem = problem_for(problem, start)
     optimizer = optimizer.choose(start)
-    scorer = Scorer(problem, seed, exact, episodes)
+    seed = check_count("seed", seed, 0, LARGEST_SEED)
+    scorer = Scorer(problem, SCORING_SEED, exact, episodes)
     budget = step_budget(problem, max_steps)
-    optimizer.check(start, Evaluator(problem, scorer.seed, budget))
+    optimizer.check(start, Evaluator(problem, seed, budget))
     identity = identify(
         "search",
         problem,
-        scorer.seed,
+        seed,
         policy=start,
         repeatable=_is_repeatable(optimizer, threads),
         optimizer=optimizer,
@@ -94,7 +98,9 @@ def search(
     )
     if on_start:
         checkpoint = on_start(identity) or checkpoint
-    evaluator = Evaluator(problem, scorer.seed, budget, Checkpoint(checkpoint))
+    if not problem.repeatable and (optimizer.follows_states or start.wants_visits):
+        checkpoint = None  # its episodes would now lead to other candidates than those whose returns were kept
+    evaluator = Evaluator(problem, seed, budget, Checkpoint(checkpoint))
     if isinstance(problem, CostlyProblem):
         announce(f"The search takes up to {budget:,} runs. Its result is then scored on {scorer.episodes:,} more.")
     runs_of(problem, "earlier")  # which are no part of this search
@@ -112,7 +118,8 @@ def search(
         runs = runs_of(problem, "search")
         searched = Searched(found, scorer.score(found))
         runs += runs_of(problem, "scoring")
-    recommended, score = _or_better_rule(searched, rules)
+        recommended, score = _or_better_rule(searched, rules)
+        rule_worths = worth_of_rules(recommended, scorer)
     return Result(
         command="search",
         method=optimizer.name,
@@ -121,13 +128,14 @@ def search(
         score=score,
         best=best,
         rules=rules,
-        seed=scorer.seed,
+        seed=seed,
         simulator_steps=evaluator.steps,
         seconds=monitor.seconds,
         details={"max_steps": budget, "repeatable": identity.repeatable, "source": start.source},
         searched=searched,
         curve=monitor.curve(searched.score),
         beliefs=evaluator.notes,
+        rule_worths=rule_worths,
         runs=runs,
     )
 

@@ -58,7 +58,7 @@ class SearchSpace:
         return np.where(self.levels > 0, (parts + 0.5) / levels, points)
 
     def first_untried(self, points: Array) -> int:
-        """The position of the first of `points` (count, d) whose policy acts unlike any that this has picked, or else 0.
+        """The position of the first of `points` whose policy acts unlike any that this has picked, or else 0.
 
         Many θ give one policy, and on such a plateau a search would otherwise spend steps to learn nothing.
         """

@@ -57,7 +57,9 @@ class Priority(WeightedFeatures):
         thetas = np.array([policy.theta for policy in policies], np.float32).T
 
         def act(states: Array, step: int, owners: Array) -> Array:
-            scores = _scores_by_episode(first.features(states), first.terms, thetas.take(owners, axis=1), first.n_scores)
+            scores = _scores_by_episode(
+                first.features(states), first.terms, thetas.take(owners, axis=1), first.n_scores
+            )
             return first.problem.menu(states).best(scores.reshape(-1, len(owners)))
 
         return act
@@ -70,7 +72,9 @@ class Priority(WeightedFeatures):
         is_allowed = np.isfinite(problem.menu(states).costs)
         used = set(np.unique(self.act(states)).tolist())
 
-        groups: dict[tuple[int, ...], dict[str, float]] = {}  # the weights on phrases, by the treatments that share them
+        groups: dict[
+            tuple[int, ...], dict[str, float]
+        ] = {}  # the weights on phrases, by the treatments that share them
         for parameter, value in zip(self.parameters, self.theta.tolist(), strict=True):
             weight = self.selected.offered.weights[parameter.name]
             row = self.selected.names.index(weight.feature)
@@ -80,7 +84,9 @@ class Priority(WeightedFeatures):
                 group[self.selected.offered.words.get(weight.feature, weight.feature)] = value
 
         site = problem.sites.headings[0]
-        lines = [f"score each treatment of each {site}, and take the best ones while they score above 0 and limits allow"]
+        lines = [
+            f"score each treatment of each {site}, and take the best ones while they score above 0 and limits allow"
+        ]
         for treatments, weights in groups.items():
             names = " or ".join(problem.treatments[treatment] for treatment in treatments)
             is_extra = any(set(treatments) < set(other) for other in groups)

@@ -10,6 +10,7 @@ from typing import Any
 
 from policysearch.core.policy import ParametricPolicy, Policy
 from policysearch.core.problem import Problem, as_problem
+from policysearch.core.sites import SiteProblem
 from policysearch.errors import PolicySearchError
 from policysearch.formats.reading import existing_file, parsing
 from policysearch.formats.storage import read_json
@@ -111,6 +112,8 @@ def _upgrade(record: dict[str, Any], problem: Problem) -> None:
     settings = record["settings"]
     if record["kind"] in ("threshold", "escapement"):
         settings["rounded"] = False
+    if record["kind"] in ("priority", "mlp") and isinstance(problem, SiteProblem):
+        settings["features"] = _first_features(Policy.classes[record["kind"]], problem, settings)
     if record["kind"] == "linear" and not problem.named_variables and problem.variables[0].categories:
         labels = problem.variables[0].categories
         renamed = {f"state is {i}": f"state is {label}" for i, label in enumerate(labels)}
@@ -119,3 +122,13 @@ def _upgrade(record: dict[str, Any], problem: Problem) -> None:
             action, _, feature = name.rpartition(": ")
             theta[f"{action}: {renamed.get(feature, feature)}"] = weight
         settings["theta"] = theta
+
+
+def _first_features(policy_class: Any, problem: SiteProblem, settings: dict[str, Any]) -> list[str] | None:
+    """Format 1 did not name a policy's features. Later ones come last, so they are those that give it its weights."""
+    names = list(problem.site_features().names)
+    for count in range(len(names), 0, -1):
+        blank = policy_class(problem, **settings | {"features": names[:count], "theta": None})
+        if blank.named_theta.keys() == settings["theta"].keys():
+            return names[:count]
+    return None

@@ -10,8 +10,10 @@ import pandas as pd
 from policysearch.core.actions import action_labels
 from policysearch.core.policy import Policy
 from policysearch.core.problem import FiniteProblem, Problem, require_listable
+from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
+from policysearch.policies.ranges import MOST_RANGES, ranges_in_words
 
 
 class Table(Policy):
@@ -85,6 +87,23 @@ class Table(Policy):
         year = 0 if self.stationary else step
         codes = self.codes[year, self.problem.index(states)]
         return self.problem.actions.decode(codes)
+
+    def describe(self) -> list[str]:
+        """The table as ranges of the variables, and of the years if it has those. Nothing if they are too many."""
+        problem = self.problem
+        variables = problem.variables
+        values = problem.observe(problem.list_states())
+        if self.stationary:
+            return ranges_in_words(variables, values, self.choices, self.labels)
+
+        # Only the years in which the table changes, and the ones before them, can end a range.
+        changes = 1 + np.flatnonzero((self.choices[1:] != self.choices[:-1]).any(axis=1))
+        if len(changes) >= MOST_RANGES:
+            return []
+        steps = np.unique([0, *changes - 1, *changes]).astype(int)
+        year = Variable("year", 1, len(self.choices), whole=True)
+        by_year = np.vstack([(steps + 1).repeat(values.shape[1]), np.tile(values, len(steps))])
+        return ranges_in_words((year, *variables), by_year, self.choices[steps].ravel(), self.labels)
 
     def settings(self) -> dict[str, Any]:
         return {"actions": self.labels, "choices": self.choices.tolist(), "states": _states_digest(self.problem)}

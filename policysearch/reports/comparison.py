@@ -12,7 +12,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 from policysearch.numerics.compute import Array
 from policysearch.reports.style import COLOURS, new_figure, styled
 
-KIND_COLOURS = {"optimum": "black", "rule": COLOURS[7], "search": COLOURS[0], "reduce": COLOURS[2]}
+KIND_COLOURS = {
+    "optimum": "black",
+    "best known": "black",
+    "rule": COLOURS[7],
+    "search": COLOURS[0],
+    "reduce": COLOURS[2],
+}
 CURVE_COLOURS = (*COLOURS[:6], "black", "#8C564B")
 MOST_ROWS = 60
 CURVE_POINTS = 120
@@ -20,13 +26,14 @@ STEPS, SECONDS, VALUE = range(3)  # the columns of a learning curve
 
 
 class RegretScale:
-    """Turns values into their distance below the optimum, or below the best method if that is unknown, in %."""
+    """Turns values into their distance below the optimum, or below the best known value if that is unknown, in %."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
         optima = rows["value"][rows["kind"] == "optimum"]
-        self.top = optima.max() if len(optima) else rows["value"].max()
+        tops = rows["value"][rows["kind"].isin(["optimum", "best known"])]
+        self.top = tops.max() if len(tops) else rows["value"].max()
         unit = "%" if self.top else "value"  # nothing is a percentage of 0
-        self.label = f"regret ({unit})" if len(optima) else f"behind the best method ({unit})"
+        self.label = f"regret ({unit})" if len(optima) else f"below the best known ({unit})"
 
     def __call__(self, values: Array) -> Array:
         factor = 100 / abs(self.top) if self.top else 1
@@ -77,6 +84,23 @@ def draw_curves(curves: Mapping[str, Sequence[Array]], rows: pd.DataFrame, title
     by_seconds.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     _set_regret_ticks(by_steps.yaxis, *by_steps.get_ylim())
     figure.legend(*by_steps.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+@styled
+def draw_further_rules(further: pd.DataFrame, rows: pd.DataFrame, title: str) -> Figure:
+    """Regret against the most rules that a search could use. `further` has the columns `k` and `value`."""
+    scale = RegretScale(rows)
+    figure = new_figure(f"{title}: what each further rule buys", width=7, height=4)
+    axes = figure.subplots()
+    axes.plot(further["k"], scale(further["value"]), "o-", color=COLOURS[0], label="searched rules")
+    best_rule = rows[rows["kind"] == "rule"][:1]
+    for name, value in zip(best_rule["method"], best_rule["value"], strict=True):
+        axes.axhline(float(scale(value)), color=COLOURS[7], linestyle="--", linewidth=1, label=f"the rule {name}")
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.set(xlabel="the most rules, k", ylabel=scale.label, xticks=further["k"])
+    axes.grid(alpha=0.25)
+    axes.legend()
     return figure
 
 

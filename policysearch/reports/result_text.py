@@ -4,18 +4,24 @@ from collections.abc import Iterator, Mapping
 from textwrap import shorten
 from typing import Any
 
+from policysearch.core.text import counted
 from policysearch.reports.console import cell_text, print_table, say
 
 Entries = Mapping[str, Any]  # a summary, or the part of one that scores a policy
 
-MOST_LINES = 24  # of a policy's description
+MOST_LINES = 44  # of a policy's description
 
 
-def print_result(summary: Entries) -> None:
-    """Print the recommended policy, a table of values, and the sentences that qualify them."""
+def print_result(summary: Entries, best_known: Entries | None = None) -> None:
+    """Print the recommended policy, a table of values, and the sentences that qualify them.
+
+    Args:
+        best_known: the score of the best run on the same episodes, with this one's gain on it, its `name`, whether it
+            `is_this` one, and the numbers of runs that were `compared` and `left_out`.
+    """
     _print_description(summary)
-    _print_scores(summary)
-    for line in (*_verdicts(summary), *_sampling_notes(summary), *summary["remarks"]):
+    _print_scores(summary, best_known)
+    for line in (*_verdicts(summary), *_best_known_notes(best_known), *_sampling_notes(summary), *summary["remarks"]):
         say(line)
 
 
@@ -30,8 +36,11 @@ def _print_description(summary: Entries) -> None:
         say("  ... and more, in policy.txt")
 
 
-def _print_scores(summary: Entries) -> None:
-    names, scores = zip(*_score_rows(summary), strict=True)
+def _print_scores(summary: Entries, best_known: Entries | None) -> None:
+    named_scores = _score_rows(summary)
+    if best_known:
+        named_scores.append(("best known", best_known))
+    names, scores = zip(*named_scores, strict=True)
     columns = {
         "policy": list(names),
         "value": [f"{score['value']:z#.7g}" for score in scores],
@@ -112,6 +121,22 @@ def _verdicts(summary: Entries) -> Iterator[str]:
     if "error_bound" in summary:
         truth = "its value in the estimated model" if summary["estimated_model"] else "the true one"
         yield f"Every state's value is within {summary['error_bound']:.2g} of {truth}."
+
+
+def _best_known_notes(best: Entries | None) -> Iterator[str]:
+    if not best:
+        return
+    runs = f"the best of {counted(best['compared'], 'run')} on these episodes"
+    if best["compared"] == 1:
+        whose = "this run's, as no other was scored on these episodes"
+    elif best["is_this"]:
+        whose = f"this run's, {runs}"
+    else:
+        lag = f", and this one is {100 * abs(best['gain'] / best['value']):.2f} % below it" if best["value"] else ""
+        whose = f"that of {best['name']}, {runs}{lag}"
+    yield f"The optimum is unknown, and may be higher. The best known value is {whose}."
+    if best["left_out"]:
+        yield f"That leaves out {counted(best['left_out'], 'run')} scored on other episodes, by `episodes` or `seed`."
 
 
 def _sampling_notes(summary: Entries) -> Iterator[str]:

@@ -11,15 +11,29 @@ from matplotlib.figure import Figure
 
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, is_listable
+from policysearch.core.text import plain_number
 from policysearch.optimizers.gp_ei import Belief
+from policysearch.policies import RuleList, Table
+from policysearch.policies.grid import GridPolicy
 from policysearch.runs.identity import Identity
 from policysearch.runs.policy_tables import policy_table, with_states, yearly_table
 from policysearch.runs.scores import Score, best_rule, regret_percent
 from policysearch.runs.summary import FORMAT_VERSION, summarize
 
-__all__ = ["FORMAT_VERSION", "CurvePoint", "Result", "Score", "Searched", "best_rule", "regret_percent", "with_states"]
+__all__ = [
+    "FORMAT_VERSION",
+    "CurvePoint",
+    "Result",
+    "RuleWorth",
+    "Score",
+    "Searched",
+    "best_rule",
+    "regret_percent",
+    "with_states",
+]
 
 MOST_SAMPLED_RULES = 6  # that a result is compared with
+SHORTER = "`search policy=rules` gives a short one"
 
 
 class Searched(NamedTuple):
@@ -27,6 +41,36 @@ class Searched(NamedTuple):
 
     policy: Policy
     score: Score
+
+
+class RuleWorth(NamedTuple):
+    """One rule of a list.
+
+    Attributes:
+        share: of the steps in which it is used, each counted by its discount.
+        loss, loss_se: in value, if it is left out. None if the other rules then have no finite value.
+    """
+
+    rule: str
+    share: float
+    loss: float | None
+    loss_se: float | None
+
+    def in_words(self, value: float) -> str:
+        """`value` is that of the whole list."""
+        use = f"used in {100 * self.share:.2g} % of steps" if self.share < 0.995 else "used in every step"
+        if not self.share:
+            use = "used too seldom to be seen"
+        if self.loss is None:
+            return f"{use}; without it, episodes never end"
+        sizes = (
+            [f"{100 * abs(self.loss / value):,.{1 if abs(self.loss) > 0.01 * abs(value) else 2}f} %"] if value else []
+        )
+        if self.loss_se:
+            sizes.append(f"standard error {plain_number(float(f'{self.loss_se:.2g}'))}")
+        amount = plain_number(float(f"{abs(self.loss):.3g}"))
+        change = f"without it the value {'falls' if self.loss >= 0 else 'rises'} by {amount}"
+        return f"{use}; {change} ({'; '.join(sizes)})" if sizes else f"{use}; {change}"
 
 
 class CurvePoint(NamedTuple):
@@ -66,6 +110,7 @@ class Result:
     searched: Searched | None = None  # of a search; `policy` is this one, or a fixed rule that is better
     curve: list[CurvePoint] = field(default_factory=list)
     beliefs: list[Belief] = field(default_factory=list)  # of gp_ei, about one parameter
+    rule_worths: list[RuleWorth] = field(default_factory=list)  # where the policy is a list of rules
     runs: list[dict[str, Any]] = field(default_factory=list)  # of a program, as in runs.csv
 
     @property
@@ -94,12 +139,21 @@ class Result:
 
     def describe(self) -> list[str]:
         """The policy in a few lines."""
+        if isinstance(self.policy, RuleList) and self.rule_worths:
+            return self.policy.describe_with([worth.in_words(self.value) for worth in self.rule_worths])
         return self.policy.describe()
 
     def remarks(self) -> list[str]:
         """Sentences that qualify the result, to print below it."""
         problem = self.policy.problem
         lines = []
+        if (
+            isinstance(self.policy, Table | GridPolicy)
+            and self.command in ("solve", "estimate")
+            and not self.describe()
+        ):
+            table = "policy.csv" if problem.objective.horizon is None else "policy_by_year.csv"
+            lines.append(f"The policy is too long to print, and is {table} in the run folder; {SHORTER}.")
         if self.command != "estimate":  # which has remarks of its own on these
             if problem.estimated:
                 lines.append("The model is an estimate. These values hold in it, and its optimum tends to be too high.")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from policysearch.core.problem import FiniteProblem
+from policysearch.policies import RuleList
 from policysearch.runs.scores import Score, best_rule, regret_percent
 
 if TYPE_CHECKING:
@@ -48,7 +49,9 @@ def summarize(result: "Result") -> dict[str, Any]:
         "seconds": result.seconds,
         "objective": problem.objective.settings(),
         **(sample.summary() if sample else {}),
+        **(sample.for_pairing() if sample and sample.mean == result.value else {}),
         **_search_entries(result),
+        **({"rule_worths": [worth._asdict() for worth in result.rule_worths]} if result.rule_worths else {}),
         **result.details,
         "repeatable": identity.repeatable and result.details.get("repeatable", True),
         "rules": rules,
@@ -90,6 +93,8 @@ def _search_entries(result: "Result") -> dict[str, Any]:
         return {}
     policy, score = result.searched
     entries: dict[str, Any] = {"searched_policy": policy.name}
+    if isinstance(policy, RuleList):
+        entries["rules_used"] = policy.count
     for key, value in _score_entries(result, score).items():
         entries[f"searched_{key}"] = value
     if result.rules:

@@ -24,6 +24,7 @@ MAX_EPISODES = 10**8
 TRIAL_EPISODES = (2, 50)  # that show whether episodes end, before all are run
 NEGLIGIBLE_TAIL = 1e-4  # the share of all discounted rewards that may fall in an episode's last quarter
 FEWEST_EPISODES = 30  # for an interval where returns have no known limits
+PARTS = 40  # of a sample, whose means are stored
 
 Interval = tuple[float, float]
 
@@ -38,6 +39,7 @@ class Sample:
         steps: in all of them.
         bias_bound: the most that cutting episodes off can move the mean; None where that is not known.
         limits: the least and the most that an episode can return, where that is known.
+        seed: of the episodes.
     """
 
     returns: Array
@@ -45,6 +47,7 @@ class Sample:
     steps: int
     bias_bound: float | None
     limits: Interval | None
+    seed: int = 0
 
     @property
     def mean(self) -> float:
@@ -66,6 +69,11 @@ class Sample:
             limits = (least - most, most - least)
         bias = (self.bias_bound or 0) + (other.bias_bound or 0)
         return mean_interval(self.returns - other.returns, limits, bias)
+
+    def for_pairing(self) -> dict[str, Any]:
+        """The entries in result.json by which another run on the same episodes can be compared with this one."""
+        parts = np.array_split(self.returns, min(PARTS, len(self.returns)))
+        return {"scoring_seed": self.seed, "part_means": [float(part.mean()) for part in parts]}
 
     def summary(self) -> dict[str, Any]:
         """The sample's entries in result.json.
@@ -167,22 +175,22 @@ def sample_policy(
 
     all_ended = found.longest < schedule.horizon or objective.horizon
     if all_ended:
-        return _as_sample(found, bias_bound=0.0, limits=problem.return_range(first_step))
+        return _as_sample(found, seed, bias_bound=0.0, limits=problem.return_range(first_step))
 
     limits = problem.return_range()
     if limits is not None:
         largest_return = max(map(abs, limits))
-        return _as_sample(found, bias_bound=objective.discount**found.longest * largest_return, limits=limits)
+        return _as_sample(found, seed, bias_bound=objective.discount**found.longest * largest_return, limits=limits)
 
     # Nothing bounds the rewards that were cut off, so judge them by those of the last quarter.
     if found.tail_share > 10 * NEGLIGIBLE_TAIL:
         schedule = _long_enough(schedule, partial(run, TRIAL_EPISODES[-1]), policy.name)
         found = run(episodes, schedule)
-    return _as_sample(found, bias_bound=None, limits=None)
+    return _as_sample(found, seed, bias_bound=None, limits=None)
 
 
-def _as_sample(found: Returns, bias_bound: float | None, limits: Interval | None) -> Sample:
-    return Sample(found.returns, horizon=found.longest, steps=found.steps, bias_bound=bias_bound, limits=limits)
+def _as_sample(found: Returns, seed: int, bias_bound: float | None, limits: Interval | None) -> Sample:
+    return Sample(found.returns, found.longest, found.steps, bias_bound=bias_bound, limits=limits, seed=seed)
 
 
 def _long_enough(schedule: Schedule, run: Callable[[Schedule], Returns], policy_name: str) -> Schedule:

@@ -1,21 +1,22 @@
 """`compare`: every run in an output folder, problem by problem.
 
-tables  reads the run folders, and pools their seeds
-labels  names the methods, so that they can be told apart
-report  the `Comparison`: what is derived from the tables, and its page
+tables         reads the run folders, and pools their seeds
+labels         names the methods, so that they can be told apart
+further_rules  what each further rule buys
+report         the `Comparison`: what is derived from the tables, and its page
 """
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from policysearch.commands.compare.report import Comparison, for_display
+from policysearch.commands.compare.report import FURTHER_RULES, Comparison, for_display
 from policysearch.commands.compare.tables import Missing, read_runs, tabulate
 from policysearch.errors import PolicySearchError
 from policysearch.reports.page import Page
 from policysearch.runs.stored import run_folders
 from policysearch.runs.sweeps import unfinished_jobs
 
-__all__ = ["Comparison", "compare", "comparison", "for_display"]
+__all__ = ["FURTHER_RULES", "Comparison", "compare", "comparison", "for_display"]
 
 
 def compare(output_dir: str | Path = "outputs") -> Comparison:

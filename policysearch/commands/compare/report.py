@@ -11,12 +11,19 @@ from policysearch.commands.statistics import FEWEST_SEEDS, chance_of_beating
 from policysearch.errors import PolicySearchError
 from policysearch.formats.storage import write_csv
 from policysearch.numerics.compute import Array
-from policysearch.reports.comparison import draw_curves, draw_ranking
+from policysearch.reports.comparison import draw_curves, draw_further_rules, draw_ranking
 from policysearch.reports.page import Page
 from policysearch.runs.stored import read_curve
 
 MOST_SEARCHES = 10  # in the curves, and the table of chances
-HEADINGS = {"regret_percent": "regret (%)", "simulator_steps": "steps", "low": "from", "high": "to"}
+HEADINGS = {
+    "regret_percent": "regret (%)",
+    "below_best_percent": "below the best known (%)",
+    "simulator_steps": "steps",
+    "low": "from",
+    "high": "to",
+}
+FURTHER_RULES = "What each further rule buys"
 
 
 @dataclass
@@ -25,7 +32,8 @@ class Comparison:
 
     Attributes:
         runs: a row per run. The value of a search is that of the policy that it found.
-        table: a row per problem and method, with the fixed rules and the optimum.
+        table: a row per problem and method, with the fixed rules, and the optimum or else the best known value.
+        further_rules: a row per problem and `policy.k`, where searches of rules differ in that alone.
         missing: jobs that failed or did not finish, and run folders that cannot be read.
         policies: for the problem and method of an evaluation, the name that its policy has on all problems.
 
@@ -37,6 +45,7 @@ class Comparison:
 
     runs: pd.DataFrame
     table: pd.DataFrame
+    further_rules: pd.DataFrame
     missing: pd.DataFrame
     policies: dict[tuple[str, str], str]
 
@@ -81,7 +90,8 @@ class Comparison:
             f"several seeds it is the interquartile mean, with a 95 % interval from {FEWEST_SEEDS} seeds that differ. "
             "A single sampled value has its own interval. A search counts by the policy that it found, also where it "
             "recommends a fixed rule. Runs are never pooled if their settings, inputs or code differ; problems that "
-            "share a name are then numbered, the oldest first."
+            "share a name are then numbered, the oldest first. Where the optimum is unknown, the best known value is "
+            "the highest of any run that was scored on the same episodes."
         )
         if len(self.missing):
             page.heading("Missing or failed runs")
@@ -99,6 +109,7 @@ class Comparison:
         """Write the page and the tables that have rows, and return their paths, the page first."""
         files = [self.page().save(Path(folder) / "compare.html")]
         tables = {"compare": self.table, "runs": self.runs, "robustness": self.robustness()}
+        tables["further_rules"] = self.further_rules
         for name, table in tables.items():
             if len(table):
                 path = Path(folder) / f"{name}.csv"
@@ -126,6 +137,11 @@ class Comparison:
         page.heading(problem)
         page.table(for_display(rows))
         page.figures(draw_ranking(rows, problem), description="Every method on one scale")
+        further = self.further_rules[self.further_rules["problem"] == problem]
+        if len(further):
+            page.paragraph(f"{FURTHER_RULES}, where k is the most that a search could use:")
+            page.table(for_display(further))
+            page.figures(draw_further_rules(further, rows, problem), description=FURTHER_RULES)
         if curves := self.curves(problem):
             page.figures(draw_curves(curves, rows, problem), description="Learning curves")
         chances = self.chances(problem)

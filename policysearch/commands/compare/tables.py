@@ -1,5 +1,6 @@
 """From run folders to the tables of a comparison."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from policysearch.commands.compare.further_rules import COLUMNS as FURTHER_COLUMNS
+from policysearch.commands.compare.further_rules import further_rule_rows
 from policysearch.commands.compare.labels import Run, group_methods, label_policies, number_repeats
 from policysearch.commands.compare.report import Comparison
 from policysearch.commands.statistics import interquartile_mean, seed_interval
 from policysearch.errors import PolicySearchError
+from policysearch.runs.best_known import best_known, scoring_episodes
 from policysearch.runs.config import flatten
 from policysearch.runs.scores import regret_percent
 from policysearch.runs.stored import open_runs, read_config, read_curve, read_provenance
@@ -41,11 +45,13 @@ TABLE_COLUMNS = [
     "low",
     "high",
     "regret_percent",
+    "below_best_percent",
     "gap",
     "simulator_steps",
     "seconds",
 ]
-TABLE_TYPES = {"runs": "Int64", "simulator_steps": "Int64", "regret_percent": float, "low": float, "high": float}
+TABLE_TYPES = {"runs": "Int64", "simulator_steps": "Int64"}
+TABLE_TYPES |= dict.fromkeys(["regret_percent", "below_best_percent", "low", "high"], "float")
 REGRET_DECIMALS = 4  # beyond that is the solvers' error
 
 
@@ -78,10 +84,12 @@ def tabulate(problems: list[list[Run]], missing: Missing) -> Comparison:
     titles = number_repeats([_shortest_title(runs) for runs in problems])
     run_rows = []
     table_rows = []
+    further_rules = []
     policies = {}
     for title, runs in sorted(zip(titles, problems, strict=True), key=lambda pair: pair[0]):
         methods = group_methods(runs)
         table_rows += [{"problem": title, **row} for row in _problem_rows(methods)]
+        further_rules += [{"problem": title, **row} for row in further_rule_rows(runs)]
         for method, seeds in methods.items():
             policies[title, method] = seeds[0]["label"]
             for run in seeds:
@@ -92,6 +100,7 @@ def tabulate(problems: list[list[Run]], missing: Missing) -> Comparison:
         table=pd.DataFrame(table_rows, columns=TABLE_COLUMNS).astype(TABLE_TYPES),
         missing=pd.DataFrame([(" ".join(job), why) for job, why in missing.items()], columns=["job", "why"]),
         policies=policies,
+        further_rules=pd.DataFrame(further_rules, columns=FURTHER_COLUMNS),
     )
 
 
@@ -150,7 +159,30 @@ def _problem_rows(methods: dict[str, list[Run]]) -> list[Row]:
         basis = "estimated" if is_sampled or any(run.get("estimated_model") for run in runs) else "exact"
         score = {"value": optimum, "basis": basis}
         rows.insert(0, {"method": "optimum", "kind": "optimum", **_pool([score], optimum)})
-    return rows
+        return rows
+    return _below_best_known(rows, methods)
+
+
+def _below_best_known(rows: list[Row], methods: dict[str, list[Run]]) -> list[Row]:
+    """The rows after one for the best known value, on the episodes that scored the most runs, or else on the most."""
+    runs = [run for seeds in methods.values() for run in seeds]
+    counts = Counter(filter(None, map(scoring_episodes, runs)))
+    if not counts:
+        return rows
+    episodes = max(counts, key=lambda each: (counts[each], each[1]))
+    best = best_known(runs, episodes)
+    rule_scores = {
+        name: rule for run in runs if scoring_episodes(run) == episodes for name, rule in run["rules"].items()
+    }
+    for row in rows:
+        if row["kind"] == "rule" and row["method"] in rule_scores:
+            row |= _pool([rule_scores[row["method"]]], optimum=None)
+        elif row["kind"] == "rule" or any(scoring_episodes(run) != episodes for run in methods[row["method"]]):
+            continue
+        row["below_best_percent"] = regret_percent(row["value"], best.run["value"])
+    rows.sort(key=lambda row: -row["value"])
+    top = {"method": f"best known ({best.name})", "kind": "best known", "runs": None, "below_best_percent": 0.0}
+    return [top | _pool([dict(best.run)], optimum=None), *rows]
 
 
 def _rule_rows(runs: list[Run], optimum: float | None) -> list[Row]:
@@ -181,12 +213,19 @@ def _method_row(method: str, seeds: list[Run], optimum: float | None) -> Row:
     }
 
 
+def _share_their_episodes(scores: list[Row]) -> bool:
+    return len({score.get("scoring_seed", score["seed"]) for score in scores}) == 1
+
+
 def _pool(scores: list[Row], optimum: float | None) -> Row:
     """The interquartile mean of some scores, with its interval and regret. A single score keeps its own interval."""
     values = np.array([score["value"] for score in scores])
     value = float(interquartile_mean(values))
     if len(scores) > 1:
         low, high = seed_interval(values) or (None, None)
+        if low is not None and high is not None and _share_their_episodes(scores):
+            shared = 1.96 * np.median([score["value_se"] for score in scores])  # which their spread cannot show
+            low, high = value - np.hypot(value - low, shared), value + np.hypot(high - value, shared)
     else:
         low, high = scores[0].get("value_low"), scores[0].get("value_high")
     regret = regret_percent(value, optimum)

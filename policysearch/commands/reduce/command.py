@@ -1,6 +1,8 @@
 """The steps of `reduce`: solve the problem, abstract it, and measure what is lost."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -67,12 +69,15 @@ def reduce(
     k = check_count("k", k)
     abstraction = abstraction or MinGap()
     sampling: dict[str, Any] = {}
-    if needs_grid(problem):
-        check_fits_grid(problem)
+    with _pointing_to_search():
+        known = None if needs_grid(problem) else require_known(problem)
+        if known is None:
+            check_fits_grid(problem)
+    if known is None:
         scorer = Scorer(problem, seed, exact=False, episodes=episodes)
         sampling = {"max_steps": grid_budget(problem, max_steps), "episodes": scorer.episodes}
     else:
-        scorer = Scorer(require_known(problem), seed, exact=True)
+        scorer = Scorer(known, seed, exact=True)
         refuse_grid_settings(problem, max_steps, episodes)
     identity = identify("reduce", scorer.problem, scorer.seed, k=k, abstraction=abstraction, **sampling)
     if on_start:
@@ -82,6 +87,15 @@ def reduce(
             reduced, _ = _reduce_known(scorer.known, k, abstraction, scorer.seed, identity, cache_dir)
             return replace(reduced, rules=scorer.rules())
         return _reduce_on_grid(scorer, k, abstraction, identity, sampling["max_steps"], progress)
+
+
+@contextmanager
+def _pointing_to_search() -> Iterator[None]:
+    """A problem that cannot be solved cannot be reduced, but it can still have rules."""
+    try:
+        yield
+    except PolicySearchError as error:
+        raise PolicySearchError(f"{error} For short rules without solving it, use `search policy=rules`.") from None
 
 
 def _reduce_on_grid(

@@ -16,6 +16,7 @@ from policysearch.core.problem import KnownProblem
 from policysearch.estimation.grid.refinement import Refined
 from policysearch.formats.storage import write_csv
 from policysearch.numerics.compute import Array
+from policysearch.policies import Table
 from policysearch.policies.tree_policy import TreePolicy
 from policysearch.problems.files.export import export
 from policysearch.problems.tabular.model import TabularProblem
@@ -74,7 +75,7 @@ class Reduced(Result):
         return with_states(self.original, {"abstract_state": self.groups, "weight": self.weights})
 
     def describe(self) -> list[str]:
-        own_description = self.policy.describe()
+        own_description = [] if isinstance(self.policy, Table) else self.policy.describe()
         if own_description:
             return own_description
         groups = enumerate(zip(np.bincount(self.groups), self.abstract_actions, strict=True))

@@ -197,7 +197,10 @@ def reach_conditions(problem: "Tamarisk") -> list[SiteReading]:
 
 
 def _money_readings(problem: "Tamarisk") -> list[SiteReading]:
-    """Where reaches differ: what eradicating costs now, and a step's damage for each unit of that."""
+    """Where reaches differ: what eradicating costs now, and a step's damage for each unit of that.
+
+    Seed mostly travels downstream, so that is also given times the distance from the outlet, which is 1 at the outlet.
+    """
     each = {name: values[:, None] for name, values in problem.per_reach.items()}
     prices = each["eradicate_cost"]
     least_cost = prices[prices > 0].min(initial=np.inf) / 1000 if prices.any() else 1.0  # for where it is free
@@ -211,9 +214,12 @@ def _money_readings(problem: "Tamarisk") -> list[SiteReading]:
         return damage / np.maximum(cost(states), least_cost)
 
     usual_ratio = float(np.median(damage_per_cost(np.ones(prices.shape))))
+    distances = problem.river.depth[:, None] + 1
+    weighted = Variable("damage per cost x distance from the outlet", 0, usual_ratio * float(distances.max()))
     return [
         SiteReading(Variable("cost to eradicate", 0, float(cost(each["slots"]).max())), cost),
-        SiteReading(Variable("damage per cost to eradicate", 0, usual_ratio), damage_per_cost),
+        SiteReading(Variable("damage per cost", 0, usual_ratio), damage_per_cost),
+        SiteReading(weighted, lambda states: damage_per_cost(states) * distances),
     ]
 
 

@@ -86,7 +86,9 @@ class Lookahead(ParametricPolicy):
 
     def describe(self) -> list[str]:
         weights = {WORDS[name]: weight for name, weight in self.named_theta.items()}
-        heading = "add the treatment that most improves the expected outcome, and repeat while one does and limits allow"
+        heading = (
+            "add the treatment that most improves the expected outcome, and repeat while one does and limits allow"
+        )
         return [heading, "in judging an outcome it", *favours_and_avoids(weights), WEIGHTS_NOTE]
 
 

@@ -184,7 +184,7 @@ class Process:
         return means, prior - explained.T @ explained
 
     def _against(self, points: Array, incumbent: Array) -> tuple[Array, Array, Array]:
-        """The differences' means; V, where V'V is what the evaluations take off their covariance; and k(x, incumbent)."""
+        """The differences' means; V, where the evaluations take V'V off their covariance; and k(x, incumbent)."""
         covariances = self.kernel.of_signal(np.vstack([incumbent, points]), np.vstack([incumbent, self.points]))
         with_evaluations = covariances[1:, 1:] - covariances[0, 1:]
         explained = solve_triangular(self.model.L_, with_evaluations.T, lower=True, check_finite=False)

@@ -77,7 +77,7 @@ class Moves:
         count = self._pick([0, 1, 1, 1, 2, 2])
         conditions = self._tight(tuple(self._condition(self.values, example) for _ in range(count)))
         rule = Rule(self._choice(None), conditions, self._order() if self._chance(0.4) else None)
-        return self._inserted(rules, self.generator.integers(self._count(rules) + 1), rule)
+        return self._inserted(rules, self._pick(range(self._count(rules) + 1)), rule)
 
     def _split_rule(self, rules: Rules) -> Rules:
         """Part of what a rule decides gets a rule of its own, which goes before it."""

@@ -55,7 +55,7 @@ def race(
         count = evaluator.affordable((last_step - evaluator.steps) / (len(sizes) - rounds_done) / (size + 1))
         if count == 0:
             continue
-        policies = [incumbent, *(candidates[i] for i in running)]
+        policies = [incumbent, *(candidates[i] for i in running.tolist())]
         means, errors = evaluator.compare(policies, evaluator.new_episodes(count))
         sums[running] += count * (means[1:] - means[0])
         variances[running] += (count * errors[1:]) ** 2

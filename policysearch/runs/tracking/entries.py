@@ -14,7 +14,7 @@ from policysearch.runs.config import flatten
 from policysearch.runs.scores import regret_percent
 from policysearch.runs.stored import read_config, read_curve, read_provenance
 
-NOT_METRICS = ("format_version", "seed", "max_steps", "objective.discount", "objective.horizon")
+NOT_METRICS = ("format_version", "seed", "scoring_seed", "max_steps", "objective.discount", "objective.horizon")
 LONGEST_KEY = 250  # MLflow's limits, in characters
 LONGEST_PARAM = 6000
 
