@@ -16,6 +16,9 @@ BENCHMARKS = (
     "exact_river",
     "learning_speed",
     "gp_speed",
+    "few_runs",
+    "short_rules",
+    "worst_seeds",
     "start_up",
 )
 

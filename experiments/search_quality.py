@@ -29,7 +29,8 @@ CASES += ["gymnasium/mlp/a3c/problem.id=CartPole-v1"]
 def run(case: str, seed: int, threads: int | None) -> ps.Result:
     problem_name, policy, optimizer, *overrides = case.split("/")
     with initialize_config_dir(str(CONF), version_base="1.3"):
-        choices = [f"problem={problem_name}", f"policy={policy}", f"optimizer={optimizer}", *overrides]
+        choices = [f"problem={problem_name}", f"optimizer={optimizer}", *overrides]
+        choices += [] if policy == "null" else [f"policy={policy}"]
         config = OmegaConf.to_container(compose("search", choices))
     problem = build("problem", config)
     parts = build("policy", config, problem), build("optimizer", config)

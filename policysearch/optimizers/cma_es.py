@@ -47,7 +47,8 @@ class CMAES(BlackBox):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.population = check_count("optimizer.population", self.population, 4, self.evaluations - 1)
+        self.population = check_count("optimizer.population", self.population, 4, self.evaluations)
+        self.evaluations = max(self.evaluations, self.population + 1)  # a generation runs beside its champion
         check_number("optimizer.sigma", self.sigma, 0, 1, above=True)
         self.restarts = check_count("optimizer.restarts", self.restarts, 0, 1000)
 

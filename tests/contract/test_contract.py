@@ -118,9 +118,11 @@ def test_its_members_agree_with_each_other(problem):
     assert ps.check_problem(problem) == []
 
 
-def test_every_optimizer_searches_it_and_the_policy_is_saved(problem):
+def test_every_optimizer_searches_it_and_the_policy_is_saved(name, problem):
     states = some_states(problem)
     searches = [(None, optimizer) for optimizer in OPTIMIZERS] + [(ps.MLP(problem, [4]), ps.ActorCritic(updates=20))]
+    if name != "outside, with its own actions":
+        searches.append((None, ps.RuleSearch(generations=2, candidates=6)))
     for start, optimizer in searches:
         if isinstance(problem.actions, ps.Levers) and isinstance(optimizer, ps.QLearning):
             with pytest.raises(ps.PolicySearchError, match="numeric lever"):
@@ -188,6 +190,7 @@ def test_what_cannot_apply_is_refused_in_one_line(name, problem):
         (is_listed, lambda: ps.Table(problem)),
         (is_listed or has_grid, lambda: ps.estimate(problem, width=0.9, resamples=20, **small)),
         (isinstance(problem.actions, ps.Levers), lambda: ps.ControlRule(problem)),
+        (name != "outside, with its own actions", lambda: ps.RuleList(problem)),
         (has_sites, lambda: ps.Priority(problem)),
         (isinstance(problem, ps.Tamarisk), lambda: ps.Lookahead(problem)),
         (False, lambda: ps.FixedRule(problem, "no_such_rule")),

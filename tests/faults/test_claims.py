@@ -15,6 +15,7 @@ import policysearch as ps
 from policysearch.commands.statistics import interquartile_mean, seed_interval
 from policysearch.core.random import Draws, Stream
 from tests.models import forest, random_arrays, random_river
+from tests.policies.test_rules import follow
 from tests.runs import SMALL, results, write
 
 QUICK = ps.RandomSearch(10)
@@ -84,14 +85,12 @@ def test_the_printed_policy_is_the_policy(seed, scale, offset):
 
 def test_harvest_rates_are_not_taken_for_head_counts(cli, given_files):
     given_files("harvest-rates")
-    assert cli("search", "--config-dir", ".", "problem=wolf")[0] == 0
+    assert cli("search", "--config-dir", ".", "problem=wolf", "max_steps=1e6", "episodes=500")[0] == 0
     ((folder, result),) = results().items()
-    assert result["value"] >= 1200
+    assert result["value"] >= 1600
     table = pd.read_csv(folder / "policy.csv", dtype={"action": str})
     rates = [f"{i / 20:g}" for i in range(21)]
-    assert [by_the_words(result["description"], {"wolves": n}, rates) for n in table["wolves"]] == table[
-        "action"
-    ].tolist()
+    assert [follow(result["description"], {"wolves": n}, rates) for n in table["wolves"]] == table["action"].tolist()
 
 
 def test_only_a_problem_says_what_its_actions_mean(cli):

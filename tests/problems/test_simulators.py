@@ -58,7 +58,7 @@ def test_the_function_and_the_class_are_one_model():
 def test_every_optimizer_improves_on_it(path):
     from tests.optimizers.test_contract import OPTIMIZERS
 
-    optimizers = OPTIMIZERS | {"auto": ps.AutoOptimizer(evaluations=24, initial_points=10)}
+    optimizers = OPTIMIZERS | {"auto": ps.AutoOptimizer(24, 10), "rule_search": ps.RuleSearch(5, 10)}
     result = ps.search(deer("Herd"), None, optimizers[path.stem], max_steps=100_000)
     assert result.value > result.rules["first_action"].value + 10
 

@@ -348,9 +348,9 @@ def test_a_survey_in_percent_and_a_budget_that_buys_nothing_are_named(folder):
     assert "No treatment was ever allowed" in ps.check_problem(from_files(budget=0.5))[0]
 
 
-def test_the_printed_weights_are_the_policys():
+def test_the_printed_words_are_the_policys():
     policy = ps.Priority(WILDFIRE.problem(), {"thin_fuel": 0.5, "burn_fuel": -0.25}, features=["fuel"])
-    assert policy.describe()[2:] == ["  thin    burn", "+0.000  +0.000  base", "+0.500  -0.250  fuel"]
+    assert policy.describe()[1:-1] == ["thin:", "  favours high fuel", "burn:", "  avoids high fuel"]
 
 
 def test_the_estimated_optimum_of_a_small_network_is_near_the_true_one():

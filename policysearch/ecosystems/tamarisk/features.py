@@ -199,7 +199,8 @@ def reach_conditions(problem: "Tamarisk") -> list[SiteReading]:
 def _money_readings(problem: "Tamarisk") -> list[SiteReading]:
     """Where reaches differ: what eradicating costs now, and a step's damage for each unit of that.
 
-    Seed mostly travels downstream, so that is also given times the distance from the outlet, which is 1 at the outlet.
+    A large reach stays clear for longer, and a high one seeds all below it. So that is also given times the slots and
+    the distance from the outlet, in reaches and with itself.
     """
     each = {name: values[:, None] for name, values in problem.per_reach.items()}
     prices = each["eradicate_cost"]
@@ -214,12 +215,12 @@ def _money_readings(problem: "Tamarisk") -> list[SiteReading]:
         return damage / np.maximum(cost(states), least_cost)
 
     usual_ratio = float(np.median(damage_per_cost(np.ones(prices.shape))))
-    distances = problem.river.depth[:, None] + 1
-    weighted = Variable("damage per cost x distance from the outlet", 0, usual_ratio * float(distances.max()))
+    stakes = each["slots"] * (problem.river.depth[:, None] + 1)
+    weighted = Variable("damage per cost x slots x distance", 0, usual_ratio * float(np.median(stakes)))
     return [
         SiteReading(Variable("cost to eradicate", 0, float(cost(each["slots"]).max())), cost),
         SiteReading(Variable("damage per cost", 0, usual_ratio), damage_per_cost),
-        SiteReading(weighted, lambda states: damage_per_cost(states) * distances),
+        SiteReading(weighted, lambda states: damage_per_cost(states) * stakes),
     ]
 
 

@@ -22,12 +22,13 @@ from policysearch.simulation.rollouts import Schedule
 
 MOST_VARIABLES = 2000
 TRUNCATION = 0.01  # the discount at which episodes stop. Their last steps are few, but cost as many calls as the first
-SIMPLIFYING_SHARE = 0.06  # of the budget
+SIMPLIFYING_SHARE = 0.1  # of the budget
 GROWTH = 4.0  # of a generation's budget through the search, since the gains get smaller
 FEWEST_EPISODES = 3  # for a candidate in the first round of the first race
 FEWEST_CANDIDATES = 6
 SURENESS = 0.5  # standard errors by which a change must gain
-PRICE = 2e-4  # the share of the value that one more condition must earn
+LENIENCE = 0.5  # and by which a simplification may seem to lose
+PRICE = 3e-4  # the share of the value that one more condition must earn
 RUNNERS_UP = 4  # whose changes are tried again
 ATTEMPTS = 6  # for each candidate, at drawing a change that makes a difference
 SITUATIONS = 12_000  # units on which candidates are told apart
@@ -143,7 +144,7 @@ class _Climber:
             self.policy = tidied(self.policy, situations)
             yield self.policy
             candidates = [self.policy.with_rules(rules) for rules in dict.fromkeys(simpler(self.policy))]
-            if not self._race(candidates, self.evaluator.steps_left / 3, sureness=0):
+            if not self._race(candidates, self.evaluator.steps_left / 2.5, sureness=-LENIENCE):
                 return
 
     def _look(self, steps: float, count: int) -> Situations:
