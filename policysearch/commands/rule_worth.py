@@ -41,7 +41,7 @@ def _shares(policy: RuleList, scorer: Scorer) -> list[float]:
     problem = policy.problem
     schedule = Schedule.of(problem, TRUNCATION, thinned=True)
     length = problem.usual_length if problem.objective.until_absorption else problem.objective.total_weight(0)
-    wanted = WATCHED_UNITS / len(policy.choices.precedence) / length
+    wanted = WATCHED_UNITS / policy.choices.n_units / length
     episodes = int(min(max(wanted, 16), scorer.episodes, 2000))
     met = states_met(policy, range(episodes), schedule, scorer.seed, Stream.MONITORING)
     return Situations(policy, met.states).shares(policy).tolist()

@@ -58,7 +58,7 @@ def follow_at_sites(lines, seen, problem, costs, budget, max_treated):
         treatment, *ranking = re.fullmatch(r"(\w+)(?:, the (most|least) (.+) first)?", deed).groups()
         sites = problem.site_order()[0].tolist()
         if ranking[0]:
-            sites.sort(key=lambda site: seen[site][ranking[1]], reverse=ranking[0] == "most")
+            sites.sort(key=lambda site: round(seen[site][ranking[1]], 6), reverse=ranking[0] == "most")
         code = problem.treatments.index(treatment)
         for site in sites:
             fits = costs[code - 1, site] <= budget and np.count_nonzero(plan) < max_treated
@@ -103,7 +103,7 @@ def test_printed_rules_for_named_actions_are_the_policy(seed, scale):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_printed_rules_for_sites_are_the_policy(seed):
-    river = random_river(np.random.default_rng(seed), 9)
+    river = random_river(seed, 9)
     constants = {"slots": np.arange(9) % 4 + 1.0, "eradicate_cost": np.arange(9) % 3 / 4 + 0.25}
     uneven = ps.Tamarisk(network=ps.River(river.names, river.flows_into, constants), max_treated=2 + seed, budget=5)
     problem = WILDFIRE.problem() if seed % 3 == 0 else uneven
@@ -198,8 +198,11 @@ def test_solve_prints_a_few_ranges_and_otherwise_says_where_its_policy_is():
         "if 800 < wolves <= 1,142: cull 30 %",
         "if wolves > 1,142: cull 60 %",
     ]
-    waiting_pays_until_the_last_year = ps.from_arrays([np.eye(2), [[0, 1], [0, 1]]], [[1, 2.5], [0, 0]], 1, horizon=3)
-    assert ps.solve(waiting_pays_until_the_last_year).describe()[0].startswith("if year <= 2")
+    waiting_pays_until_the_last_year = ps.from_arrays(
+        {"wait": np.eye(2), "cut": [[0, 1], [0, 1]]}, [[1, 2.5], [0, 0]], 1, horizon=3
+    )
+    lines = ps.solve(waiting_pays_until_the_last_year).describe()
+    assert any("year > 2" in line and line.endswith(": cut") for line in lines)
     river = ps.solve(ps.Tamarisk(reaches=4))
     assert river.describe() == []
     assert "policy.csv" in river.remarks()[0]
@@ -213,7 +216,7 @@ def test_weights_are_put_into_words_with_the_weightiest_first():
         "  favours tamarisk that seeds other reaches; being far from the outlet",
         "restore: seldom or never",
     ]
-    lines = ps.Lookahead(ps.Tamarisk(), {"river_clear": 0.8}).describe()
+    lines = ps.Lookahead(ps.Tamarisk(), {"river_clear": 0.8, "cost": -0.2}).describe()
     assert lines[2:4] == [
         "  favours the chance of clearing the whole river",
         "  avoids tamarisk left standing; spending",

@@ -117,7 +117,7 @@ class _Climber:
     def __init__(self, evaluator: Evaluator, policy: RuleList) -> None:
         self.evaluator = evaluator
         self.generator = evaluator.generator()
-        self.n_states = int(np.clip(SITUATIONS / len(policy.choices.precedence), 16, MOST_STATES))
+        self.n_states = int(np.clip(SITUATIONS / policy.choices.n_units, 16, MOST_STATES))
         self.typical_states = evaluator.probe_states()[..., : self.n_states // 4]
         self.price = 0.0
         self._first_value: float | None = None

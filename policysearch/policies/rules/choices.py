@@ -6,6 +6,7 @@ urgencies (slots, units, episodes), with a slot for each thing that can be chose
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ import numpy as np
 from policysearch.core.actions import AllowedActions
 from policysearch.core.levers import Levers
 from policysearch.core.problem import Problem
-from policysearch.core.random import Draws, Stream
 from policysearch.core.sites import SiteProblem
 from policysearch.core.text import as_labels
+from policysearch.core.treatments import AllowedTreatments
 from policysearch.core.variables import Variable
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.numerics.compute import Array
@@ -30,19 +31,17 @@ class Choices(ABC):
         variables: all that a rule may ask about a unit.
         n_slots: the first dimension of the urgencies.
         usual: the choice where no rule applies, unless the user names another. At sites there is none.
-        precedence: (units,), from 0 to below 1, and highest for the unit that goes first among equals.
-        gaps: (variables,), the least difference between two values of each, or 0 if there is no least.
+        n_units: the second.
     """
 
     variables: tuple[Variable, ...]
     n_slots: int
+    n_units = 1
     usual: Choice | None
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.variables = problem.variables
-        self.precedence = np.zeros(1)
-        self.gaps = np.zeros(len(self.variables))
 
     def read(self, states: Array, rows: Sequence[int]) -> Array:
         """These variables' values, as floats (rows, units, episodes)."""
@@ -152,17 +151,12 @@ class SiteChoices(Choices):
         self.readings = problem.site_conditions()
         self.variables = tuple(reading.variable for reading in self.readings)
         self.n_slots = len(problem.treatments) - 1
-        order, self.order_words = problem.site_order()
-        self.precedence = np.argsort(order[::-1]) / len(order)
-        self.gaps = np.array([variable.discrete for variable in self.variables], float)
-        two_states = problem.start(Draws.for_episodes(0, Stream.MODEL, range(2)))
-        for row, reading in enumerate(self.readings):
-            values = reading.read(two_states)
-            if values.shape == (len(order), 1):  # an attribute
-                self.gaps[row] = min(np.diff(np.unique(values.astype(float))), default=0)
+        self.n_units = len(problem.sites)
+        self.order, self.order_words = problem.site_order()
+        self.places = np.argsort(self.order)  # of each site in that order
 
     def read(self, states: Array, rows: Sequence[int]) -> Array:
-        values = np.empty((len(rows), len(self.precedence), states.shape[-1]))
+        values = np.empty((len(rows), self.n_units, states.shape[-1]))
         for row, out in zip(rows, values, strict=True):
             out[:] = self.readings[row].read(states)
         return values
@@ -178,6 +172,14 @@ class SiteChoices(Choices):
 
     def to_json(self, choice: Choice) -> Any:
         return self.problem.treatments[self.slot(choice) + 1]
+
+    def decide(self, menu: AllowedActions, urgencies: Array, settings: Array, owners: Array) -> Array:
+        """A menu takes the first of equally urgent sites, so it is given them in the problem's order."""
+        assert isinstance(menu, AllowedTreatments)
+        if np.array_equal(self.order, np.arange(self.n_units)):
+            return menu.best(urgencies)
+        reordered = replace(menu, costs=menu.costs.take(self.order, axis=1))
+        return reordered.best(urgencies.take(self.order, axis=1)).take(self.places, axis=0)
 
     def taken(self, urgencies: Array, actions: Array) -> Array:
         return np.take_along_axis(urgencies, (actions - 1).clip(min=0)[None], axis=0)[0] * (actions > 0)

@@ -133,7 +133,7 @@ class RuleList(Policy):
     def _decide(self, values: Array, menu: AllowedActions, table: RuleTable, owners: Array) -> tuple[Array, Array]:
         """The actions, and the urgencies that they come from."""
         choices = self.choices
-        found = urgencies(np.ascontiguousarray(values), table, owners, choices.precedence, choices.n_slots)
+        found = urgencies(np.ascontiguousarray(values), table, owners, choices.n_slots)
         return choices.decide(menu, found, table.settings, owners), found
 
     # Words

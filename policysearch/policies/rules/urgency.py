@@ -25,7 +25,7 @@ class RuleTable(NamedTuple):
         rows: (..., conditions), the variable that each reads, as a position among those that are read.
         limits: (..., conditions, 3). A value passes if its being in (first, second] is the third, which is 0 or 1.
         order_rows: the variable that puts the sites in order.
-        order_terms: (..., 3). A site's merit is the first + the second x that variable + the third x its precedence.
+        order_terms: (..., 2). A site's merit is the first + the second x that variable.
         settings: (..., levers), each rule's choice, where that is a setting of levers.
     """
 
@@ -49,7 +49,7 @@ def tabulate(lists: Sequence[Rules], choices: Choices, read_rows: Sequence[int])
         rows=np.zeros((*shape, most_conditions), np.uint64),
         limits=np.zeros((*shape, most_conditions, 3)),
         order_rows=np.zeros(shape, np.uint64),
-        order_terms=np.zeros((*shape, 3)),
+        order_terms=np.zeros((*shape, 2)),
         settings=np.zeros((*shape, np.size(choices.usual or 0))),
     )
     position = {row: place for place, row in enumerate(read_rows)}
@@ -67,18 +67,18 @@ def tabulate(lists: Sequence[Rules], choices: Choices, read_rows: Sequence[int])
     return table
 
 
-def _order_terms(rule: Rule, choices: Choices) -> tuple[float, float, float]:
-    """Merits are about -1 to 1. Precedence adds less than the variable's least step does, so it only parts equals."""
+def _order_terms(rule: Rule, choices: Choices) -> tuple[float, float]:
+    """Merits run from -1 to 1 between the variable's limits."""
     if rule.order is None:
-        return 0.0, 0.0, 1.0
+        return 0.0, 0.0
     variable = choices.variables[rule.order.variable]
     half_range = (variable.high - variable.low) / 2 or 1
     slope = (1 if rule.order.most else -1) / half_range
-    return -slope * (variable.low + half_range), slope, choices.gaps[rule.order.variable] / half_range
+    return -slope * (variable.low + half_range), slope
 
 
 @kernel
-def urgencies(values: Array, table: RuleTable, owners: Array, precedence: Array, n_slots: int) -> Array:
+def urgencies(values: Array, table: RuleTable, owners: Array, n_slots: int) -> Array:
     """(slots, units, episodes): the urgency of the first rule that makes each choice for each unit, or 0.
 
     Args:
@@ -105,8 +105,7 @@ def urgencies(values: Array, table: RuleTable, owners: Array, precedence: Array,
                         for i in range(count):
                             value = asked[tile[i]]
                             passes[i] &= ((value > lowest) & (value <= highest)) == (answer > 0)
-                    offset, slope, weight = table.order_terms[owner, rank]
-                    offset += weight * precedence[unit]
+                    offset, slope = table.order_terms[owner, rank]
                     ordering = values[table.order_rows[owner, rank], unit]
                     chosen = found[slot, unit]
                     if slope == 0:

@@ -53,7 +53,7 @@ def from_program(
             line that it prints is the return.
         time_limit: of one run, in seconds.
         scoring_runs: on which the recommended parameters are scored, after the search and with seeds of their own.
-        replicates: the fewest runs on which a candidate is judged. By default 4, or 2 in a search of under 300 runs.
+        replicates: the fewest runs on which a candidate is judged. By default, the optimizer decides.
         constants: passed to the function by name, or put into the command as the parameters are.
 
     >>> def run(parameters, seed):
