@@ -50,6 +50,8 @@ def _compare(parser: Parser, arguments: list[str]) -> None:
     comparison = compare(options.output_dir)
     for problem, rows in comparison.table.groupby("problem", sort=False):
         print_frame(problem, for_display(rows.drop(columns="kind")))
+        if caveat := comparison.caveat(problem):
+            say(caveat)
     for problem, rows in comparison.further_rules.groupby("problem", sort=False):
         print_frame(f"{FURTHER_RULES} on {problem}", for_display(rows))
     print_frame("What if the model is wrong?", comparison.robustness())

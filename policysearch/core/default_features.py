@@ -109,7 +109,7 @@ class DefaultFeatures:
 
     def _add_product(self, one: int, other: int) -> int:
         name = f"{self.names[one]}_x_{self.names[other]}"
-        words = f"{self._words_of(one)} together with {self._words_of(other)} (or neither)"
+        words = f"having both or neither of {self._words_of(one)} and {self._words_of(other)}"
 
         def formula(batch: Batch, out: Array) -> None:
             np.multiply(batch.features[one], batch.features[other], out=out)

@@ -76,20 +76,28 @@ def conditions_from_json(record: Any, variables: Sequence[Variable]) -> Conditio
     variable = variables[row]
     categorical = bool(variable.categories)
     answers = {RELATIONS[categorical, answer]: answer for answer in (True, False)}
-    conditions = []
+    conditions: list[Condition] = []
     for relation, level in record.items():
         if relation == "variable":
             continue
         check_choice(f"condition on {variable.name} called", relation, answers)
         if categorical:
-            (label,) = as_labels([level])
-            check_choice(f"category of {variable.name} called", label, variable.categories)
-            question = Question(row, variable.categories.index(label), categorical=True)
+            conditions += _category_conditions(row, variable, level, answers[relation])
         else:
             check_number(f"The limit on {variable.name}", level)
-            question = Question(row, float(level))
-        conditions.append((question, answers[relation]))
+            conditions.append((Question(row, float(level)), answers[relation]))
     return tuple(conditions)
+
+
+def _category_conditions(row: int, variable: Variable, named: Any, answer: bool) -> list[Condition]:
+    """The variable is, or is not, a category or one of a list of them."""
+    labels = as_labels(named if isinstance(named, list) else [named])
+    for label in labels:
+        check_choice(f"category of {variable.name} called", label, variable.categories)
+    if answer and len(labels) != 1:
+        labels = tuple(category for category in variable.categories if category not in labels)
+        answer = False
+    return [(Question(row, variable.categories.index(label), categorical=True), answer) for label in labels]
 
 
 def variable_row(name: Any, variables: Sequence[Variable]) -> int:

@@ -11,7 +11,7 @@ def favours_and_avoids(weights: Mapping[str, float]) -> list[str]:
     """A line for the phrases with positive weights and one for the others. The weightiest comes first of all.
 
     >>> favours_and_avoids({"much fuel": 0.4, "a high cost": -0.9, "much value": 0.7, "many links": 0.01})
-    ['  avoids a high cost', '  favours much value; much fuel; and 1 lesser thing']
+    ['  avoids a high cost', '  favours much value; much fuel; and 1 more']
     """
     ranked = sorted((phrase for phrase in weights if weights[phrase]), key=lambda phrase: -abs(weights[phrase]))
     sides: dict[str, list[str]] = {}
@@ -26,7 +26,7 @@ def favours_and_avoids(weights: Mapping[str, float]) -> list[str]:
         if not shown:
             lines.append(f"  {verb}, slightly, {phrases[0]}")
         elif lesser:
-            lines.append(f"  {verb} {'; '.join(shown)}; and {lesser} lesser thing{'s' * (lesser > 1)}")
+            lines.append(f"  {verb} {'; '.join(shown)}; and {lesser} more")
         else:
             lines.append(f"  {verb} {'; '.join(shown)}")
     return lines

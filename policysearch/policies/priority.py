@@ -67,6 +67,7 @@ class Priority(WeightedFeatures):
     def describe(self) -> list[str]:
         """What each treatment favours and avoids. Only features that differ where it is allowed can tip a choice."""
         problem = require_sites(self.problem, self.kind)
+        offered = self.selected.offered
         states = probe_states(problem)
         features = self.features(states)
         is_allowed = np.isfinite(problem.menu(states).costs)
@@ -76,12 +77,13 @@ class Priority(WeightedFeatures):
             tuple[int, ...], dict[str, float]
         ] = {}  # the weights on phrases, by the treatments that share them
         for parameter, value in zip(self.parameters, self.theta.tolist(), strict=True):
-            weight = self.selected.offered.weights[parameter.name]
+            weight = offered.weights[parameter.name]
             row = self.selected.names.index(weight.feature)
             seen = features[row][is_allowed[np.array(weight.treatments) - 1].any(axis=0)]
             group = groups.setdefault(weight.treatments, {})
             if len(seen) and np.ptp(seen) > 1e-6:
-                group[self.selected.offered.words.get(weight.feature, weight.feature)] = value
+                spread = float(seen.std()) if offered.generic else 1.0  # a problem's own features share one scale
+                group[offered.words.get(weight.feature, weight.feature)] = value * spread
 
         site = problem.sites.headings[0]
         lines = [

@@ -95,8 +95,9 @@ def draw_further_rules(further: pd.DataFrame, rows: pd.DataFrame, title: str) ->
     axes = figure.subplots()
     axes.plot(further["k"], scale(further["value"]), "o-", color=COLOURS[0], label="searched rules")
     best_rule = rows[rows["kind"] == "rule"][:1]
-    for name, value in zip(best_rule["method"], best_rule["value"], strict=True):
-        axes.axhline(float(scale(value)), color=COLOURS[7], linestyle="--", linewidth=1, label=f"the rule {name}")
+    for name, regret in zip(best_rule["method"], scale(best_rule["value"]), strict=True):
+        if regret <= 3 * scale(further["value"]).max():  # one far above would flatten the curve
+            axes.axhline(regret, color=COLOURS[7], linestyle="--", linewidth=1, label=f"the rule {name}")
     axes.axhline(0, color="black", linewidth=0.8)
     axes.set(xlabel="the most rules, k", ylabel=scale.label, xticks=further["k"])
     axes.grid(alpha=0.25)

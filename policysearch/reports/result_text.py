@@ -132,11 +132,17 @@ def _best_known_notes(best: Entries | None) -> Iterator[str]:
     elif best["is_this"]:
         whose = f"this run's, {runs}"
     else:
-        lag = f", and this one is {100 * abs(best['gain'] / best['value']):.2f} % below it" if best["value"] else ""
-        whose = f"that of {best['name']}, {runs}{lag}"
+        whose = f"that of {best['name']}, {runs}{_lag_text(best)}"
     yield f"The optimum is unknown, and may be higher. The best known value is {whose}."
-    if best["left_out"]:
-        yield f"That leaves out {counted(best['left_out'], 'run')} scored on other episodes, by `episodes` or `seed`."
+    if others := best["left_out"]:
+        higher = f" One of them reached {cell_text(max(others))}." if max(others) > best["value"] else ""
+        yield f"That leaves out {counted(len(others), 'run')} scored on other episodes, by `episodes` or `seed`.{higher}"
+
+
+def _lag_text(best: Entries) -> str:
+    if best["gain_high"] is not None and best["gain_high"] >= 0:
+        return ", but the episodes cannot tell the two apart"
+    return f", and this one is {100 * abs(best['gain'] / best['value']):.2f} % below it" if best["value"] else ""
 
 
 def _sampling_notes(summary: Entries) -> Iterator[str]:

@@ -24,12 +24,12 @@ class BestKnown(NamedTuple):
     Attributes:
         run: its result, or a fixed rule's part of one.
         compared: the runs on the same episodes, that one among them.
-        left_out: those that were scored on other episodes.
+        left_out: the values of those that were scored on other episodes.
     """
 
     run: Run
     compared: int
-    left_out: int
+    left_out: list[float]
 
     @property
     def name(self) -> str:
@@ -41,7 +41,8 @@ class BestKnown(NamedTuple):
         """Its row in the closing table of a run on the same episodes."""
         row = {key: self.run[key] for key in ("value", "value_se", "value_low", "value_high", "basis")}
         is_this = run["value"] == self.run["value"]
-        row |= {"name": self.name, "is_this": is_this, "compared": self.compared, "left_out": self.left_out}
+        name = f"{self.name} (run {self.run['run_id']})" if "run_id" in self.run else self.name
+        row |= {"name": name, "is_this": is_this, "compared": self.compared, "left_out": self.left_out}
         return row if is_this else row | paired_gain(run, self.run)
 
 
@@ -58,7 +59,8 @@ def best_known(runs: Iterable[Run], episodes: tuple[int, int]) -> BestKnown:
     alike = [run for run in every_run if scoring_episodes(run) == episodes]
     rules = [_as_run(name, rule) for run in alike for name, rule in run["rules"].items()]
     scores = [*rules, *alike]  # a run that recommends a fixed rule ties with it
-    return BestKnown(max(scores, key=lambda score: score["value"]), len(alike), len(every_run) - len(alike))
+    left_out = [run["value"] for run in every_run if scoring_episodes(run) != episodes]
+    return BestKnown(max(scores, key=lambda score: score["value"]), len(alike), left_out)
 
 
 def _as_run(name: str, rule: Run) -> Run:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from policysearch.core.policy import Policy
 from policysearch.core.problem import KnownProblem, is_listable
-from policysearch.core.text import plain_number
+from policysearch.core.text import plain_number, round_number
 from policysearch.optimizers.gp_ei import Belief
 from policysearch.policies import RuleList, Table
 from policysearch.policies.grid import GridPolicy
@@ -33,6 +33,7 @@ __all__ = [
 ]
 
 MOST_SAMPLED_RULES = 6  # that a result is compared with
+MOST_PERCENT = 1000  # beyond which a loss is not given as a share of the value, as that is then near 0
 SHORTER = "`search policy=rules` gives a short one"
 
 
@@ -58,19 +59,26 @@ class RuleWorth(NamedTuple):
 
     def in_words(self, value: float) -> str:
         """`value` is that of the whole list."""
-        use = f"used in {100 * self.share:.2g} % of steps" if self.share < 0.995 else "used in every step"
+        if not self.share and self.loss == 0:
+            return "never used in these episodes; its conditions fail, it is not allowed, or an earlier rule decides"
+        use = f"used in {100 * self.share:.2g} % of steps" if 0 < self.share < 0.995 else "used in nearly every step"
         if not self.share:
-            use = "used too seldom to be seen"
+            use = "seldom used"
         if self.loss is None:
             return f"{use}; without it, episodes never end"
-        sizes = (
-            [f"{100 * abs(self.loss / value):,.{1 if abs(self.loss) > 0.01 * abs(value) else 2}f} %"] if value else []
-        )
+
+        size = abs(self.loss)
+        details = []
+        if size < MOST_PERCENT / 100 * abs(value):
+            details.append(f"{_to_digits(100 * size / abs(value), 2)} %")
         if self.loss_se:
-            sizes.append(f"standard error {plain_number(float(f'{self.loss_se:.2g}'))}")
-        amount = plain_number(float(f"{abs(self.loss):.3g}"))
-        change = f"without it the value {'falls' if self.loss >= 0 else 'rises'} by {amount}"
-        return f"{use}; {change} ({'; '.join(sizes)})" if sizes else f"{use}; {change}"
+            details.append(f"standard error {_to_digits(self.loss_se, 2)}")
+        change = f"without it the value {'falls' if self.loss >= 0 else 'rises'} by {_to_digits(size, 3)}"
+        return f"{use}; {change} ({'; '.join(details)})" if details else f"{use}; {change}"
+
+
+def _to_digits(number: float, digits: int) -> str:
+    return plain_number(round_number(number, number, digits))
 
 
 class CurvePoint(NamedTuple):

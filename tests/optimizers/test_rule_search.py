@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import policysearch as ps
+from policysearch.optimizers.rule_search.simplify import tidied
+from policysearch.optimizers.rule_search.situations import Situations
 from policysearch.simulation.checkpoint import Checkpoint
 from tests.runs import results
 
@@ -48,6 +50,14 @@ def test_it_sets_levers_in_round_numbers():
     result = ps.search(problem, ps.RuleList(problem, k=1), max_steps=150_000, episodes=500, threads=1)
     assert result.value > -1.5  # the best constant has -20
     assert re.fullmatch(r"1\. if pest (>|<=) 0\.\d\d?: traps = [\d.]{1,4}", result.policy.describe()[0])
+
+
+def test_a_last_rule_that_always_applies_becomes_otherwise():
+    fishery = ps.Walleye(horizon=5)
+    rules = [{"do": {"rate": 0}, "if": {"variable": "biomass", "at_most": 1}}, {"do": {"rate": 0.25}}]
+    policy = ps.RuleList(fishery, rules=rules, otherwise={"rate": 0.9})
+    situations = Situations(policy, fishery.states_from(np.array([[0.9, 1.1], [0.5, 0.5]])))
+    assert tidied(policy, situations).describe() == ["1. if biomass <= 1: rate = 0", "otherwise: rate = 0.25"]
 
 
 def test_it_repeats_on_any_threads_and_goes_on_from_a_checkpoint(tmp_path, monkeypatch):
@@ -94,11 +104,14 @@ def test_a_sweep_shows_what_each_rule_buys_and_the_best_known(cli):
     assert value == pytest.approx(best["value"], abs=1e-3)
     assert gain == pytest.approx(-best["rules"]["eradicate_upstream_first"]["gain"], abs=1e-2)
     assert "the best of 3 runs" in printed
-    assert "leaves out 3 runs" in cli("evaluate", *common, "policy=do_nothing", "seed=1")[1]
+    printed = cli("evaluate", *common, "policy=do_nothing", "seed=1")[1]
+    assert "leaves out 3 runs" in printed
+    assert f"One of them reached {best['value']:.5g}" in printed
 
     status, printed, _ = cli("compare")
     assert status == 0
     assert "What each further rule buys" in printed
+    assert "leaves out evaluate do_nothing" in printed
     comparison = ps.compare()
     assert comparison.further_rules["value"].tolist() == [by_k[1]["searched_value"], by_k[3]["searched_value"]]
     top = comparison.table.iloc[0]

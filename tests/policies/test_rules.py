@@ -44,8 +44,8 @@ def follow(lines, seen, allowed):
     """What a ranger would do who had only the printed rules."""
     for line in lines:
         conditions, deed = parts_of(line)
-        action = deed.removesuffix(", where allowed")
-        if not line.startswith((" ", "or else")) and action in allowed and all(holds(c, seen) for c in conditions):
+        action = deed.removesuffix(", where allowed").partition(" (where")[0]
+        if not line.startswith(" ") and action in allowed and all(holds(c, seen) for c in conditions):
             return action
     return allowed[0]
 

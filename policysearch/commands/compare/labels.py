@@ -57,12 +57,13 @@ def _distinct_labels(groups: list[list[Run]], setting_prefix: str = "") -> list[
 
 
 def _with_settings(run: Run, keys: list[str]) -> str:
+    keys = [key for key in keys if key in run["settings"]]
     if not keys:
         return run["label"]
     settings = []
     for key in keys[:MOST_SETTINGS]:
         name = key.rpartition(".")[2]
-        value = str(run["settings"].get(key, ""))
+        value = str(run["settings"][key])
         settings.append(f"{name}={value[-LONGEST_VALUE:]}")
     if len(keys) > MOST_SETTINGS:
         settings.append("...")

@@ -82,6 +82,18 @@ class Comparison:
             table = table.sort_values("worst value", ascending=False)
         return table.rename_axis(columns=None).reset_index()
 
+    def caveat(self, problem: str) -> str:
+        """A sentence on a problem's methods that its best known value leaves out, or nothing if there are none."""
+        rows = self.table[self.table["problem"] == problem]
+        left_out = rows[rows["below_best_percent"].isna() & rows["runs"].notna()]
+        best = rows["value"][rows["kind"] == "best known"]
+        if not best.any() or left_out.empty:
+            return ""
+        return (
+            f"The best known value leaves out {', '.join(left_out['method'])}: those were scored on other episodes. "
+            "To compare them, give every run the same `episodes`, and `evaluate` no `seed`."
+        )
+
     def page(self) -> Page:
         """The whole comparison as a web page."""
         page = Page("Comparison of runs")
@@ -136,6 +148,8 @@ class Comparison:
     def _add_problem(self, page: Page, problem: str, rows: pd.DataFrame) -> None:
         page.heading(problem)
         page.table(for_display(rows))
+        if caveat := self.caveat(problem):
+            page.paragraph(caveat)
         page.figures(draw_ranking(rows, problem), description="Every method on one scale")
         further = self.further_rules[self.further_rules["problem"] == problem]
         if len(further):

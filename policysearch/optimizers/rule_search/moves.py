@@ -11,7 +11,7 @@ from policysearch.optimizers.rule_search.simplify import replaced
 from policysearch.optimizers.rule_search.situations import Situations
 from policysearch.policies.conditions import Condition, Conditions, Question, tightest
 from policysearch.policies.rules import RuleList
-from policysearch.policies.rules.choices import LeverChoices, NamedChoices, SiteChoices
+from policysearch.policies.rules.choices import LeverChoices, SiteChoices
 from policysearch.policies.rules.rule import Choice, Order, Rule, Rules
 
 MOST_CONDITIONS = 3  # in a rule
@@ -110,8 +110,7 @@ class Moves:
         position = self._pick(range(len(rules)))
         rule = rules[position]
         choice = self._choice(rule.choice)
-        choices = self.policy.choices
-        if isinstance(choices, NamedChoices) and position == self._count(rules) and choice not in choices.fallbacks:
+        if position == self._count(rules) and not self.policy.can_fall_back_on(choice):
             raise NoSuchMoveError
         return replaced(rules, position, rule._replace(choice=choice))
 

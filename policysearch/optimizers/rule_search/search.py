@@ -206,8 +206,10 @@ class _Climber:
 
     def _is_sound(self, rules: Rules) -> bool:
         """Whether a list is short enough, and ends in `otherwise` if it should."""
-        has_otherwise = self.policy.choices.usual is not None
-        return len(rules) - has_otherwise <= self.policy.k and not (has_otherwise and rules[-1].conditions)
+        if self.policy.choices.usual is None:
+            return len(rules) <= self.policy.k
+        *others, last = rules
+        return len(others) <= self.policy.k and not last.conditions and self.policy.can_fall_back_on(last.choice)
 
     def _set_price(self, value: float) -> None:
         """In proportion to the value, or to the gain on the first policy if that is less."""

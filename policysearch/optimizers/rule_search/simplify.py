@@ -6,12 +6,13 @@ import numpy as np
 
 from policysearch.core.text import round_number, significant_digits
 from policysearch.optimizers.rule_search.situations import Situations
-from policysearch.policies.conditions import tightest
+from policysearch.policies.conditions import Question, tightest
 from policysearch.policies.rules import RuleList
 from policysearch.policies.rules.choices import LeverChoices
 from policysearch.policies.rules.rule import Rule, Rules
 
-DIGIT = 0.3  # how hard a further digit is to read, against a condition
+DIGIT = 0.3  # how hard a further digit or a negation is to read, against a condition
+MOST_TRIED = 6  # categories, in place of a negation
 
 
 def length(rules: Rules) -> float:
@@ -22,6 +23,7 @@ def length(rules: Rules) -> float:
         if isinstance(rule.choice, tuple):
             numbers += rule.choice
         total += 1 + len(rule.conditions) + bool(rule.order)
+        total += DIGIT * sum(question.categorical and not answer for question, answer in rule.conditions)
         total += DIGIT * sum(significant_digits(number) - 1 for number in numbers)
     return total
 
@@ -36,6 +38,8 @@ def simpler(policy: RuleList) -> Iterator[Rules]:
     rules = policy.rules
     for position in reversed(range(policy.count)):
         yield replaced(rules, position)
+    if policy.count and policy.can_fall_back_on(rules[policy.count - 1].choice):
+        yield (*rules[:-2], Rule(rules[-2].choice))  # the last rule becomes `otherwise`
     for position, rule in enumerate(rules):
         for place in range(len(rule.conditions)):
             fewer = rule.conditions[:place] + rule.conditions[place + 1 :]
@@ -43,8 +47,18 @@ def simpler(policy: RuleList) -> Iterator[Rules]:
         if rule.order:
             yield replaced(rules, position, rule._replace(order=None))
     for position, rule in enumerate(rules):
-        for rounder in _with_rounder_numbers(rule, policy):
-            yield replaced(rules, position, rounder)
+        for plainer in (*_without_negations(rule, policy), *_with_rounder_numbers(rule, policy)):
+            yield replaced(rules, position, plainer)
+
+
+def _without_negations(rule: Rule, policy: RuleList) -> Iterator[Rule]:
+    """With one of the categories that are left, in place of those that are ruled out."""
+    for row in sorted(
+        {question.variable for question, answer in rule.conditions if question.categorical and not answer}
+    ):
+        for code in range(len(policy.variables[row].categories))[:MOST_TRIED]:
+            if tight := tightest((*rule.conditions, (Question(row, code, categorical=True), True)), policy.variables):
+                yield rule._replace(conditions=tight)
 
 
 def _with_rounder_numbers(rule: Rule, policy: RuleList) -> Iterator[Rule]:

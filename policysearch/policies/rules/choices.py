@@ -13,6 +13,7 @@ import numpy as np
 
 from policysearch.core.actions import AllowedActions
 from policysearch.core.levers import Levers
+from policysearch.core.policy import probe_states
 from policysearch.core.problem import Problem
 from policysearch.core.sites import SiteProblem
 from policysearch.core.text import as_labels
@@ -77,7 +78,7 @@ class NamedChoices(Choices):
     """One of a list of actions. A rule whose action is not allowed is passed over.
 
     Attributes:
-        fallbacks: those that a search may take as `otherwise`: the ones that are always allowed, if any are known.
+        fallbacks: those that a search may take as `otherwise`: those allowed in a spread of states, if there are any.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -85,6 +86,8 @@ class NamedChoices(Choices):
         self.names = problem.actions.options
         self.n_slots = len(self.names)
         everywhere = [action for action in range(self.n_slots) if problem.always_allows(action)]
+        if not everywhere:
+            everywhere = _allowed_throughout(problem, probe_states(problem))
         self.fallbacks = everywhere or list(range(self.n_slots))
         self.usual = problem.actions.idle if problem.actions.idle in self.fallbacks else self.fallbacks[0]
 
@@ -183,6 +186,12 @@ class SiteChoices(Choices):
 
     def taken(self, urgencies: Array, actions: Array) -> Array:
         return np.take_along_axis(urgencies, (actions - 1).clip(min=0)[None], axis=0)[0] * (actions > 0)
+
+
+def _allowed_throughout(problem: Problem, states: Array) -> list[int]:
+    menu = problem.menu(states)
+    actions = range(len(problem.actions.options))
+    return [action for action in actions if menu.permits(np.full(states.shape[-1], action, np.int32)).all()]
 
 
 def choices_of(problem: Problem) -> Choices:

@@ -15,7 +15,7 @@ from policysearch.errors import PolicySearchError, check_choice, check_count
 from policysearch.numerics.compute import Array
 from policysearch.policies.conditions import condition_to_json, conditions_from_json, in_words, tightest, variable_row
 from policysearch.policies.rules.choices import LeverChoices, NamedChoices, SiteChoices, choices_of
-from policysearch.policies.rules.rule import Order, Rule, Rules
+from policysearch.policies.rules.rule import Choice, Order, Rule, Rules
 from policysearch.policies.rules.urgency import RuleTable, tabulate, urgencies
 
 MOST_RULES = 20
@@ -88,6 +88,12 @@ class RuleList(Policy):
         other._hold(rules)
         return other
 
+    def can_fall_back_on(self, choice: Choice) -> bool:
+        """Whether a search may make this the choice of `otherwise`."""
+        if isinstance(self.choices, NamedChoices):
+            return choice in self.choices.fallbacks
+        return self.choices.usual is not None
+
     def without(self, position: int) -> Self:
         """A copy that lacks one rule."""
         return self.with_rules(self.rules[:position] + self.rules[position + 1 :])
@@ -156,8 +162,8 @@ class RuleList(Policy):
             heading = f"take each rule in turn to every {site} that is still untreated, as far as the limits allow:"
             return [heading, *lines, f"among equals: {choices.order_words}"]
         last = self.rules[-1]
-        lines.append(f"{'otherwise' if lines else 'always'}: {choices.in_words(last.choice)}{self._proviso(last)}")
-        return [*lines, "or else: the model's first action that is allowed"] if self._proviso(last) else lines
+        unless = " (where that is not allowed, the model's first action that is)" if self._proviso(last) else ""
+        return [*lines, f"{'otherwise' if lines else 'always'}: {choices.in_words(last.choice)}{unless}"]
 
     def rule_in_words(self, position: int) -> str:
         rule = self.rules[position]
