@@ -136,7 +136,7 @@ def _best_known_notes(best: Entries | None) -> Iterator[str]:
     yield f"The optimum is unknown, and may be higher. The best known value is {whose}."
     if others := best["left_out"]:
         higher = f" One of them reached {cell_text(max(others))}." if max(others) > best["value"] else ""
-        yield f"That leaves out {counted(len(others), 'run')} scored on other episodes, by `episodes` or `seed`.{higher}"
+        yield f"That leaves out {counted(len(others), 'run')} with other `episodes` or another `seed`.{higher}"
 
 
 def _lag_text(best: Entries) -> str:
