@@ -30,15 +30,32 @@ Parameters = dict[str, Any]
 Method = Callable[[WholeRun, int, int, int], Parameters]  # from a model, the runs, those of a candidate and a seed
 
 
+def model_seeds(seed: int, count: int) -> list[int]:
+    """Those that every method meets, in this order. With so few runs, their luck decides much of a shortfall."""
+    return np.random.default_rng(seed).integers(10**9, size=count).tolist()
+
+
+class OnModelSeeds:
+    """A model's `run`, in which the first seed that a search names is the first of the `model_seeds`, and so on."""
+
+    def __init__(self, model: WholeRun, seeds: list[int]) -> None:
+        self.model = model
+        self.seeds = seeds
+        self.positions: dict[int, int] = {}
+
+    def run(self, parameters: Parameters, seed: int) -> float:
+        return self.model.run(parameters, self.seeds[self.positions.setdefault(seed, len(self.positions))])
+
+
 def with_gp_ei(model: WholeRun, runs: int, _: int, seed: int) -> Parameters:
     """With its defaults, by which it shares out the runs itself."""
-    problem = ps.from_program(model.bounds, model.run, scoring_runs=2)
+    problem = ps.from_program(model.bounds, OnModelSeeds(model, model_seeds(seed, runs)).run, scoring_runs=2)
     return ps.search(problem, optimizer=ps.GPEI(), max_steps=runs, seed=seed, threads=1).policy.named_theta
 
 
 def shared_mean(model: WholeRun, replicates: int, seed: int) -> Callable[[Parameters], float]:
     """A peer's objective. All candidates meet the same seeds, without which the best score would be mere luck."""
-    seeds = np.random.default_rng(seed).integers(10**9, size=replicates).tolist()
+    seeds = model_seeds(seed, replicates)
     return lambda parameters: float(np.mean([model.run(parameters, each) for each in seeds]))
 
 

@@ -21,6 +21,7 @@ class SiteReading(NamedTuple):
 
     Attributes:
         read: from a batch of states to its values, in an array that broadcasts to (sites, episodes).
+        for_trees: whether `reduce` asks about it too. Its time grows with their number, since it tries every limit.
 
     >>> weeds_in_all = SiteReading(ps.Variable("weeds in all", 0, 6), lambda states: states.sum(axis=0))
     >>> weeds_in_all.read(np.array([[1], [3]])).tolist()
@@ -29,6 +30,7 @@ class SiteReading(NamedTuple):
 
     variable: Variable
     read: Callable[[Array], Array]
+    for_trees: bool = True
 
 
 def default_readings(problem: "SiteProblem") -> list[SiteReading]:
@@ -82,13 +84,13 @@ def _sums(amount: SiteReading, sites: Sites) -> Iterator[SiteReading]:
     variable = amount.variable
     count = len(sites)
     in_all = Variable(f"{variable.name} in all", count * variable.low, count * variable.high, whole=variable.whole)
-    yield SiteReading(in_all, lambda states: amount.read(states).sum(axis=0))
+    yield SiteReading(in_all, lambda states: amount.read(states).sum(axis=0), for_trees=False)
     if sites.links.nnz:
         weights = np.append(sites.links.sum(axis=1), 0)
         ends = np.outer(weights, [variable.low, variable.high])
         is_whole = variable.whole and not (sites.links.data % 1).any()
         around = Variable(f"{variable.name} around", float(ends.min()), float(ends.max()), whole=is_whole)
-        yield SiteReading(around, lambda states: sites.around(amount.read(states)))
+        yield SiteReading(around, lambda states: sites.around(amount.read(states)), for_trees=False)
 
 
 def _row_of(observe: Callable[[Array], Array], row: int, states: Array) -> Array:

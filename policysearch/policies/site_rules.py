@@ -22,7 +22,7 @@ class SiteRules(TreePolicy):
 
     def __init__(self, problem: Problem, tree: Any = None) -> None:
         problem = require_sites(problem, self.kind)
-        self.readings = problem.site_conditions()
+        self.readings = [reading for reading in problem.site_conditions() if reading.for_trees]
         self.variables = tuple(reading.variable for reading in self.readings)
 
         ranked = [(t, rank) for t in range(1, len(problem.treatments)) for rank in range(1, PRIORITIES + 1)]

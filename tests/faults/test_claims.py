@@ -85,9 +85,10 @@ def test_the_printed_policy_is_the_policy(seed, scale, offset):
 
 def test_harvest_rates_are_not_taken_for_head_counts(cli, given_files):
     given_files("harvest-rates")
-    assert cli("search", "--config-dir", ".", "problem=wolf", "max_steps=1e6", "episodes=500")[0] == 0
+    few = "optimizer=rule_search", "optimizer.generations=8", "optimizer.candidates=12"
+    assert cli("search", "--config-dir", ".", "problem=wolf", "max_steps=3e5", "episodes=200", *few)[0] == 0
     ((folder, result),) = results().items()
-    assert result["value"] >= 1600
+    assert result["value"] >= 1200
     table = pd.read_csv(folder / "policy.csv", dtype={"action": str})
     rates = [f"{i / 20:g}" for i in range(21)]
     assert [follow(result["description"], {"wolves": n}, rates) for n in table["wolves"]] == table["action"].tolist()

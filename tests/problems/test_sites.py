@@ -118,7 +118,7 @@ def test_mlp_comes_within_three_percent_of_the_optimum(monkeypatch):
 
 def test_the_default_optimizer_suits_the_network_unless_gp_ei_is_set():
     assert ps.AutoOptimizer().choose(ps.Priority(landscape(10))) == ps.ActorCritic()
-    assert ps.AutoOptimizer().choose(ps.Priority(landscape(200))) == ps.CMAES()
+    assert ps.AutoOptimizer().choose(ps.Priority(landscape(200))) == ps.CMAES(640)
     assert ps.AutoOptimizer(evaluations=30).choose(ps.Priority(landscape(10))) == ps.GPEI(evaluations=30)
 
 

@@ -187,12 +187,16 @@ def reach_conditions(problem: "Tamarisk") -> list[SiteReading]:
         "empty slots just below": (most_slots, just_below(empty)),
         "tamarisk just above": (most_above, just_above(tamarisk)),
         "natives just above": (most_above, just_above(natives)),
+    }
+    wider_counts: dict[str, tuple[int, Count]] = {
         "tamarisk nearby": (most_nearby, nearby(tamarisk)),
         "natives nearby": (most_nearby, nearby(natives)),
         "empty slots nearby": (most_nearby, nearby(empty)),
         "natives in all": (int(slots.sum()), lambda states: natives(states).sum(axis=0)),
     }
-    readings = [SiteReading(Variable(name, 0, high, whole=True), count) for name, (high, count) in counts.items()]
+    readings = []
+    for name, (high, count) in (counts | wider_counts).items():
+        readings.append(SiteReading(Variable(name, 0, high, whole=True), count, for_trees=name in counts))
     return readings + _money_readings(problem) if problem.uneven else readings
 
 
@@ -217,11 +221,12 @@ def _money_readings(problem: "Tamarisk") -> list[SiteReading]:
     usual_ratio = float(np.median(damage_per_cost(np.ones(prices.shape))))
     stakes = each["slots"] * (problem.river.depth[:, None] + 1)
     weighted = Variable("damage per cost x slots x distance", 0, usual_ratio * float(np.median(stakes)))
-    return [
-        SiteReading(Variable("cost to eradicate", 0, float(cost(each["slots"]).max())), cost),
-        SiteReading(Variable("damage per cost", 0, usual_ratio), damage_per_cost),
-        SiteReading(weighted, lambda states: damage_per_cost(states) * stakes),
-    ]
+    readers: dict[Variable, Count] = {
+        Variable("cost to eradicate", 0, float(cost(each["slots"]).max())): cost,
+        Variable("damage per cost", 0, usual_ratio): damage_per_cost,
+        weighted: lambda states: damage_per_cost(states) * stakes,
+    }
+    return [SiteReading(variable, read, for_trees=False) for variable, read in readers.items()]
 
 
 @kernel

@@ -12,7 +12,7 @@ class Losses:
     """Each return as log(1 + shortfall / unit), where the shortfall is from the best return on the same episodes.
 
     A bad policy can be ten times worse than a good one, and on a plain scale that would hide the differences among the
-    good. But the logarithm of a noisy return is biased. So the unit starts well below the usual shortfall, and grows
+    good. But the logarithm of a noisy return is biased. So the unit starts below the usual shortfall, and grows
     past it in a long search, whose shortfalls are mostly noise by then.
 
     Args:
@@ -31,7 +31,7 @@ class Losses:
         count = len(returns)
         recent = shortfalls[-max(FEWEST_RECENT, int(RECENT_SHARE * count)) :]
         usual = np.median(recent[recent > 0]) if recent.any() else shortfalls.max()
-        unit = usual * np.clip(count / 100, 0.2, 2)
+        unit = usual * np.clip(count / 60, 0.5, 2)
         self.unit = max(unit, 1e-4 * shortfalls.max()) or 1.0  # the floor keeps near-ties from being magnified
         self.values = np.log1p(shortfalls / self.unit)
 

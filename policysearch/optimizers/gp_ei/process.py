@@ -21,7 +21,7 @@ from skopt.learning import GaussianProcessRegressor
 from policysearch.numerics.compute import Array
 
 # The priors are normal, as (mean, standard deviation), in the units of `BlockKernel.theta`.
-AMPLITUDE_PRIORS = ((0.0, 1.0), (-1.2, 1.0), (-2.3, 1.5), (-3.2, 1.5))  # of f, c, g and the noise
+AMPLITUDE_PRIORS = ((0.0, 1.0), (-1.2, 1.0), (-2.3, 1.5), (-4.3, 1.5))  # of f, c, g and the noise
 LENGTH_PRIOR = (-1.2, 1.0)  # for one parameter. Lengths grow as the square root of their number
 BEND_PRIOR = (0.0, 1.2)
 LIMIT = 6.0  # of every hyperparameter, on either side of 0

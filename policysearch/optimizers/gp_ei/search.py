@@ -14,11 +14,11 @@ from policysearch.optimizers.gp_ei.losses import Losses
 from policysearch.optimizers.search_space import SearchSpace
 
 DESIGN_SHARE = 0.15  # of the evaluations, that come from a Latin hypercube
-FIRST_BLOCK_SHARE = 0.35  # of them, that share their episodes while the search is still wide
+FIRST_BLOCK_SHARE = 0.45  # of them, that share their episodes while the search is still wide
 BLOCK_SIZES = (10, 20)  # of later sets of candidates that share episodes, in a short search and a long one
 TUNING_GROWTH = 1.12  # of the evaluations between tunings of the kernel, which are most of the cost
 MOST_MODELLED = 300  # evaluations: the latest and the best
-BOLDNESS = (2.5, 0.7)  # the factor on the doubt in Expected Improvement, at the start and at the end
+BOLDNESS = (2.5, 0.6)  # the factor on the doubt in Expected Improvement, at the start and at the end
 OWN_WEIGHT = 0.1  # of a candidate's own loss in its rank, since the process smooths over cliffs
 LEADERS = 5  # around which candidates are drawn
 REFINEMENTS = ((40, 0.06), (20, 0.02), (10, 0))  # the candidates kept in each round, and the next round's radius
