@@ -15,7 +15,6 @@ BENCHMARKS = (
     "solver_speed",
     "exact_river",
     "learning_speed",
-    "gp_speed",
     "few_runs",
     "short_rules",
     "worst_seeds",

@@ -7,7 +7,7 @@ import numpy as np
 
 from policysearch.core.policy import Parameter, SharedAct, probe_states
 from policysearch.core.problem import Problem, as_problem
-from policysearch.core.sites import require_sites
+from policysearch.core.sites import SiteProblem, require_sites
 from policysearch.numerics.compute import Array, kernel
 from policysearch.policies.preferences import WEIGHTS_NOTE, favours_and_avoids
 from policysearch.policies.site_features import SelectedFeatures
@@ -57,46 +57,48 @@ class Priority(WeightedFeatures):
         thetas = np.array([policy.theta for policy in policies], np.float32).T
 
         def act(states: Array, step: int, owners: Array) -> Array:
-            scores = _scores_by_episode(
-                first.features(states), first.terms, thetas.take(owners, axis=1), first.n_scores
-            )
+            own_thetas = thetas.take(owners, axis=1)
+            scores = _scores_by_episode(first.features(states), first.terms, own_thetas, first.n_scores)
             return first.problem.menu(states).best(scores.reshape(-1, len(owners)))
 
         return act
 
     def describe(self) -> list[str]:
-        """What each treatment favours and avoids. Only features that differ where it is allowed can tip a choice."""
+        """What each treatment favours and avoids."""
         problem = require_sites(self.problem, self.kind)
-        offered = self.selected.offered
         states = probe_states(problem)
+        used = set(np.unique(self.act(states)).tolist())
+        site = problem.sites.headings[0]
+        lines = [f"score each treatment of each {site}, and take the best while they score above 0 and limits allow"]
+        groups = self._weighted_phrases(problem, states)
+        for treatments, weights in groups.items():
+            names = " or ".join(problem.treatments[treatment] for treatment in treatments if treatment in used)
+            is_extra = any(set(treatments) < set(other) for other in groups)
+            if names and (preferences := favours_and_avoids(weights)):
+                lines += [f"{names}{', besides that' if is_extra else ''}:", *preferences]
+        unused = [name for treatment, name in enumerate(problem.treatments) if treatment and treatment not in used]
+        if unused:
+            lines.append(f"{' or '.join(unused)}: seldom or never")
+        return [*lines, WEIGHTS_NOTE]
+
+    def _weighted_phrases(self, problem: SiteProblem, states: Array) -> dict[tuple[int, ...], dict[str, float]]:
+        """The weight on each feature's words, by the treatments that share it.
+
+        Only a feature that differs where those treatments are allowed can tip a choice, so others are left out.
+        """
+        offered = self.selected.offered
         features = self.features(states)
         is_allowed = np.isfinite(problem.menu(states).costs)
-        used = set(np.unique(self.act(states)).tolist())
-
-        groups: dict[
-            tuple[int, ...], dict[str, float]
-        ] = {}  # the weights on phrases, by the treatments that share them
-        for parameter, value in zip(self.parameters, self.theta.tolist(), strict=True):
-            weight = offered.weights[parameter.name]
-            row = self.selected.names.index(weight.feature)
-            seen = features[row][is_allowed[np.array(weight.treatments) - 1].any(axis=0)]
+        groups: dict[tuple[int, ...], dict[str, float]] = {}
+        for name, value in self.named_theta.items():
+            weight = offered.weights[name]
+            where_allowed = is_allowed[np.array(weight.treatments) - 1].any(axis=0)
+            seen = features[self.selected.names.index(weight.feature)][where_allowed]
             group = groups.setdefault(weight.treatments, {})
             if len(seen) and np.ptp(seen) > 1e-6:
                 spread = float(seen.std()) if offered.generic else 1.0  # a problem's own features share one scale
                 group[offered.words.get(weight.feature, weight.feature)] = value * spread
-
-        site = problem.sites.headings[0]
-        lines = [
-            f"score each treatment of each {site}, and take the best ones while they score above 0 and limits allow"
-        ]
-        for treatments, weights in groups.items():
-            names = " or ".join(problem.treatments[treatment] for treatment in treatments)
-            is_extra = any(set(treatments) < set(other) for other in groups)
-            if used.isdisjoint(treatments):
-                lines.append(f"{names}: seldom or never")
-            elif preferences := favours_and_avoids(weights):
-                lines += [f"{names}{', besides that' if is_extra else ''}:", *preferences]
-        return [*lines, WEIGHTS_NOTE]
+        return groups
 
     def settings(self) -> dict[str, Any]:
         return {"features": list(self.selected.names), **super().settings()}

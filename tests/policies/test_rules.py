@@ -211,10 +211,10 @@ def test_solve_prints_a_few_ranges_and_otherwise_says_where_its_policy_is():
 def test_weights_are_put_into_words_with_the_weightiest_first():
     theta = {"clear_height": 0.4, "clear_exposure": -0.9, "clear_spread": 0.6, "clear_native": 1.0}
     assert ps.Priority(ps.Tamarisk(), theta).describe()[1:5] == [
-        "eradicate or restore:",
+        "eradicate:",
         "  avoids tamarisk seed arriving from other reaches",  # an invaded reach of one slot has no natives
         "  favours tamarisk that seeds other reaches; being far from the outlet",
-        "restore: seldom or never",
+        "plant or restore: seldom or never",
     ]
     lines = ps.Lookahead(ps.Tamarisk(), {"river_clear": 0.8, "cost": -0.2}).describe()
     assert lines[2:4] == [

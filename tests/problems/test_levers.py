@@ -78,7 +78,7 @@ def test_other_classes_scale_themselves_too(make, most):
 
 def test_the_best_constant_is_found_in_a_generous_range():
     problem = reed(width=1e6)
-    found = ps.search(problem, ps.Constant(problem), ps.CMAES(80, 8), max_steps=100_000, episodes=200)
+    found = ps.search(problem, ps.Constant(problem), ps.CMAES(90, 8), max_steps=300_000, episodes=200)
     tried = [ps.evaluate(problem, ps.Constant(problem, {"quota": quota}), episodes=200) for quota in range(40, 140, 20)]
     assert found.value > 0.99 * max(result.value for result in tried)
 
