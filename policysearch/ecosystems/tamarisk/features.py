@@ -26,7 +26,7 @@ WEIGHTS = {  # a search starts from eradicating in invaded reaches, in no partic
     **weights_on("clear", CLEARING, ["tamarisk", "native", "height", "exposure", "spread"]),
     "restore_base": Weight("base", (RESTORE,), low=-0.3, high=0.1),
     "restore_exposure": Weight("exposure", (RESTORE,)),
-    "restore_need": Weight("need", (RESTORE,), low=0.0, high=2.0),
+    "restore_need": Weight("need", (RESTORE,), low=-1.0, high=2.0),
     "plant_base": Weight("base", (PLANT,), initial=-0.5, low=-1.5, high=0.5),
     "plant_risk": Weight("risk", (PLANT,)),
 }
