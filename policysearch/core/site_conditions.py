@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from policysearch.numerics.compute import Array
 if TYPE_CHECKING:
     from policysearch.core.sites import SiteProblem
 
+MOST_PRODUCTS = 12  # of a variable and an attribute
 MOST_CATEGORIES = 20  # of a text attribute that rules may ask about
 
 
@@ -34,13 +36,16 @@ class SiteReading(NamedTuple):
 
 
 def default_readings(problem: "SiteProblem") -> list[SiteReading]:
-    """The site's variables and attributes, the shared variables, and sums over its links and over all sites."""
+    """The site's variables and attributes, the shared variables, sums over its links and over all sites, and products."""
     own = [SiteReading(v, partial(_row_of, problem.observe_sites, row)) for row, v in enumerate(problem.site_variables)]
     shared = [
         SiteReading(v, partial(_row_of, problem.observe_shared, row)) for row, v in enumerate(problem.shared_variables)
     ]
     sums = [total for reading in own for amount in _amounts(reading) for total in _sums(amount, problem.sites)]
-    return distinct([*own, *shared, *attribute_readings(problem.sites), *sums])
+    attributes = attribute_readings(problem.sites)
+    pairs = [pair for pair in product(own, attributes) if not any(each.variable.categories for each in pair)]
+    products = [_product(*pair) for pair in pairs[:MOST_PRODUCTS]]
+    return distinct([*own, *shared, *attributes, *sums, *products])
 
 
 def attribute_readings(sites: Sites) -> list[SiteReading]:
@@ -91,6 +96,13 @@ def _sums(amount: SiteReading, sites: Sites) -> Iterator[SiteReading]:
         is_whole = variable.whole and not (sites.links.data % 1).any()
         around = Variable(f"{variable.name} around", float(ends.min()), float(ends.max()), whole=is_whole)
         yield SiteReading(around, lambda states: sites.around(amount.read(states)), for_trees=False)
+
+
+def _product(one: SiteReading, other: SiteReading) -> SiteReading:
+    """Such as fuel x value, which is what a site has at stake."""
+    ends = np.outer([one.variable.low, one.variable.high], [other.variable.low, other.variable.high])
+    variable = Variable(f"{one.variable.name} x {other.variable.name}", float(ends.min()), float(ends.max()))
+    return SiteReading(variable, lambda states: one.read(states) * other.read(states), for_trees=False)
 
 
 def _row_of(observe: Callable[[Array], Array], row: int, states: Array) -> Array:

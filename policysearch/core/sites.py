@@ -110,8 +110,7 @@ class SiteProblem(Problem):
         return DefaultFeatures(self).features()
 
     def site_conditions(self) -> Sequence[SiteReading]:
-        """What readable rules may ask about a site. By default: its variables and attributes, the shared variables, and
-        each site variable summed over the incoming links, as "X around", and over all sites, as "X in all"."""
+        """What readable rules may ask about a site. By default, see `default_readings`."""
         return default_readings(self)
 
     def site_order(self) -> tuple[Array, str]:

@@ -70,12 +70,14 @@ class SearchSpace:
         return 0
 
     def initial_design(self, count: int) -> list[Array]:
-        """The start and a Latin hypercube, with random spares for any points that repeat a policy."""
+        """The start, the centre if that is far from it, and a Latin hypercube. Random spares replace any repeats."""
         from scipy.stats.qmc import LatinHypercube
 
-        hypercube = LatinHypercube(self.dimensions, seed=self.generator).random(count - 1)
+        centre = np.full(self.dimensions, 0.5)
+        firsts = [self.start, centre][:count] if np.abs(self.start - centre).max() > 0.25 else [self.start]
+        hypercube = LatinHypercube(self.dimensions, seed=self.generator).random(count - len(firsts))
         design = []
-        for point in [self.start, *hypercube]:
+        for point in [*firsts, *hypercube]:
             spares = self.generator.random((SPARE_POINTS, self.dimensions))
             choices = self.snapped(np.vstack([point, spares]))
             design.append(choices[self.first_untried(choices)])
