@@ -20,6 +20,7 @@ TUNING_GROWTH = 1.12  # of the evaluations between tunings of the kernel, which 
 MOST_MODELLED = 300  # evaluations: the latest and the best
 BOLDNESS = (2.5, 0.6)  # the factor on the doubt in Expected Improvement, at the start and at the end
 OWN_WEIGHT = 0.1  # of a candidate's own loss in its rank, since the process smooths over cliffs
+LONG_RACE_SHARE = 0.5  # of the budget, where episodes run until they end, so that their returns vary much
 LEADERS = 5  # around which candidates are drawn
 REFINEMENTS = ((40, 0.06), (20, 0.02), (10, 0))  # the candidates kept in each round, and the next round's radius
 PICTURED = (0, 1, 3)  # batches after the design, at which a `Belief` is noted
@@ -62,7 +63,9 @@ class GPEI(BlackBox):
 
     def race_share(self, problem: Problem) -> float:
         """A race among a few runs would say less than the process does."""
-        return 0.0 if isinstance(problem, CostlyProblem) else super().race_share(problem)
+        if isinstance(problem, CostlyProblem):
+            return 0.0
+        return LONG_RACE_SHARE if problem.objective.until_absorption else super().race_share(problem)
 
     def sampler(self, space: SearchSpace, evaluations: int) -> Sampler:
         wanted = max(DESIGN_SHARE * evaluations, min(space.dimensions + 1, evaluations / 3))
@@ -135,9 +138,11 @@ class _GPSampler(Sampler):
         return self.block != self.blocks[-1]
 
     def best_points(self) -> list[Array]:
+        """The leaders, and then the design's first two, of which the start is one."""
         if not len(self.ranking):
             return super().best_points()
-        return [self.points[i] for i in self.ranking[:FINALISTS]]
+        leaders = self.ranking[: FINALISTS - 2].tolist()
+        return [self.points[i] for i in dict.fromkeys([*leaders, *range(len(self.points))[:2]])]
 
     def _fit(self) -> Losses:
         points = np.array(self.points)
