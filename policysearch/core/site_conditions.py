@@ -36,7 +36,7 @@ class SiteReading(NamedTuple):
 
 
 def default_readings(problem: "SiteProblem") -> list[SiteReading]:
-    """The site's variables and attributes, the shared variables, sums over its links and over all sites, and products."""
+    """Variables and attributes, the shared variables, sums over the links and over all sites, and products."""
     own = [SiteReading(v, partial(_row_of, problem.observe_sites, row)) for row, v in enumerate(problem.site_variables)]
     shared = [
         SiteReading(v, partial(_row_of, problem.observe_shared, row)) for row, v in enumerate(problem.shared_variables)
