@@ -1,6 +1,7 @@
 """What each rule of a list is worth: how often it is used, and what is lost without it."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from policysearch.commands.scoring import Scorer
 from policysearch.core.end_components import EndlessError
@@ -14,6 +15,7 @@ from policysearch.simulation.rollouts import Schedule
 from policysearch.simulation.states_met import states_met
 
 WATCHED_UNITS = 100_000  # sites x steps, about, in which the rules' uses are counted
+LONGEST_WATCH = 20_000  # steps of an episode
 FEWEST_EPISODES = 200
 
 
@@ -40,6 +42,7 @@ def _shares(policy: RuleList, scorer: Scorer) -> list[float]:
     """Of the steps in which each rule decides something. A step counts as much as its reward does."""
     problem = policy.problem
     schedule = Schedule.of(problem, TRUNCATION, thinned=True)
+    schedule = replace(schedule, horizon=min(schedule.horizon, LONGEST_WATCH))
     length = problem.usual_length if problem.objective.until_absorption else problem.objective.total_weight(0)
     wanted = WATCHED_UNITS / policy.choices.n_units / length
     episodes = int(min(max(wanted, 16), scorer.episodes, 2000))
