@@ -108,7 +108,7 @@ class _Climber:
     """The best policy so far, and the races that change it.
 
     Attributes:
-        situations: states that the policy has met.
+        typical_states: a spread of them, in which a change that is tidied away must make no difference either.
         hopefuls: lists of rules that did well in the last race without winning it.
         beaten: those that have clearly lost to the policy.
         price: what a condition must earn.
