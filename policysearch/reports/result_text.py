@@ -17,7 +17,7 @@ def print_result(summary: Entries, best_known: Entries | None = None) -> None:
 
     Args:
         best_known: the score of the best run on the same episodes, with this one's gain on it, its `name`, whether it
-            `is_this` one, and the numbers of runs that were `compared` and `left_out`.
+            `is_this` one, the number of runs that were `compared`, and the values of those `left_out`.
     """
     _print_description(summary)
     _print_scores(summary, best_known)
@@ -127,12 +127,12 @@ def _best_known_notes(best: Entries | None) -> Iterator[str]:
     if not best:
         return
     runs = f"the best of {counted(best['compared'], 'run')} on these episodes"
-    if best["compared"] == 1:
-        whose = "this run's, as no other was scored on these episodes"
-    elif best["is_this"]:
-        whose = f"this run's, {runs}"
-    else:
+    if not best["is_this"]:
         whose = f"that of {best['name']}, {runs}{_lag_text(best)}"
+    elif best["compared"] == 1:
+        whose = "this run's, as no other was scored on these episodes"
+    else:
+        whose = f"this run's, {runs}"
     yield f"The optimum is unknown, and may be higher. The best known value is {whose}."
     if others := best["left_out"]:
         higher = f" One of them reached {cell_text(max(others))}." if max(others) > best["value"] else ""

@@ -65,7 +65,7 @@ class RuleWorth(NamedTuple):
         if not self.share:
             use = "seldom used"
         if self.loss is None:
-            return f"{use}; without it, episodes never end"
+            return f"{use}; without it, the rewards have no finite sum"
 
         size = abs(self.loss)
         details = []

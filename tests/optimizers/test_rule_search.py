@@ -9,6 +9,7 @@ import policysearch as ps
 from policysearch.optimizers.rule_search.simplify import tidied
 from policysearch.optimizers.rule_search.situations import Situations
 from policysearch.simulation.checkpoint import Checkpoint
+from policysearch.simulation.evaluator import Evaluator
 from tests.runs import results
 
 QUICK = ps.RuleSearch(generations=10, candidates=20)
@@ -50,6 +51,17 @@ def test_it_sets_levers_in_round_numbers():
     result = ps.search(problem, ps.RuleList(problem, k=1), max_steps=150_000, episodes=500, threads=1)
     assert result.value > -1.5  # the best constant has -20
     assert re.fullmatch(r"1\. if pest (>|<=) 0\.\d\d?: traps = [\d.]{1,4}", result.policy.describe()[0])
+
+
+def test_a_searched_list_keeps_its_rules_as_the_start_of_another_search():
+    fishery = ps.Walleye(horizon=5)
+    found = ps.search(fishery, ps.RuleList(fishery), QUICK, max_steps=20_000, episodes=20).searched.policy
+    assert Evaluator(fishery, 0, 20_000).fit(found).settings() == found.settings()
+
+
+def test_a_lone_run_below_a_fixed_rule_is_not_called_the_best_known(cli):
+    printed = cli("evaluate", "problem=tamarisk_large", "policy=do_nothing", "episodes=50")[1]
+    assert "The best known value is that of the fixed rule upstream_first" in printed
 
 
 def test_a_last_rule_that_always_applies_becomes_otherwise():

@@ -85,6 +85,7 @@ class RuleList(Policy):
 
     def with_rules(self, rules: Rules) -> Self:
         other = copy.copy(self)
+        other.wants_visits = False  # `fitted_to` would replace these rules
         other._hold(rules)
         return other
 
