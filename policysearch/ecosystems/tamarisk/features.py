@@ -203,8 +203,8 @@ def reach_conditions(problem: "Tamarisk") -> list[SiteReading]:
 def _money_readings(problem: "Tamarisk") -> list[SiteReading]:
     """Where reaches differ: what eradicating costs now, and a step's damage for each unit of that.
 
-    A large reach stays clear for longer, and a high one seeds all below it. So that is also given times the slots and
-    the distance from the outlet, in reaches and with itself.
+    That ratio is also given times the slots and the distance from the outlet (1 at the outlet), which was the best
+    single order of those tried on two deep rivers.
     """
     each = {name: values[:, None] for name, values in problem.per_reach.items()}
     prices = each["eradicate_cost"]

@@ -10,7 +10,7 @@ from policysearch.core.policy import Policy
 from policysearch.numerics.compute import Array
 from policysearch.simulation.evaluator import Evaluator
 
-THINNING = 3  # each round keeps one candidate in so many
+REDUCTION = 3  # each round keeps one candidate in so many
 HOPE = 1.0  # standard errors that are added to a gain, in choosing who goes on
 
 
@@ -26,7 +26,7 @@ def rounds_of(candidates: int) -> list[int]:
     """How many candidates run in each round of a race."""
     sizes = [candidates]
     while sizes[-1] > 2:
-        sizes.append(math.ceil(sizes[-1] / THINNING))
+        sizes.append(math.ceil(sizes[-1] / REDUCTION))
     return sizes
 
 

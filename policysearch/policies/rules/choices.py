@@ -31,8 +31,8 @@ class Choices(ABC):
     Attributes:
         variables: all that a rule may ask about a unit.
         n_slots: the first dimension of the urgencies.
+        n_units: their second dimension: the number of sites, or 1.
         usual: the choice where no rule applies, unless the user names another. At sites there is none.
-        n_units: the second.
     """
 
     variables: tuple[Variable, ...]

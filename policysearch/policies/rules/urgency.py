@@ -23,9 +23,10 @@ class RuleTable(NamedTuple):
         slots: of each rule's choice, or -1 for padding.
         counts: of each rule's conditions.
         rows: (..., conditions), the variable that each reads, as a position among those that are read.
-        limits: (..., conditions, 3). A value passes if its being in (first, second] is the third, which is 0 or 1.
+        limits: (..., conditions, 3): lowest, highest and answer. With an answer of 1, a value passes if
+            lowest < value <= highest, and with 0, if not.
         order_rows: the variable that puts the sites in order.
-        order_terms: (..., 2). A site's merit is the first + the second x that variable.
+        order_terms: (..., 2): offset and slope. Sites with a higher merit, offset + slope x that variable, go first.
         settings: (..., levers), each rule's choice, where that is a setting of levers.
     """
 
