@@ -4,6 +4,7 @@ A task gives the same result wherever it runs. So tasks run in this process unti
 starting workers, and they stay here if the problem cannot be copied to one.
 """
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Future
@@ -18,7 +19,7 @@ from policysearch.core.random import Draws, Stream
 from policysearch.digest import digest
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Item, Out, kept_with_threads, parallel_map, thread_count
-from policysearch.usercode.loading import user_code_lock
+from policysearch.usercode.loading import explain_exception, user_code_lock
 from policysearch.usercode.processes import Parcel, has_shared_workers, shared_workers, stop_shared_workers
 
 PATIENCE = 0.5  # seconds that tasks wait for each other, in all, before workers are started
@@ -26,6 +27,8 @@ BRIEF_PATIENCE = 0.1  # and before those that are up already get the problem
 POLL = 0.02  # seconds between looks at whether they are ready
 PROBE_EPISODES = 4
 PROBE_STEPS = 3
+
+_log = logging.getLogger(__name__)
 
 
 def map_on(problem: Problem, function: Callable[[Item], Out], items: Iterable[Item]) -> list[Out]:
@@ -62,6 +65,7 @@ class _Crew:
         self._parcel: Parcel | None = None
         self._probes: list[Future] = []
         self._expected: str | None = None  # of a probe, unless the problem does not repeat
+        self._has_replaced_workers = False
         self._waited = 0.0
         self._patience = BRIEF_PATIENCE if has_shared_workers(size) else PATIENCE
         self._here = Lock()  # held by the task that runs in this process
@@ -84,9 +88,8 @@ class _Crew:
             self._parcel.close()
 
     def _run_there(self, function: Callable[[Item], Out], item: Item) -> Out:
-        assert self._parcel
         try:
-            return self._parcel.submit(shared_workers(self.size), function, item).result()
+            return self._submit(function, item).result()
         except BrokenExecutor:
             stop_shared_workers()
             raise PolicySearchError(
@@ -103,23 +106,57 @@ class _Crew:
         if self.has_failed or self._waited < self._patience:
             return False
         with self._starting:
+            if self.has_failed:  # another thread found that out while this one waited
+                return False
             try:
-                if not self._probes and not self.has_failed:
-                    self._start()
-                if not all(probe.done() for probe in self._probes):
-                    return False
-                found = {probe.result() for probe in self._probes}
-                self.has_failed |= self._expected is not None and found != {self._expected}
+                if not self._parcel:
+                    self._copy_problem()
+                return self._check_workers()
             except Exception:  # such as an open connection, which cannot be copied
+                _log.debug("%s runs in this process alone", self.problem.name, exc_info=True)
                 self.has_failed = True
-        return not self.has_failed
+                return False
 
-    def _start(self) -> None:
+    def _copy_problem(self) -> None:
         with user_code_lock:
             self._parcel = Parcel(self.problem)
-        self._probes = [self._parcel.submit(shared_workers(self.size), _probe, self.problem) for _ in range(self.size)]
         first, second = _probe(self.problem), _probe(self.problem)
         self._expected = first if first == second else None
+
+    def _check_workers(self) -> bool:
+        """Whether the workers have passed their probes yet.
+
+        They outlive commands, so an earlier one may have left them dead or spoilt. Workers that fail are therefore
+        replaced once, and only a second failure is put down to the problem, and raised.
+        """
+        try:
+            if not self._probes:
+                self._probes = [self._submit(_probe, self.problem) for _ in range(self.size)]
+            if not all(probe.done() for probe in self._probes):
+                return False
+            found = {probe.result() for probe in self._probes}
+            if self._expected is not None and found != {self._expected}:
+                raise RuntimeError("the workers' copy takes other steps")
+        except Exception:
+            if self._has_replaced_workers:
+                raise
+            stop_shared_workers()
+            self._has_replaced_workers = True
+            self._probes = []
+            return False
+        return True
+
+    def _submit(self, function: Callable[..., Any], item: Any) -> Future:
+        assert self._parcel
+        return self._parcel.submit(shared_workers(self.size), _call, function, item)
+
+
+def _call(function: Callable[[Item], Out], item: Item) -> Out:
+    """In a worker. An exception goes back as text, since one that cannot be unpickled would pass for a crash."""
+    try:
+        return function(item)
+    except Exception as error:
+        raise RuntimeError(explain_exception(error)) from None
 
 
 def _probe(problem: Problem) -> str:

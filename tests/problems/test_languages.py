@@ -6,6 +6,7 @@ import random
 import shutil
 import sqlite3
 import time
+from concurrent.futures import wait
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from policysearch.core.random import Stream
 from policysearch.numerics.compute import use_threads
 from policysearch.simulation.workers import _Crew, map_on
 from policysearch.usercode.generators import RestartableGenerator, as_bytes
+from policysearch.usercode.processes import shared_workers, stop_shared_workers
 from tests.problems.harvest import REED_R, code_blocks, loss_percent, reed, write_files
 
 DEER, DEER_YAML, _, R_DEER, FAST_DEER, HERD, *_ = code_blocks("own-simulators.md")
@@ -211,8 +213,9 @@ def traced(state, action, rng, growth):
 
 
 @pytest.fixture
-def eager_workers(monkeypatch):
-    """Workers start at once, and tasks wait for them."""
+def eager_workers(monkeypatch, caplog):
+    """Workers start at once, and tasks wait for them. A test that fails shows why they were given up."""
+    caplog.set_level("DEBUG", "policysearch.simulation.workers")
 
     def run(crew, function, item):
         crew._waited = 1e9
@@ -272,6 +275,35 @@ def test_a_fault_or_a_crash_in_a_worker_is_one_error(eager_workers):
     for step, message in ((failing, "where deer = 20, .* ZeroDivisionError"), (crashing, "crashed")):
         with pytest.raises(ps.PolicySearchError, match=message):
             value(deer(step, horizon=15), threads=2)
+
+
+def test_an_exception_that_cannot_be_copied_is_not_taken_for_a_crash(eager_workers):
+    def refuse(_):
+        Path(f"process-{os.getpid()}").touch()
+        raise ps.NoSuchStateError(np.array([True]), lambda _: "no such herd")
+
+    with use_threads(2), pytest.raises(ps.NoSuchStateError, match="no such herd"):
+        map_on(deer(traced), refuse, range(2))
+    assert marks_of_workers()
+
+
+@pytest.mark.parametrize("mishap", ["os._exit(1)", "sys.modules['policysearch.simulation.workers'] = None"])
+def test_workers_that_died_or_were_spoilt_between_commands_are_replaced(eager_workers, mishap):
+    stop_shared_workers()
+    code = f"import os, sys, time; {mishap}; time.sleep(0.3)"  # the pause leaves the second task to the other worker
+    wait([shared_workers(2).submit(exec, code, {}) for _ in range(2)])
+    with use_threads(2):
+        assert os.getpid() not in map_on(deer(traced), lambda _: os.getpid(), range(2))
+
+
+def test_code_that_no_worker_can_run_stays_here(eager_workers):
+    here = os.getpid()
+
+    def step(state, action, rng, growth):
+        return state, 1.0 if os.getpid() == here else os._exit(1)
+
+    with use_threads(2):
+        assert map_on(deer(step), lambda _: os.getpid(), range(2)) == [here, here]
 
 
 def test_sites_and_batch_classes_give_the_same_result_in_workers(eager_workers):
