@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#555555")
 GREY = "#C8C8C8"
+TITLE_LETTERS_PER_INCH = 9
 STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs stays text
     "axes.spines.top": False,
@@ -45,7 +46,7 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 
 def new_figure(title: str, width: float = 8, height: float = 4.8) -> Figure:
     figure = StyledFigure(figsize=(width, height), layout="constrained")
-    figure.suptitle(textwrap.fill(title, int(11 * width)), fontweight="bold")
+    figure.suptitle(textwrap.fill(title, int(TITLE_LETTERS_PER_INCH * width)), fontweight="bold")
     return figure
 
 
