@@ -50,7 +50,7 @@ CASES: dict[str, tuple[Callable[[], ps.Problem], int, bool]] = {
     "harvest_rates": (harvest_rates, 5, False),
     "wildfire": (WILDFIRE.problem, 5, True),
     "frogs": (FROGS.problem, 5, True),
-    **{f"river_{seed}": (partial(uneven_river, seed), 5, True) for seed in (4, 5)},
+    **{f"river_{seed}": (partial(uneven_river, seed), 5, True) for seed in range(1, 6)},
 }
 
 
