@@ -65,7 +65,7 @@ def best_known(runs: Iterable[Run], episodes: tuple[int, int]) -> BestKnown:
 
 def _as_run(name: str, rule: Run) -> Run:
     """Every run scores the fixed rules too, and an evaluated policy may be worse than one of them."""
-    return {**rule, "name": f"the fixed rule {name}"}
+    return {**rule, "name": f"the fixed rule {name}", "fixed_rule": name}
 
 
 def best_known_in(output_dir: Path, run: Run) -> BestKnown | None:
@@ -84,9 +84,10 @@ def best_known_in(output_dir: Path, run: Run) -> BestKnown | None:
 
 def paired_gain(run: Run, other: Run) -> dict[str, float | None]:
     """The first run's value less the other's, with its 95 % interval. Both were scored on the same episodes."""
-    if "part_means" not in other:  # a fixed rule, which has its own row
-        return {"gain": run["value"] - other["value"], "gain_low": None, "gain_high": None}
-    differences = np.subtract(run["part_means"], other["part_means"])
     gain = run["value"] - other["value"]
+    if "fixed_rule" in other:  # the run has already been paired with those that it scored
+        paired = run["rules"].get(other["fixed_rule"], {})
+        return {"gain": gain, "gain_low": paired.get("gain_low"), "gain_high": paired.get("gain_high")}
+    differences = np.subtract(run["part_means"], other["part_means"])
     low, high = mean_interval(differences - differences.mean() + gain, limits=None) or (None, None)
     return {"gain": gain, "gain_low": low, "gain_high": high}

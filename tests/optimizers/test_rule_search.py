@@ -3,11 +3,13 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import policysearch as ps
 from policysearch.optimizers.rule_search.simplify import tidied
 from policysearch.optimizers.rule_search.situations import Situations
+from policysearch.runs.best_known import best_known, scoring_episodes
 from policysearch.simulation.checkpoint import Checkpoint
 from policysearch.simulation.evaluator import Evaluator
 from tests.runs import results
@@ -62,6 +64,17 @@ def test_a_searched_list_keeps_its_rules_as_the_start_of_another_search():
 def test_a_lone_run_below_a_fixed_rule_is_not_called_the_best_known(cli):
     printed = cli("evaluate", "problem=tamarisk_large", "policy=do_nothing", "episodes=50")[1]
     assert "The best known value is that of the fixed rule upstream_first" in printed
+    (run,) = results().values()
+    row = best_known([run], scoring_episodes(run)).seen_from(run)
+    paired = run["rules"]["upstream_first"]
+    assert row["gain_low"] == paired["gain_low"] < row["gain"] < paired["gain_high"] == row["gain_high"]
+
+
+def test_runs_that_are_left_out_are_named_where_the_best_known_value_is_zero():
+    rows = {"method": ["best", "late"], "kind": ["best known", "evaluate"], "runs": [None, 1], "value": [0.0, 1.0]}
+    table = pd.DataFrame(rows).assign(problem="pond", below_best_percent=[0.0, None])
+    empty = pd.DataFrame()
+    assert "leaves out late" in ps.Comparison(empty, table, empty, empty, {}).caveat("pond")
 
 
 def test_a_last_rule_that_always_applies_becomes_otherwise():

@@ -86,8 +86,8 @@ class Comparison:
         """A sentence on a problem's methods that its best known value leaves out, or nothing if there are none."""
         rows = self.table[self.table["problem"] == problem]
         left_out = rows[rows["below_best_percent"].isna() & rows["runs"].notna()]
-        best = rows["value"][rows["kind"] == "best known"]
-        if not best.any() or left_out.empty:
+        has_best_known = (rows["kind"] == "best known").any()
+        if not has_best_known or left_out.empty:
             return ""
         return (
             f"The best known value leaves out {', '.join(left_out['method'])}: those were scored on other episodes. "
