@@ -13,7 +13,7 @@ from policysearch.policies.conditions import Conditions, Question, in_words, tig
 MOST_RANGES = 12
 MOST_NAMED = 6  # categories in one range
 MOST_LEVELS = 5000  # of a variable that are gone through one by one
-MOST_TURNS = 3  # variables, up to which every order of them is tried
+MOST_PERMUTED = 3  # variables, up to which every order of them is tried
 
 Range = tuple[Conditions, int]  # some states, and the choice in all of them
 
@@ -33,7 +33,7 @@ def ranges_in_words(variables: Sequence[Variable], values: Array, choices: Array
     ['if deer <= 1: leave', 'if deer > 1: cull']
     """
     rows = range(len(variables))
-    orders = permutations(rows) if len(rows) <= MOST_TURNS else [tuple(rows), tuple(reversed(rows))]
+    orders = permutations(rows) if len(rows) <= MOST_PERMUTED else [tuple(rows), tuple(reversed(rows))]
     found = []
     for order in orders:
         try:

@@ -125,7 +125,11 @@ def _upgrade(record: dict[str, Any], problem: Problem) -> None:
 
 
 def _first_features(policy_class: Any, problem: SiteProblem, settings: dict[str, Any]) -> list[str] | None:
-    """Format 1 did not name a policy's features. Later ones come last, so they are those that give it its weights."""
+    """The features that a policy of format 1 read, which that format did not name.
+
+    Features that were added since come last in the problem's list. So the policy's own are the first few: as many as
+    give it the weights that it stored. None if no such list exists.
+    """
     names = list(problem.site_features().names)
     for count in range(len(names), 0, -1):
         blank = policy_class(problem, **settings | {"features": names[:count], "theta": None})

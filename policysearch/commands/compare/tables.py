@@ -164,7 +164,11 @@ def _problem_rows(methods: dict[str, list[Run]]) -> list[Row]:
 
 
 def _below_best_known(rows: list[Row], methods: dict[str, list[Run]]) -> list[Row]:
-    """The rows after one for the best known value, on the episodes that scored the most runs, or else on the most."""
+    """Put a row for the best known value first, and give each other row its distance below that.
+
+    Only runs that were scored on the same episodes are compared. Of several sets of episodes, the one that scored the
+    most runs is taken, and among equals the largest.
+    """
     runs = [run for seeds in methods.values() for run in seeds]
     counts = Counter(filter(None, map(scoring_episodes, runs)))
     if not counts:

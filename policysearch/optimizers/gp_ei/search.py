@@ -138,11 +138,12 @@ class _GPSampler(Sampler):
         return self.block != self.blocks[-1]
 
     def best_points(self) -> list[Array]:
-        """The leaders, and then the design's first two, of which the start is one."""
+        """The best by the process's ranking, and then the first two that were tried: the start and the next."""
         if not len(self.ranking):
             return super().best_points()
         leaders = self.ranking[: FINALISTS - 2].tolist()
-        return [self.points[i] for i in dict.fromkeys([*leaders, *range(len(self.points))[:2]])]
+        first_tried = range(min(2, len(self.points)))
+        return [self.points[i] for i in dict.fromkeys([*leaders, *first_tried])]
 
     def _fit(self) -> Losses:
         points = np.array(self.points)
