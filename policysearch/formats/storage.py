@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # the command line reads JSON before it needs pandas
 
 # Text that a spreadsheet would run: it starts with =, +, -, @, a tab or a return, and is no signed number.
 FORMULA = re.compile(r"(?![+-]\d*\.?\d+([eE][+-]?\d+)?$)[=+\-@\t\r]")
+PARTIAL = ".partial-"  # starts the name of a file that is still being written
 
 
 def flush(path: Path) -> None:
@@ -24,13 +25,19 @@ def flush(path: Path) -> None:
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `path` if the block raises nothing."""
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    partial = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
     try:
         yield partial
         flush(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what a killed process left half written. No other process may be writing in the folder."""
+    for path in folder.rglob(f"{PARTIAL}*"):
+        path.unlink()
 
 
 def write_json(content: Any, path: Path) -> None:

@@ -15,7 +15,7 @@ import yaml
 from matplotlib.figure import Figure
 
 from policysearch.errors import PolicySearchError, warn
-from policysearch.formats.storage import atomically, flush, write_csv, write_json
+from policysearch.formats.storage import atomically, flush, remove_partial_files, write_csv, write_json
 from policysearch.numerics.compute import use_threads
 from policysearch.policies.saved import FILE_NAME, SEARCHED, policy_text, save_policy
 from policysearch.reports.curve import draw_curve
@@ -167,6 +167,7 @@ def _set_aside(folder: Path, output_dir: Path) -> None:
 
 def draw_figures(result: Result, folder: Path) -> None:
     """Add the figures to a folder that already holds the result, so that one that fails costs only itself."""
+    remove_partial_files(folder)
     summary = open_run(folder).result
     run_title = f"{summary['title']}: {result.name}"
     policy_title = f"{summary['title']}: {result.policy.name}" if summary.get("recommends_rule") else run_title

@@ -55,6 +55,21 @@ def test_a_parallel_sweep_that_is_killed_ends_like_an_unbroken_one(tmp_path):
     assert not len(ps.compare(broken).missing)
 
 
+def test_a_figure_that_a_kill_cut_short_leaves_no_file_behind(cli, monkeypatch):
+    def killed(_, path):
+        path.with_name(f".partial-1-{path.name}").write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("policysearch.runs.folder.save_figure", killed)
+        assert cli("search", *SMALL)[0] != 0
+    (folder,) = results()
+    assert list(folder.glob(".partial-*"))
+    assert cli("search", *SMALL)[0] == 0
+    assert (folder / "policy.png").exists()
+    assert not list(folder.glob(".*"))
+
+
 def test_eight_processes_start_on_an_empty_folder(tmp_path):
     processes = [
         subprocess.Popen([*COMMAND, "search", *SMALL, f"seed={i % 7}"], cwd=tmp_path, **QUIET) for i in range(8)
