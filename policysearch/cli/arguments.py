@@ -33,6 +33,7 @@ SWITCHES = (
 class Arguments:
     overrides: list[str]  # such as seed=1, with their paths quoted
     flags: list[str]  # with their values, to pass on to Hydra
+    config_flags: list[str]  # those that say where the config is, and so are needed to repeat a job
     multirun: bool
     config_dirs: list[Path]
     config_name: str
@@ -47,9 +48,14 @@ def parse_arguments(command: str, arguments: list[str]) -> Arguments:
         _check_config_dir(folder)
     if unknown:
         raise PolicySearchError(f"There is no flag {unknown[0]}; settings are written key=value, see --help.")
+    config_flags = []
+    for flag, value in pairwise(flags):
+        if flag in (*CONFIG_DIR, *CONFIG_PATH, *CONFIG_NAME):
+            config_flags += [flag, value]
     return Arguments(
         overrides=overrides,
         flags=flags,
+        config_flags=config_flags,
         multirun=options.multirun,
         config_dirs=config_dirs,
         config_name=options.config_name or command,

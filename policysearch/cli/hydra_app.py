@@ -33,7 +33,7 @@ def run(command: str, arguments: list[str]) -> None:
 
     @hydra.main(version_base="1.3", config_path=str(CONF), config_name=command)
     def job(config: DictConfig) -> None:
-        outcome = _attempt(command, config)
+        outcome = _attempt(command, config, parsed.config_flags)
         outcomes.append(outcome)
         if sweep.folder:
             with suppress(OSError):  # on a full disk, the job then counts as not finished
@@ -61,12 +61,12 @@ def run(command: str, arguments: list[str]) -> None:
         raise PolicySearchError(outcomes[0].error)
 
 
-def _attempt(command: str, config: DictConfig) -> Outcome:
+def _attempt(command: str, config: DictConfig, flags: list[str]) -> Outcome:
     """Run a job. A failure is returned and not raised, since Hydra would print it with a preamble."""
     escape_unencodable_output()  # in a launcher's worker too
     outcome = Outcome(overrides=list(HydraConfig.get().overrides.task))
     try:
-        folder = _run_job(command, config, outcome.overrides)
+        folder = _run_job(command, config, outcome.overrides, flags)
         outcome.folder = str(folder) if folder else None
     except (Exception, SystemExit) as error:
         outcome.error = first_paragraph(error) if isinstance(error, OmegaConfBaseException) else explain(error)
@@ -76,7 +76,7 @@ def _attempt(command: str, config: DictConfig) -> Outcome:
     return outcome
 
 
-def _run_job(command: str, config: DictConfig, overrides: list[str]) -> Path | None:
+def _run_job(command: str, config: DictConfig, overrides: list[str], flags: list[str]) -> Path | None:
     missing = sorted(OmegaConf.missing_keys(config))
     if missing:
         additions = " ".join(f"{key}=..." for key in missing)
@@ -85,7 +85,7 @@ def _run_job(command: str, config: DictConfig, overrides: list[str]) -> Path | N
     _make_users_code_importable()
     from policysearch.cli.jobs import run_job
 
-    return run_job(command, settings, overrides, threads=_threads_per_job())
+    return run_job(command, settings, overrides, flags, threads=_threads_per_job())
 
 
 def _make_users_code_importable() -> None:

@@ -26,7 +26,7 @@ RETRY_SECONDS = 600  # before a store that has failed is tried again
 _failed_at: dict[Path, float] = {}  # by output folder
 
 
-def run_job(command: str, config: Config, overrides: list[str], threads: int | None) -> Path | None:
+def run_job(command: str, config: Config, overrides: list[str], flags: list[str], threads: int | None) -> Path | None:
     """Do a job and print its result. Returns its run folder, or None for a command that makes no run."""
     if command in ("export", "check"):
         problem = build("problem", config)
@@ -37,7 +37,7 @@ def run_job(command: str, config: Config, overrides: list[str], threads: int | N
             _check(problem)
         return None
     with progress_bar(command) as progress:
-        folder, is_new = Job(command, config).run(overrides, threads=threads, progress=progress, announce=say)
+        folder, is_new = Job(command, config).run(overrides, flags, threads=threads, progress=progress, announce=say)
     if not is_new:
         say("This run was finished before; delete its folder to do it again.")
     output_dir = check_output_dir(config["output_dir"])

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -133,14 +133,20 @@ class Job:
         raise PolicySearchError(f"There is no command {self.command!r} that makes a run; upgrade policysearch.")
 
     def run(
-        self, overrides: list[str], *, threads: int | None, progress: Progress, announce: Callable[[str], None]
+        self,
+        overrides: list[str],
+        flags: Sequence[str] = (),
+        *,
+        threads: int | None,
+        progress: Progress,
+        announce: Callable[[str], None],
     ) -> tuple[Path, bool]:
         """Compute the result and write its folder, unless that was done before. Returns it, and whether it is new.
 
-        Another process that has the same job is waited for. `overrides` are those of the command line, for the record.
+        Another process that has the same job is waited for. `overrides` and `flags` are the command line's.
         """
         output_dir = check_output_dir(self.config["output_dir"])
-        provenance: dict[str, Any] = {"overrides": overrides}
+        provenance: dict[str, Any] = {"overrides": overrides, "flags": list(flags)}
         if problem := self.problem:
             problem = problem if self.command in ("search", "evaluate") else problem.tabular()
             announce(f"{problem_title(str(problem.name), overrides)}: {problem.summary()}; {problem.objective}")
