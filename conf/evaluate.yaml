@@ -1,5 +1,6 @@
 defaults:
   - common
+  - question
   - problem: tamarisk
   - policy: null  # null: the problem's rule of thumb
   - _self_

@@ -1,5 +1,6 @@
 defaults:
   - common
+  - question
   - problem: tamarisk
   - policy: null  # null: a class that suits the problem and the optimizer
   - optimizer: auto

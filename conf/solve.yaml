@@ -1,5 +1,6 @@
 defaults:
   - common
+  - question
   - problem: tamarisk
   - solver: auto
   - _self_

@@ -19,10 +19,11 @@ from policysearch.core.actions import ActionMask, ActionSpace, AllowedActions, N
 from policysearch.core.levers import Levers
 from policysearch.core.mdp import KnownMDP, Pairs, TabularMDP
 from policysearch.core.network import Sites
-from policysearch.core.objective import Discounted, FiniteHorizon, Objective, TotalReward
+from policysearch.core.objective import AverageReward, Discounted, FiniteHorizon, Objective, TotalReward
 from policysearch.core.policy import DifferentiablePolicy, Parameter, ParametricPolicy, Policy
 from policysearch.core.problem import FiniteProblem, KnownProblem, Problem, Step
 from policysearch.core.random import Draws
+from policysearch.core.risk import RiskLimit
 from policysearch.core.site_conditions import SiteReading
 from policysearch.core.site_features import SiteFeatures, Weight
 from policysearch.core.sites import SiteProblem

@@ -3,12 +3,14 @@
 import itertools
 
 import numpy as np
+from scipy.special import ndtr
 
 import policysearch as ps
 
 SOLVERS = ps.ValueIteration, ps.PolicyIteration, ps.ModifiedPolicyIteration, ps.LinearProgram, ps.AutoSolver
 FOREST_P = np.array([[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1, 0, 0], [1, 0, 0], [1, 0, 0]]])
 FOREST_R = np.array([[0.0, 0], [0, 1], [4, 2]])
+QUOTAS = np.arange(0, 21, 2)
 FOREST_VALUES = [74.6496, 78.1056, 82.1056]
 
 
@@ -55,3 +57,32 @@ def abstract_values(transitions, rewards, discount, groups, weights, actions):
     common = ((transitions.sum(axis=2) == 0) @ members.T == 0)[..., None]
     small = common * ((members * weights) @ transitions @ members.T), (members * weights) @ rewards
     return policy_values(*small, discount, actions[members.argmax(axis=1)]), brute_force(*small, discount)
+
+
+def stock_arrays():
+    """A stock of 0 to 60 under quotas of 0, 2, ..., 20: transitions (quota, from, to), and catches (stock, quota)."""
+    stocks = np.arange(61)
+    catches = np.minimum(stocks[:, None], QUOTAS)
+    left = (stocks[:, None] - catches).T
+    grown = left + 0.35 * left * (1 - left / 50)
+    with np.errstate(divide="ignore"):
+        below_edges = ndtr(np.log((stocks[:-1] + 0.5) / grown[..., None]) / 0.15)
+    return np.diff(below_edges, prepend=0, append=1), catches.astype(float)
+
+
+def stock(**settings):
+    settings = {"horizon": 20, "start": 35, "actions": [f"quota {quota}" for quota in QUOTAS]} | settings
+    return ps.from_arrays(*stock_arrays(), 0.95, states={"stock": np.arange(61)}, name="stock", **settings)
+
+
+def stock_step(state, quota, rng):
+    """The same stock as a simulator."""
+    catch = min(state["stock"], quota)
+    left = state["stock"] - catch
+    grown = (left + 0.35 * left * (1 - left / 50)) * np.exp(0.15 * rng.standard_normal())
+    return {"stock": min(round(grown), 60), "catch": catch}, catch
+
+
+def stock_simulator(**settings):
+    settings = {"horizon": 20, "start": {"stock": 35}, "measures": ["catch"], "name": "stock"} | settings
+    return ps.from_simulator(stock_step, {"stock": [0, 60]}, QUOTAS.tolist(), 0.95, **settings)

@@ -4,6 +4,7 @@ code: ???  # MODULE.NAME of a function for one step, or of a class that steps a 
 variables: ???  # {name: [low, high], name: [category, ...]}; limits without a decimal point mean whole numbers
 observed: null  # the variables that a policy may read; null: all
 actions: ???  # a list to choose from, or levers, which are written like variables
+measures: null  # the names of more numbers that the step returns in its state, such as [catch]
 discount: ???
 horizon: null  # the number of decisions; null: for ever
 start: null  # {name: value}; variables that are left out are uniform

@@ -13,5 +13,6 @@ discount: ???
 horizon: null  # the number of decisions; null: for ever
 allowed: null  # MODULE.NAME of a function allowed(state, sites)
 features: null  # MODULE.NAME of a function features(state, sites)
+measures: null  # the names of more arrays (episodes,) that the step returns in its state, such as [burnt]
 reward_range: null  # [least, most] that a step can pay; intervals then allow for events that were never seen
 name: null  # null: that of the module

@@ -11,7 +11,8 @@ from policysearch.core.random import Draws, Stream
 from policysearch.numerics.compute import Array
 from policysearch.planning.auto import AutoSolver
 from policysearch.planning.equations import ROUNDING
-from policysearch.planning.solver import Solution, best_possible
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import best_possible
 
 N_ROLLOUTS = 2048  # that estimate how often each state is visited
 LONGEST_ROLLOUT = 100

@@ -77,6 +77,8 @@ def _attempt(command: str, config: DictConfig, flags: list[str]) -> Outcome:
 
 
 def _run_job(command: str, config: DictConfig, overrides: list[str], flags: list[str]) -> Path | None:
+    if config.get("objective") == "average" and "problem.discount" in OmegaConf.missing_keys(config):
+        config.problem.discount = None
     missing = sorted(OmegaConf.missing_keys(config))
     if missing:
         additions = " ".join(f"{key}=..." for key in missing)

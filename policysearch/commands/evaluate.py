@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from policysearch.commands.rule_worth import worth_of_rules
-from policysearch.commands.scoring import Scorer, problem_for, runs_of
+from policysearch.commands.scoring import Scorer, pose_with, runs_of
 from policysearch.core.policy import Policy
+from policysearch.core.posing import without_risk
 from policysearch.core.problem import Problem, ProblemSpec, as_problem
-from policysearch.errors import PolicySearchError, check_choice
+from policysearch.core.risk import RiskLimit
+from policysearch.errors import NoAnswerError, PolicySearchError, check_choice
 from policysearch.numerics.compute import use_threads
 from policysearch.planning.iteration import PolicyIteration, ValueIteration
-from policysearch.planning.solver import Solution, Solver
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import Solver
 from policysearch.policies import FixedRule
 from policysearch.runs.identity import OnStart, identify
 from policysearch.runs.results import Result, Score
@@ -33,6 +36,8 @@ def evaluate(
     problem: Problem | ProblemSpec,
     policy: Policy | None = None,
     *,
+    objective: str | None = None,
+    risk: RiskLimit | None = None,
     method: str | None = None,
     episodes: int | None = None,
     max_steps: int | None = None,
@@ -46,6 +51,8 @@ def evaluate(
 
     Args:
         policy: by default, the problem's rule of thumb.
+        objective: "average" for the reward per step in the long run, in place of the problem's discount and horizon.
+        risk: the policy's risk is given beside this limit, and the optimum is that within it.
         method: "monte_carlo", "td", or the exact "iteration" or "linear_system". With None, the value is exact where
             that is cheap, unless `episodes` is given.
         episodes: how many to sample.
@@ -66,7 +73,7 @@ def evaluate(
     """
     problem = as_problem(problem)
     policy = policy or FixedRule(problem)
-    problem = problem_for(problem, policy)
+    problem, policy = pose_with(policy, problem, objective, risk)
     _check_settings(problem, method, episodes=episodes, max_steps=max_steps, exact=exact)
     if method in SOLVERS:
         exact = True
@@ -97,7 +104,11 @@ def evaluate(
         else:
             evaluation = _exactly(scorer, policy, SOLVERS.get(method))
         seconds = time.perf_counter() - started
-        best = scorer.optimum(cache_dir)
+        best = None
+        try:
+            best = scorer.optimum(cache_dir)
+        except NoAnswerError as error:  # the policy's own figures still stand
+            evaluation.details["no_optimum"] = str(error)
         rules = scorer.rules()
         rule_worths = worth_of_rules(policy, scorer)
     return Result(
@@ -145,10 +156,11 @@ def _exactly(scorer: Scorer, policy: Policy, solver: Solver | None) -> _Evaluati
 
 def _by_monte_carlo(scorer: Scorer, policy: Policy) -> _Evaluation:
     """The value of each state is still exact, where it can be."""
-    solution = scorer.score(policy).solution if scorer.known else None
     score = scorer.sample(policy)
+    if scorer.known:
+        score = score._replace(solution=scorer.score(policy).solution)
     assert score.sample
-    return _Evaluation(score._replace(solution=solution), simulator_steps=score.sample.steps, details={})
+    return _Evaluation(score, simulator_steps=score.sample.steps, details={})
 
 
 def _by_temporal_differences(scorer: Scorer, policy: Policy, max_steps: int | None, must_sample: bool) -> _Evaluation:
@@ -161,4 +173,6 @@ def _by_temporal_differences(scorer: Scorer, policy: Policy, max_steps: int | No
 
 def _sample_spread(scorer: Scorer, policy: Policy) -> Sample | None:
     """Episodes that only show the spread of outcomes, and so are left out if they are too long."""
-    return scorer.sample(policy).sample if is_samplable(scorer.problem) else None
+    if not is_samplable(scorer.problem):
+        return None
+    return scorer.sample(without_risk(policy)).sample  # the risk is computed

@@ -17,6 +17,7 @@ from policysearch.commands.reduce import reduce
 from policysearch.commands.search import search
 from policysearch.commands.solve import solve
 from policysearch.core.costly import CostlyProblem
+from policysearch.core.posing import posed
 from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError, warn
 from policysearch.numerics.compute import Progress
@@ -25,13 +26,14 @@ from policysearch.runs.config import COMMAND, Config, build, named_code, problem
 from policysearch.runs.folder import UNDRAWN, check_output_dir, draw_figures, find_runs, write_run
 from policysearch.runs.identity import Identity, OnStart
 from policysearch.runs.inputs import changed_files, hash_files, keep_inputs, named_files
+from policysearch.runs.question import model_config, question_of
 from policysearch.runs.results import Result
 from policysearch.runs.stored import read_config, read_curve, read_policy_settings, read_provenance
 from policysearch.usercode.loading import forget_users_modules, importing, resolve
 from policysearch.usercode.scripts import is_r
 from policysearch.usercode.sources import Sources
 
-NOT_INPUTS = ("output_dir", "report")  # settings whose files are not read by the run
+NOT_INPUTS = ("output_dir", "report", "objective", "risk")  # settings whose files are not read by the run
 DRAFT = "run"  # the run folder in the making, inside the work folder
 ESTIMATE_SETTINGS = (
     "records",
@@ -64,6 +66,7 @@ class Job:
         settings = {key: value for key, value in config.items() if key not in NOT_INPUTS}
         self.inputs = hash_files(named_files(settings))
         self.code_folders: list[Path] = []
+        self.question = question_of(config)
         self.problem: Any = self._build_problem()  # None for `estimate` from records alone
 
     def _build_problem(self) -> Problem | None:
@@ -71,12 +74,12 @@ class Job:
         code = named_code(self.config)
         users_code = {setting: name for setting, name in code.items() if not name.startswith("policysearch.")}
         if not users_code:
-            return _shared_problem(json.dumps(self.config.get("problem")), tuple(self.inputs.items()))
+            return _shared_problem(json.dumps(model_config(self.config).get("problem")), tuple(self.inputs.items()))
         forget_users_modules()
         in_python = {setting: name for setting, name in users_code.items() if setting != COMMAND and not is_r(name)}
         sources = Sources(*(resolve(name, setting) for setting, name in in_python.items()))
         with sources.watching(), importing():
-            problem = build("problem", self.config)
+            problem = build("problem", model_config(self.config))
         self.inputs |= hash_files(sources.files())
         own_roots = problem.sources.roots if isinstance(problem, OwnCode) else []
         self.code_folders = list(dict.fromkeys(sources.roots + own_roots))
@@ -114,14 +117,15 @@ class Job:
             case "search":
                 policy = build("policy", config, problem)
                 optimizer = build("optimizer", config)
-                options = settings("max_steps", "episodes", "exact")
+                options = settings("max_steps", "episodes", "exact") | self.question
                 options.update(progress=progress, announce=announce)
                 return search(problem, policy, optimizer, cache_dir=cache_dir, **options)
             case "solve":
-                return solve(problem, build("solver", config), progress=progress, **settings("max_steps", "episodes"))
+                options = settings("max_steps", "episodes") | self.question
+                return solve(problem, build("solver", config), progress=progress, **options)
             case "evaluate":
                 policy = build("policy", config, problem)
-                options = settings("method", "episodes", "exact", "max_steps")
+                options = settings("method", "episodes", "exact", "max_steps") | self.question
                 return evaluate(problem, policy, cache_dir=cache_dir, **options)
             case "reduce":
                 abstraction = build("abstraction", config)
@@ -149,7 +153,8 @@ class Job:
         provenance: dict[str, Any] = {"overrides": overrides, "flags": list(flags)}
         if problem := self.problem:
             problem = problem if self.command in ("search", "evaluate") else problem.tabular()
-            announce(f"{problem_title(str(problem.name), overrides)}: {problem.summary()}; {problem.objective}")
+            problem = posed(problem, **self.question)
+            announce(f"{problem_title(problem, overrides)}: {problem.summary()}; {problem.objective}")
         if isinstance(problem, CostlyProblem):
             problem.use_cache(output_dir / "cache")
         with ExitStack() as cleanup:
@@ -180,7 +185,7 @@ class Job:
                     result,
                     draft=work / DRAFT,
                     output_dir=output_dir,
-                    title=problem_title(str(result.policy.problem.name), overrides),
+                    title=problem_title(result.policy.problem, overrides),
                     config=self.config,
                     provenance=provenance,
                 )

@@ -24,7 +24,7 @@ from policysearch.runs.results import Result, Score
 from policysearch.simulation.evaluator import step_budget
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class SolvedOnGrid(Result):
     """The finest grid's policy, with the value that it earns on the simulator. That is the estimated optimum too."""
 

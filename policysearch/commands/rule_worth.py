@@ -31,10 +31,12 @@ def worth_of_rules(policy: Policy, scorer: Scorer) -> list[RuleWorth]:
     whole = score(policy)
     worths = []
     for position, share in enumerate(_shares(policy, scorer)[: policy.count]):
-        loss = {}
+        worth = RuleWorth(policy.rule_in_words(position), share)
         with suppress(EndlessError):
-            loss = whole.gain_on(score(policy.without(position)))
-        worths.append(RuleWorth(policy.rule_in_words(position), share, loss.get("gain"), loss.get("gain_se")))
+            without = score(policy.without(position))
+            loss = whole.gain_on(without)
+            worth = worth._replace(loss=loss["gain"], loss_se=loss["gain_se"], risk=without.risk and without.risk.value)
+        worths.append(worth)
     return worths
 
 
@@ -44,6 +46,8 @@ def _shares(policy: RuleList, scorer: Scorer) -> list[float]:
     schedule = Schedule.of(problem, TRUNCATION, thinned=True)
     schedule = replace(schedule, horizon=min(schedule.horizon, LONGEST_WATCH))
     length = problem.usual_length if problem.objective.until_absorption else problem.objective.total_weight(0)
+    if problem.objective.long_run:
+        length = schedule.horizon
     wanted = WATCHED_UNITS / policy.choices.n_units / length
     episodes = int(min(max(wanted, 16), scorer.episodes, 2000))
     met = states_met(policy, range(episodes), schedule, scorer.seed, Stream.MONITORING)

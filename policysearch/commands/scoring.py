@@ -10,16 +10,20 @@ import numpy as np
 from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
+from policysearch.core.posing import policy_on, posed, unposed
 from policysearch.core.problem import KnownProblem, Problem, is_cheaply_known, require_known
 from policysearch.core.random import Stream
+from policysearch.core.risk import RiskLimit
 from policysearch.errors import PolicySearchError, check_count
 from policysearch.planning.evaluation import evaluate_exactly
-from policysearch.planning.solver import Solution, Solver
+from policysearch.planning.risk import RiskModel, has_exact_risk
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import Solver
 from policysearch.policies import FixedRule
 from policysearch.runs.optimum import optimal_solution
-from policysearch.runs.results import MOST_SAMPLED_RULES, Score
+from policysearch.runs.scores import MOST_SAMPLED_RULES, Risk, Score
 from policysearch.simulation.contract import check_contract
-from policysearch.simulation.monte_carlo import MAX_EPISODES, default_episodes, sample_policy
+from policysearch.simulation.monte_carlo import MAX_EPISODES, TAIL, default_episodes, sample_policy
 
 LARGEST_SEED = 2**63 - 1
 
@@ -45,18 +49,24 @@ class Scorer:
         if episodes is None:
             episodes = default_episodes(problem)
         self.episodes = check_count("episodes", episodes, 2, MAX_EPISODES)
-        self.cheap = is_cheaply_known(problem)
+        self.cheap = is_cheaply_known(problem) and has_exact_risk(require_known(problem))
         if exact is None:
             exact = self.cheap
         self.known = require_known(problem) if exact else None
+        if self.known and problem.risk_event and not has_exact_risk(self.known):
+            raise PolicySearchError(
+                f"The model keeps only the mean of {problem.risk_event.risk.variable}, which varies by luck, so its "
+                "risk can only be sampled; use search or evaluate, without exact=true."
+            )
 
-    def score(self, policy: Policy, solver: Solver | None = None) -> Score:
+    def score(self, policy: Policy, solver: Solver | None = None, tail: float = TAIL) -> Score:
+        """`tail` is that of `Risk.sampled`."""
         if self.known is None:
-            return self.sample(policy)
+            return self.sample(policy, tail)
         return exact_score(self.known, evaluate_exactly(self.known, policy, solver))
 
-    def sample(self, policy: Policy) -> Score:
-        return Score.of(sample_policy(policy, self.episodes, self.seed))
+    def sample(self, policy: Policy, tail: float = TAIL) -> Score:
+        return Score.of(sample_policy(policy, self.episodes, self.seed), tail)
 
     def quick_score(self, policy: Policy) -> Score:
         """For a point on the learning curve. If sampled, it uses other episodes than the final score."""
@@ -73,7 +83,7 @@ class Scorer:
         names = list(self.problem.rules())
         if self.known is None and len(names) > MOST_SAMPLED_RULES:
             trial = self._score_rules(names[1:], self.quick_score)
-            ranked = sorted(trial, key=lambda name: -trial[name].value)
+            ranked = sorted(trial, key=lambda name: (looks_too_risky(trial[name]), -trial[name].value))
             names = [names[0], *ranked[: MOST_SAMPLED_RULES - 1]]
         return self._score_rules(names, self.score)
 
@@ -85,8 +95,12 @@ class Scorer:
         return scores
 
     def optimum(self, cache_dir: str | Path | None) -> Score | None:
-        """The optimal policy's score, or None if scores are sampled."""
-        if self.known is None:
+        """The optimal policy's score, or None if scores are sampled or it cannot be computed.
+
+        Raises:
+            NoAnswerError: if no policy is within the limit on risk.
+        """
+        if self.known is None or (self.known.risk_event and RiskModel(self.known).why_unsolvable()):
             return None
         return exact_score(self.known, optimal_solution(self.known, cache_dir))
 
@@ -94,18 +108,37 @@ class Scorer:
 def exact_score(problem: KnownProblem, solution: Solution) -> Score:
     """Σ_s start(s) V(s)."""
     value = float(problem.start_distribution() @ np.nan_to_num(solution.values))
-    return Score(value, 0.0, "estimated" if problem.estimated else "exact", solution=solution)
+    risk = None
+    if problem.risk_event and solution.risk is not None:
+        risk = Risk.exact(solution.risk, problem.risk_event.risk)
+    return Score(value, 0.0, "estimated" if problem.estimated else "exact", solution=solution, risk=risk)
 
 
-def problem_for(problem: Problem, policy: Policy) -> Problem:
-    """The problem to run a policy on. That of a table may be the model that the given simulator carries."""
-    if policy.problem is problem or policy.problem.fingerprint == problem.fingerprint:
-        return problem
-    if policy.problem is problem.tabular():
-        return policy.problem
-    raise PolicySearchError(
-        "The policy was built for another problem; carry it over with type(policy)(problem, **policy.settings())."
-    )
+def looks_too_risky(score: Score) -> bool:
+    """For a `quick_score`, whose few episodes could prove little."""
+    limit = score.sample.risk_limit if score.sample else None
+    return not limit.allows(score.risk.value) if limit and score.risk else not score.counts
+
+
+def pose_with(
+    policy: Policy, problem: Problem, objective: str | None, risk: RiskLimit | None
+) -> tuple[Problem, Policy]:
+    """The problem with a command's objective and limit on risk, and the policy on that.
+
+    The policy may come from another question about the same model. That of a table may be for the known model that
+    the given simulator carries, which is then the problem.
+    """
+    given, own = unposed(problem), unposed(policy.problem)
+    if own is not given and own.fingerprint != given.fingerprint:
+        if own is not given.tabular():
+            raise PolicySearchError(
+                "The policy was built for another problem; carry it over with "
+                "type(policy)(problem, **policy.settings())."
+            )
+        problem = own
+    problem = posed(problem, objective, risk)
+    is_posed = problem.posed_from or policy.problem.posed_from
+    return problem, policy_on(problem, policy) if is_posed else policy
 
 
 def runs_of(problem: Problem, stage: str) -> list[dict[str, Any]]:

@@ -8,15 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from policysearch.commands.rule_worth import worth_of_rules
-from policysearch.commands.scoring import LARGEST_SEED, Scorer, problem_for, runs_of
+from policysearch.commands.scoring import LARGEST_SEED, Scorer, looks_too_risky, pose_with, runs_of
+from policysearch.commands.within_limit import first_within_limit, penalty_for, refuse_limit
 from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem, ProblemSpec, as_problem
+from policysearch.core.risk import RiskLimit
 from policysearch.errors import check_count
 from policysearch.numerics.compute import Progress, available_cores, use_threads
 from policysearch.optimizers.auto import AutoOptimizer
 from policysearch.optimizers.base import Optimizer
+from policysearch.optimizers.shortlist import SHORTLIST_SHARE, shortlist
 from policysearch.policies import FixedRule
 from policysearch.runs.identity import OnStart, identify
 from policysearch.runs.results import CurvePoint, Result, Score, Searched, best_rule
@@ -36,6 +39,8 @@ def search(
     policy: Policy | None = None,
     optimizer: Optimizer | None = None,
     *,
+    objective: str | None = None,
+    risk: RiskLimit | None = None,
     max_steps: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
@@ -55,6 +60,8 @@ def search(
     Args:
         policy: by default, one that suits the problem and the optimizer.
         optimizer: by default, one that suits the policy.
+        objective: "average" for the reward per step in the long run, in place of the problem's discount and horizon.
+        risk: a limit that the recommended policy is within: exactly, or with 95 % confidence on new episodes.
         max_steps: the budget of simulator steps; by default 50 million, or fewer where a step is slow. For a program
             it counts runs, and is 200 by default.
         episodes: on which a sampled score rests; by default as many as take a few seconds.
@@ -79,10 +86,11 @@ def search(
     problem = as_problem(problem)
     optimizer = optimizer or AutoOptimizer()
     start = _starting_policy(problem, policy, optimizer)
-    problem = problem_for(problem, start)
+    problem, start = pose_with(start, problem, objective, risk)
     optimizer = optimizer.choose(start)
     seed = check_count("seed", seed, 0, LARGEST_SEED)
     scorer = Scorer(problem, SCORING_SEED, exact, episodes)
+    penalty = penalty_for(scorer)
     budget = step_budget(problem, max_steps)
     optimizer.check(start, Evaluator(problem, seed, budget))
     identity = identify(
@@ -101,6 +109,7 @@ def search(
     if not problem.repeatable and (optimizer.follows_states or start.wants_visits):
         checkpoint = None  # its episodes would now lead to other candidates than those whose returns were kept
     evaluator = Evaluator(problem, seed, budget, Checkpoint(checkpoint))
+    evaluator.penalty = penalty
     if isinstance(problem, CostlyProblem):
         announce(f"The search takes up to {budget:,} runs. Its result is then scored on {scorer.episodes:,} more.")
     runs_of(problem, "earlier")  # which are no part of this search
@@ -109,17 +118,21 @@ def search(
         best = scorer.optimum(cache_dir)
         rules = scorer.rules()
         monitor = _Monitor(scorer, evaluator)
-        for latest in _recommendations(optimizer, start, evaluator):
-            monitor.record(latest)
-            if progress:
-                progress(evaluator.steps, budget, monitor.remark())
-        found = copy.copy(latest)
-        found.source = None  # it is no longer the policy that was loaded
+        with evaluator.reserving(SHORTLIST_SHARE if penalty else 0):
+            for latest in _recommendations(optimizer, start, evaluator):
+                monitor.record(latest)
+                if progress:
+                    progress(evaluator.steps, budget, monitor.remark())
+        finalists = [_as_found(each) for each in (shortlist(latest, evaluator) if penalty else [latest])]
+        monitor.stop()
         runs = runs_of(problem, "search")
-        searched = Searched(found, scorer.score(found))
+        searched = first_within_limit(finalists, scorer)
         runs += runs_of(problem, "scoring")
         recommended, score = _or_better_rule(searched, rules)
         rule_worths = worth_of_rules(recommended, scorer)
+    details = {"max_steps": budget, "repeatable": identity.repeatable, "source": start.source}
+    if problem.objective.long_run:
+        details["search_horizon"] = evaluator.schedule.horizon
     return Result(
         command="search",
         method=optimizer.name,
@@ -131,7 +144,7 @@ def search(
         seed=seed,
         simulator_steps=evaluator.steps,
         seconds=monitor.seconds,
-        details={"max_steps": budget, "repeatable": identity.repeatable, "source": start.source},
+        details=details,
         searched=searched,
         curve=monitor.curve(searched.score),
         beliefs=evaluator.notes,
@@ -145,6 +158,12 @@ def _starting_policy(problem: Problem, policy: Policy | None, optimizer: Optimiz
     if isinstance(policy, FixedRule) and policy.instead_of:
         policy = policy.instead_of()
     return policy or optimizer.default_policy(problem)
+
+
+def _as_found(policy: Policy) -> Policy:
+    found = copy.copy(policy)
+    found.source = None  # it is no longer the policy that was loaded
+    return found
 
 
 def _is_repeatable(optimizer: Optimizer, threads: int | None) -> bool:
@@ -163,11 +182,11 @@ def _recommendations(optimizer: Optimizer, start: Policy, evaluator: Evaluator) 
 
 
 def _or_better_rule(searched: Searched, rules: dict[str, Score]) -> tuple[Policy, Score]:
-    """What the search found, or the best fixed rule if that is better."""
-    if not rules:
-        return searched
+    """What the search found, or the best fixed rule if that is better. Either counts only within any limit on risk."""
     name = best_rule(rules)
-    if _lead(rules[name], searched.score) <= 0:
+    if name is None and not searched.score.counts:
+        raise refuse_limit(searched, rules)
+    if name is None or (searched.score.counts and _lead(rules[name], searched.score) <= 0):
         return searched
     rule = FixedRule(searched.policy.problem, name)
     rule.instead_of = lambda: searched.policy
@@ -214,6 +233,10 @@ class _Monitor:
             self._save_if_due()
         self._running_since = time.perf_counter()
 
+    def stop(self) -> None:
+        """Count the time since the last recommendation."""
+        self.seconds += time.perf_counter() - self._running_since
+
     def remark(self) -> str:
         """The latest point of the curve, in words."""
         if not len(self.points):
@@ -243,7 +266,8 @@ class _Monitor:
         except EndlessError:  # a policy that never ends has no value
             self.next_score_at = steps + longest_gap
             return
-        self.points = np.vstack([self.points, (steps, self.seconds, score.value, score.value_se)])
+        if not looks_too_risky(score):
+            self.points = np.vstack([self.points, (steps, self.seconds, score.value, score.value_se)])
         if score.sample:
             gap = max(gap, min(2 * score.sample.steps, longest_gap))
         self.next_score_at = steps + gap

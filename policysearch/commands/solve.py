@@ -5,7 +5,11 @@ from typing import Any
 
 from policysearch.commands.on_grid import refuse_grid_settings, solve_on_grid
 from policysearch.commands.scoring import Scorer, exact_score
-from policysearch.core.problem import Problem, ProblemSpec, as_problem, require_known
+from policysearch.commands.solve_limited import solve_within_limit
+from policysearch.core.posing import posed
+from policysearch.core.problem import Problem, ProblemSpec, as_problem, require_known, risk_limit
+from policysearch.core.risk import RiskLimit
+from policysearch.errors import PolicySearchError
 from policysearch.estimation.grid.layout import needs_grid
 from policysearch.numerics.compute import Progress, use_threads
 from policysearch.planning.auto import AutoSolver
@@ -19,6 +23,8 @@ def solve(
     problem: Problem | ProblemSpec,
     solver: Solver | None = None,
     *,
+    objective: str | None = None,
+    risk: RiskLimit | None = None,
     max_steps: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
@@ -33,6 +39,8 @@ def solve(
 
     Args:
         solver: by default, one that suits the objective.
+        objective: "average" for the reward per step in the long run, in place of the problem's discount and horizon.
+        risk: a limit on it. The optimum may then leave one decision to chance, and the result has a `plain` one too.
         max_steps, episodes: for a grid, the budget of simulator steps, and the episodes that score its policy.
         seed: of a grid's samples.
         threads: by default, one for each core.
@@ -47,9 +55,14 @@ def solve(
     """
     problem = as_problem(problem)
     if needs_grid(problem):
+        problem = posed(problem, objective, risk)
+        if risk_limit(problem) is not None:
+            raise PolicySearchError(
+                f"{problem.name} is a simulator, whose risk cannot be computed exactly; use search."
+            )
         options: dict[str, Any] = {"seed": seed, "threads": threads, "progress": progress, "on_start": on_start}
         return solve_on_grid("solve", problem, solver, max_steps=max_steps, episodes=episodes, **options)
-    problem = require_known(problem)
+    problem = posed(require_known(problem), objective, risk)
     refuse_grid_settings(problem, max_steps, episodes)
     solver = (solver or AutoSolver()).choose(problem.objective)
     scorer = Scorer(problem, seed, exact=True)
@@ -57,6 +70,8 @@ def solve(
     if on_start:
         on_start(identity)
     with use_threads(threads):
+        if problem.risk_event:
+            return solve_within_limit(problem, solver, scorer, identity)
         started = time.perf_counter()
         terminal_rewards = problem.terminal_rewards(problem.list_states())
         solution = solver.solve(problem.mdp, problem.objective, terminal_rewards)

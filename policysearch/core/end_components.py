@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from policysearch.core.mdp import TabularMDP, first_pairs
+from policysearch.core.mdp import TabularMDP
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, kernel
 
@@ -47,10 +47,12 @@ class EndComponents:
 
     def __init__(self, mdp: TabularMDP) -> None:
         self.mdp = mdp
-        incoming = mdp.transitions.astype(bool).tocsc()
-        # The pairs that may lead to state s are _incoming[_starts[s] : _starts[s + 1]].
-        self._starts = incoming.indptr
-        self._incoming = incoming.indices
+
+    @cached_property
+    def _incoming(self) -> tuple[Array, Array]:
+        """`starts` and `pairs`, such that those that may lead to state s are pairs[starts[s] : starts[s + 1]]."""
+        incoming = self.mdp.transitions.astype(bool).tocsc()
+        return incoming.indptr, incoming.indices
 
     def reachability(self, targets: Array, usable: Array | None = None) -> Reachability:
         """Which states can reach the targets, and how.
@@ -61,7 +63,7 @@ class EndComponents:
         """
         if usable is None:
             usable = np.ones(len(self.mdp.actions), bool)
-        can_reach, next_pair = _search_backwards(self._starts, self._incoming, self.mdp.states, targets.copy(), usable)
+        can_reach, next_pair = _search_backwards(*self._incoming, self.mdp.states, targets.copy(), usable)
         return Reachability(can_reach, next_pair)
 
     def states_with(self, pairs: Array) -> Array:
@@ -93,27 +95,53 @@ class EndComponents:
         may_move = has_several_outcomes | (first_outcome != mdp.states)
         while True:
             n_exits = np.bincount(mdp.states[inside & may_move], minlength=mdp.n_states)
-            _drop_dead_ends(self._starts, self._incoming, mdp.states, inside, n_exits)
-            rows = matrix[inside]
-            row_states = mdp.states[inside]
-            labels = _strong_components(rows, row_states)
-
-            source_labels = np.repeat(labels[row_states], np.diff(rows.indptr))
-            leaving_entries = np.flatnonzero(labels[rows.indices] != source_labels)
-            if not len(leaving_entries):
+            if not n_exits.all():
+                _drop_dead_ends(*self._incoming, mdp.states, inside, n_exits)
+            labels = _strong_components(mdp, inside)
+            if not labels.any() or not _drop_leaving(matrix.indptr, matrix.indices, mdp.states, labels, inside):
                 return Components(inside, labels)
-            leaving_rows = np.searchsorted(rows.indptr, leaving_entries, "right") - 1
-            inside[np.flatnonzero(inside)[leaving_rows]] = False
 
 
-def _strong_components(rows: csr_array, row_states: Array) -> Array:
-    """A label for each state, in the graph with an edge from each row's state to each of the row's outcomes."""
-    n_states = rows.shape[1]
-    starts = rows.indptr[first_pairs(row_states, n_states)]
-    graph = csr_array((rows.data, rows.indices, starts), shape=(n_states, n_states), copy=True)
-    graph.sum_duplicates()
+def _strong_components(mdp: TabularMDP, usable: Array) -> Array:
+    """A label for each state, in the graph with an edge from each usable pair's state to each of its outcomes."""
+    starts, successors = _distinct_successors(mdp.first_pair, mdp.transitions.indptr, mdp.transitions.indices, usable)
+    weights = np.broadcast_to(1.0, len(successors))
+    graph = csr_array((weights, successors, starts), shape=(mdp.n_states, mdp.n_states))
     _, labels = connected_components(graph, connection="strong")
     return labels
+
+
+@kernel
+def _distinct_successors(first_pair: Array, row_starts: Array, outcomes: Array, usable: Array) -> tuple[Array, Array]:
+    """The `indptr` and `indices` of that graph. SciPy's search must be given no edge twice."""
+    n_states = len(first_pair) - 1
+    starts = np.zeros(n_states + 1, np.int32)
+    successors = np.empty(len(outcomes) + 1, np.int32)
+    last_source = np.full(n_states, -1, np.int32)
+    count = 0
+    for state in range(n_states):
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            if usable[pair]:
+                for entry in range(row_starts[pair], row_starts[pair + 1]):
+                    outcome = outcomes[entry]
+                    successors[count] = outcome
+                    count += last_source[outcome] != state
+                    last_source[outcome] = state
+        starts[state + 1] = count
+    return starts, successors[:count]
+
+
+@kernel
+def _drop_leaving(row_starts: Array, outcomes: Array, pair_states: Array, labels: Array, inside: Array) -> bool:
+    """Drop from `inside` the pairs that may lead to another component, and say whether there were any."""
+    has_dropped = False
+    for pair in np.flatnonzero(inside):
+        for entry in range(row_starts[pair], row_starts[pair + 1]):
+            if labels[outcomes[entry]] != labels[pair_states[pair]]:
+                inside[pair] = False
+                has_dropped = True
+                break
+    return has_dropped
 
 
 @kernel

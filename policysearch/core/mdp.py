@@ -4,16 +4,18 @@ Throughout the package, a *pair* is an index into that list. Rewards and Q-value
 deterministic policy is an array (states,) that holds the pair which each state takes.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, kernel
-from policysearch.numerics.sparse import product, take_rows
+from policysearch.numerics.sparse import product, product_of_rows, take_rows
 
 MAX_PAIRS = 10**8  # states x actions
 MAX_TRANSITIONS = 2 * 10**8  # non-zero probabilities
@@ -94,6 +96,16 @@ class KnownMDP(Pairs, ABC):
     def follow(self, pairs: Array) -> "KnownMDP":
         """The MDP with only these pairs, in order. With one for each state, it is a policy's Markov chain."""
 
+    def with_rewards(self, rewards: Array) -> Self:
+        """The same transitions with other rewards (pairs,)."""
+        other = copy.copy(self)
+        other.rewards = rewards
+        return other
+
+    def expect_after(self, pairs: Array, values: Array) -> Array:
+        """`expect` for just these pairs, one for each state."""
+        return self.follow(pairs).expect(values)
+
     def _narrowed(self, pairs: Array) -> tuple[Array, Array, Array]:
         """For `follow`: the `first_pair`, `actions` and `rewards` of the MDP with only these pairs."""
         one_per_state = len(pairs) == self.n_states
@@ -143,6 +155,9 @@ class TabularMDP(KnownMDP):
 
     def expect(self, values: Array) -> Array:
         return product(self.transitions, values)
+
+    def expect_after(self, pairs: Array, values: Array) -> Array:
+        return product_of_rows(self.transitions, pairs, values)
 
     def matrix_size(self) -> int:
         return self.transitions.nnz

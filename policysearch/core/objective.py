@@ -1,4 +1,4 @@
-"""What is maximised: the expected sum of γ^t r_t, for ever, over a fixed number of decisions, or until the end.
+"""What is maximised: the sum of γ^t r_t for ever, for some decisions or until the end; or the mean r_t in the long run.
 
 Each objective says how long its episodes run and how its rewards are weighted. `planning.equations_for` gives its
 Bellman equations.
@@ -9,19 +9,25 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from policysearch.errors import PolicySearchError, check_count, check_number
+from policysearch.numerics.compute import Array
 
 MAX_HORIZON = 100_000
 MAX_STATE_YEARS = 10**7  # for a policy per year
+LONG_RUN_STEPS = 480  # of an episode at first; its counted part is a whole number of most short cycles
+NEARLY_UNDISCOUNTED = 0.99
 
 
 class Objective(ABC):
-    """The base of `Discounted`, `FiniteHorizon` and `TotalReward`.
+    """The base of `Discounted`, `FiniteHorizon`, `TotalReward` and `AverageReward`.
 
     Attributes:
         discount: γ, the weight of next step's reward against this step's.
         horizon: the number of decisions, or None where there is no last one.
         until_absorption: whether only the problem itself can end an episode.
+        long_run: whether the value is a reward per step, and not a sum.
 
     >>> print(Objective.of(discount=0.95, horizon=20))
     20 decisions, discount 0.95
@@ -30,6 +36,7 @@ class Objective(ABC):
     discount: float
     horizon: int | None
     until_absorption: ClassVar[bool] = False
+    long_run: ClassVar[bool] = False
 
     @staticmethod
     def of(discount: float, horizon: int | None = None) -> "Objective":
@@ -49,6 +56,21 @@ class Objective(ABC):
     @abstractmethod
     def total_weight(self, step: int = 0) -> float:
         """Σ γ^t over the decisions that are left at this step, which is what a reward of 1 a step is worth."""
+
+    def weight(self, step: int, length: int) -> float:
+        """Of this step's reward, in the return of an episode that is simulated for `length` steps."""
+        return self.discount**step
+
+    def year_shares(self, length: int) -> Array:
+        """(length,): how much each year counts in a share of the years. The last stands for all that are cut off."""
+        shares = self.discount ** np.arange(length)
+        shares[:-1] *= 1 - self.discount
+        return shares
+
+    @property
+    def learning_discount(self) -> float:
+        """The γ of methods that learn values step by step, which the long run would make infinite."""
+        return NEARLY_UNDISCOUNTED if self.long_run else self.discount
 
     @property
     def half_life(self) -> float:
@@ -114,6 +136,9 @@ class FiniteHorizon(Objective):
         left = self.horizon - step
         return left if self.discount == 1 else (1 - self.discount**left) / (1 - self.discount)
 
+    def year_shares(self, length: int) -> Array:
+        return np.full(length, 1 / length)
+
     def too_long_for(self, states: int) -> str | None:
         if states * self.horizon <= MAX_STATE_YEARS:
             return None
@@ -147,6 +172,37 @@ class TotalReward(Objective):
 
     def __str__(self) -> str:
         return "total reward until absorption"
+
+
+@dataclass(frozen=True)
+class AverageReward(Objective):
+    """The limit of E[r_0 + ... + r_(T-1)] / T, which is called the gain.
+
+    A simulated episode gives its mean reward, but for its first quarter, in which the start is forgotten.
+
+    >>> [AverageReward().weight(step, length=4) for step in (0, 1)]
+    [0.0, 0.3333333333333333]
+    """
+
+    discount = 1.0
+    horizon = None
+    long_run = True
+
+    def episode_length(self, truncation: float, step: int = 0) -> int:
+        return LONG_RUN_STEPS
+
+    def total_weight(self, step: int = 0) -> float:
+        return 1.0
+
+    def weight(self, step: int, length: int) -> float:
+        burn_in = length // 4
+        return 0.0 if step < burn_in else 1 / (length - burn_in)
+
+    def year_shares(self, length: int) -> Array:
+        return np.array([self.weight(step, length) for step in range(length)])
+
+    def __str__(self) -> str:
+        return "average reward per step in the long run, with no discount or horizon"
 
 
 def _checked_discount(discount: float) -> float:

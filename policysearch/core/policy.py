@@ -22,7 +22,7 @@ PROBE_STATES = 20_000  # at most, on which a rounded θ is compared with the tru
 
 
 class Policy(ABC):
-    """A deterministic policy for one problem.
+    """A policy for one problem.
 
     A subclass implements `act` and `settings`, such that `type(self)(problem, **self.settings())` rebuilds it. That is
     how a policy is saved, loaded and carried over to another problem.
@@ -30,6 +30,7 @@ class Policy(ABC):
     Attributes:
         kind: the class's name in configs and saved policies. Outside this package it defaults to the Python name.
         stationary: whether `act` ignores the step. If so, its actions may be computed once and looked up.
+        randomized: whether it takes an `alternative` by chance, as the optimum under a limit on risk may.
         wants_visits: whether a search should first find out where episodes go, and call `fitted_to`.
         source: where it was loaded from, for labels.
         classes: every subclass that has been defined, by its `kind`.
@@ -50,6 +51,7 @@ class Policy(ABC):
 
     kind: ClassVar[str]
     stationary = True
+    randomized = False
     wants_visits = False
     source: str | None = None
     classes: ClassVar[dict[str, type["Policy"]]] = {}
@@ -86,6 +88,14 @@ class Policy(ABC):
     def describe(self) -> list[str]:
         """The policy in a few lines for people."""
         return []
+
+    def alternative(self, states: Array, step: int = 0) -> tuple[Array, Array]:
+        """Of a `randomized` policy: an action for each state, and the chance that it takes the place of `act`'s."""
+        return self.act(states, step), np.zeros(states.shape[-1])
+
+    def switch_points(self) -> dict[str, float]:
+        """By name, the values at which its action changes, for `compare` to draw against a swept setting."""
+        return {}
 
     def fitted_to(self, visits: Visits) -> Self:
         """The policy that a search should start from, with its class scaled by the states that are visited."""

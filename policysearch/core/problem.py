@@ -18,7 +18,7 @@ import numpy as np
 from policysearch.core.actions import ActionSpace, AllowedActions
 from policysearch.core.levers import Levers
 from policysearch.core.mdp import KnownMDP, Pairs
-from policysearch.core.objective import Objective
+from policysearch.core.objective import AverageReward, Objective
 from policysearch.core.random import Draws, Stream
 from policysearch.core.text import as_labels, counted
 from policysearch.core.variables import Variable, check_range, describe_state
@@ -29,6 +29,7 @@ from policysearch.numerics.compute import Array
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from policysearch.core.events import Event
     from policysearch.core.policy import Policy
 
 Rule = Callable[[Array], Array]  # from a batch of states to their actions
@@ -44,6 +45,7 @@ class Step(NamedTuple):
         rewards: (episodes,).
         terminated: which episodes have ended, so that nothing follows. None where none can.
         truncated: which others were cut off by a time limit, so that their states still have a future.
+        measures: arrays (episodes,) for the problem's `step_measures`, such as a catch that depends on luck.
 
     >>> Step(np.zeros((1, 2)), np.ones(2), terminated=np.array([True, False])).done.tolist()
     [True, False]
@@ -53,6 +55,14 @@ class Step(NamedTuple):
     rewards: Array
     terminated: Array | None = None
     truncated: Array | None = None
+    measures: Mapping[str, Array] | None = None
+
+    @property
+    def all_measures(self) -> dict[str, Array]:
+        """With the reward."""
+        measures = dict(self.measures or {})
+        measures.setdefault("reward", self.rewards)
+        return measures
 
     @property
     def done(self) -> Array | None:
@@ -75,6 +85,9 @@ class Problem(ABC):
         actions: what a manager can do.
         objective: what is maximised.
         reward_range: the least and the most that a step can pay, where that is known.
+        step_measures: the names of the `measures` in each `Step`.
+        risk_event: that of a limit on risk, which a command sets on a copy of the problem.
+        posed_from: of such a copy, or of one for the average reward, the problem as the user gave it.
         rule_words: what each of the fixed `rules` does.
         named_variables: whether the variables mean something to a reader, so that rules about them are worth printing.
         estimated: whether the model itself is an estimate, so that no value in it is exact.
@@ -116,6 +129,9 @@ class Problem(ABC):
     actions: ActionSpace
     objective: Objective
     reward_range: tuple[float, float] | None = None
+    step_measures: tuple[str, ...] = ()
+    risk_event: "Event | None" = None
+    posed_from: "Problem | None" = None
     rule_words: Mapping[str, str] = MappingProxyType({})
     named_variables = True
     estimated = False
@@ -166,6 +182,10 @@ class Problem(ABC):
         """The problem to list or solve. A simulator that carries its own transition table gives that model."""
         return self
 
+    def aim_at_long_run(self) -> None:
+        """Make the average reward the objective. It is called on a copy, and may refuse."""
+        self.objective = AverageReward()
+
     # Observations
 
     def observe(self, states: Array) -> Array:
@@ -192,12 +212,30 @@ class Problem(ABC):
         example = self.start(Draws.for_episodes(0, Stream.MODEL, range(1)))
         return values.astype(example.dtype, order="C")
 
-    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
-        """What a manager follows, such as plants or spending: arrays (episodes,) by name, the most telling first.
+    # Measures
 
-        By default these are the variables, with a 0 or 1 for each of a categorical one's first categories.
+    def all_variables(self) -> Sequence[Variable]:
+        """The `variables`, and any hidden ones that a risk or an outlook may be about."""
+        return self.variables
+
+    def reveal(self, states: Array) -> Array:
+        """The values of `all_variables()`, of shape (variables, episodes). No policy reads them."""
+        return self.observe(states)
+
+    def state_measures(self, states: Array) -> Mapping[str, Array]:
+        """What a manager follows of a state, such as the plants in all: arrays (episodes,), the most telling first.
+
+        By default these are all variables, with a 0 or 1 for each of a categorical one's first categories.
         """
-        return variable_measures(self.variables, self.observe(states))
+        return variable_measures(self.all_variables(), self.reveal(states))
+
+    def action_measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+        """The same of an action in a state, such as the spending. By default, its levers or its declared amount."""
+        if isinstance(self.actions, Levers):
+            return variable_measures(self.actions.levers, actions)
+        if self.actions.amounts is not None:
+            return {"amount": np.take(self.actions.amounts, actions)}
+        return {}
 
     # Actions
 
@@ -248,7 +286,8 @@ class Problem(ABC):
         return self._identify()
 
     def _identify(self) -> str:
-        return digest(product_digest(), captured_digest(type(self)), self.definition(), self.estimated)
+        question = self.objective, self.risk_event
+        return digest(product_digest(), captured_digest(type(self)), self.definition(), self.estimated, question)
 
     def input_files(self) -> list[Path]:
         """The files of the user's own code and of its data, which a run keeps copies of."""
@@ -324,10 +363,15 @@ class FiniteProblem(Problem):
 class KnownProblem(FiniteProblem):
     """A problem whose exact dynamics are known, so that it can be solved and reduced.
 
+    Attributes:
+        certain_rewards: whether a state and an action settle the reward, so that a risk of it can be computed.
+
     >>> river = ps.Tamarisk(reaches=2)
     >>> river.mdp.n_states, round(float(river.start_distribution().sum()), 9)
     (9, 1.0)
     """
+
+    certain_rewards = False
 
     @abstractmethod
     def start_distribution(self) -> Array: ...
@@ -348,6 +392,10 @@ class KnownProblem(FiniteProblem):
     def pairs(self) -> Pairs:
         return self.mdp
 
+    def one_step(self) -> KnownMDP:
+        """Each pair's own reward and next state, where `mdp` has folded the horizon into them."""
+        return self.mdp
+
 
 class ProblemSpec(ABC):
     """A model's constants, which can stand wherever a problem is asked for."""
@@ -363,7 +411,7 @@ def variable_measures(variables: Sequence[Variable], values: Array) -> dict[str,
         if not variable.categories:
             measures[variable.name] = row
         for code, category in enumerate(variable.categories[:MOST_MEASURED_CATEGORIES]):
-            measures[f"{variable.name} is {category}"] = row == code
+            measures[f"{variable.name} is {category}"] = np.where(np.isnan(row), np.nan, row == code)
     return measures
 
 
@@ -387,6 +435,11 @@ def as_problem(problem: Problem | ProblemSpec) -> Problem:
 def name_state(index: int, labels: Sequence[str] | None) -> str:
     """A state, for a message."""
     return f"state {index} (counting from 0)" if labels is None else f"state {labels[index]!r}"
+
+
+def risk_limit(problem: Problem) -> float | None:
+    """The most risk that its policies may take, if that is limited."""
+    return problem.risk_event.risk.limit if problem.risk_event else None
 
 
 def is_listable(problem: Problem) -> bool:

@@ -117,12 +117,18 @@ class SiteProblem(Problem):
         """The order in which readable rules treat sites of equal priority, and that order in words."""
         return np.arange(len(self.sites)), "in the order of the table"
 
-    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
-        """By default, each site variable summed over the sites, the shared variables, and the spending."""
-        at_sites = variable_measures(self.site_variables, self.observe_sites(states))
-        totals = {f"{name}, all sites": values.sum(axis=0) for name, values in at_sites.items()}
-        shared = variable_measures(self.shared_variables, self.observe_shared(states))
-        return totals | shared | {"spend": self.menu(states).spending(actions)}
+    def state_measures(self, states: Array) -> Mapping[str, Array]:
+        """By default, each site variable's total or its sites in each category, and the shared variables."""
+        totals = {}
+        for variable, values in zip(self.site_variables, self.observe_sites(states), strict=True):
+            heading = "sites whose" if variable.categories else "total"
+            for name, at_sites in variable_measures([variable], values[None]).items():
+                totals[f"{heading} {name}"] = at_sites.sum(axis=0)
+        return totals | variable_measures(self.shared_variables, self.observe_shared(states))
+
+    def action_measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+        """By default, the spending."""
+        return {"spend": self.menu(states).spending(actions)}
 
     def rules(self) -> Mapping[str, Rule]:
         """By default: doing nothing, and each treatment in the order of each site variable.

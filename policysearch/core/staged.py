@@ -21,6 +21,10 @@ class StagedMDP(TabularMDP):
     def states_per_year(self) -> int:
         return self.n_states // self.n_years
 
+    @property
+    def first_pairs_of_years(self) -> Array:
+        return self.first_pair[: -1 : self.states_per_year]
+
     def follow(self, pairs: Array) -> "StagedMDP":
         chain = super().follow(pairs)
         return StagedMDP(chain.first_pair, chain.actions, chain.rewards, chain.transitions, self.n_years)

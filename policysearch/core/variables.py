@@ -9,6 +9,8 @@ from policysearch.core.text import plain_number
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 
+ENDED = "(ended)"  # the category of the state that a known model gains where its episodes can end
+
 
 @dataclass(frozen=True)
 class Variable:

@@ -68,6 +68,7 @@ class Fishery(Case):
             rules={"half_capacity": np.maximum(points - half_capacity, 0), "do_nothing": 0},
             idle_action="quota 0",
             action_amounts=stocks,
+            measures={"harvest": harvests},
             **self.common,
         )
 

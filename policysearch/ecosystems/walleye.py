@@ -84,6 +84,13 @@ class Walleye(Problem):
     def observe(self, states: Array) -> Array:
         return states[N_AGES:]
 
+    def state_measures(self, states: Array) -> Mapping[str, Array]:
+        return {"spawning biomass": SPAWNING @ states[:N_AGES], **super().state_measures(states)}
+
+    def action_measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+        """The harvest is a weight, whatever the utility."""
+        return {"harvest": actions[0] * ((WEIGHT * FISHED) @ states[:N_AGES]), "rate": actions[0]}
+
     def conceal(self, states: Array) -> Array:
         return self.states_from(self.observe(states))
 

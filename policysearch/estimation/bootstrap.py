@@ -11,7 +11,7 @@ from policysearch.core.random import Stream
 from policysearch.estimation.confidence_set import ConfidenceSet, decision_stages
 from policysearch.numerics.compute import Array, parallel_map
 from policysearch.planning.backward import backward_induction
-from policysearch.planning.solver import Solution
+from policysearch.planning.solution import Solution
 
 N_GROUPS = 16  # of pairs, which take turns at having an unseen outcome
 

@@ -18,7 +18,8 @@ from policysearch.estimation.counts import TransitionCounts
 from policysearch.estimation.model import EmpiricalModel
 from policysearch.numerics.compute import Array
 from policysearch.planning.auto import AutoSolver
-from policysearch.planning.solver import Solution, best_possible
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import best_possible
 
 SMALL_MODEL = 200_000  # transitions; in a larger one, pairs that are far behind are set aside
 FAR_BEHIND = 5  # standard errors

@@ -10,14 +10,15 @@ from policysearch.core.actions import NamedActions, action_labels
 from policysearch.core.mdp import TabularMDP, check_size, first_pairs
 from policysearch.core.objective import Objective
 from policysearch.core.problem import FiniteProblem, KnownProblem
-from policysearch.core.variables import describe_state
+from policysearch.core.variables import ENDED, describe_state
 from policysearch.errors import PolicySearchError
 from policysearch.estimation.counts import Tally, TransitionCounts
 from policysearch.numerics.compute import Array
 from policysearch.planning.auto import AutoSolver
-from policysearch.planning.solver import Solution, best_possible
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import best_possible
 from policysearch.problems.files.records import Records
-from policysearch.problems.tabular.end_state import ENDED, EPISODE, StateSpace
+from policysearch.problems.tabular.end_state import EPISODE, StateSpace
 from policysearch.problems.tabular.model import TabularProblem
 from policysearch.problems.tabular.states import StateTable
 
@@ -74,6 +75,7 @@ def from_samples(simulator: FiniteProblem, counts: TransitionCounts) -> Empirica
     codes, actions = np.unique(pairs.actions, return_inverse=True)
     first_pair = pairs.first_pair
     space = StateSpace(
+        measures={},
         variables=tuple(replace(variable, site=None) for variable in simulator.variables),
         values=simulator.observe(states).astype(float),
         labels=tuple(simulator.labels) if simulator.labels else None,
@@ -169,7 +171,7 @@ def from_records(records: Records, objective: Objective, name: str) -> Empirical
     table = StateTable.of(frame.reset_index(drop=True), n_states, None)
     variables, values = table.variables()
     start_chances = np.isin(np.arange(n_states), states) / (n_states - len(never_left))
-    space = StateSpace(variables, values, labels=table.labels, start_chances=start_chances, terminal=None)
+    space = StateSpace(variables, values, labels=table.labels, start_chances=start_chances, terminal=None, measures={})
     if len(never_left) and objective.until_absorption:
         raise never_left_error(space, never_left[0])
 

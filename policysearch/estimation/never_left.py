@@ -10,7 +10,7 @@ import numpy as np
 
 from policysearch.estimation.model import EmpiricalModel, solve_problem
 from policysearch.numerics.compute import Array
-from policysearch.planning.solver import Solution
+from policysearch.planning.solution import Solution
 
 
 class BestCase(NamedTuple):

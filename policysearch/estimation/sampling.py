@@ -123,11 +123,11 @@ class PairSampler:
         states = self._states.take(problem.pairs.states[batch], axis=-1)
         actions = problem.actions.decode(problem.pairs.actions[batch])
         for step in steps:
-            next_states, rewards, done, _ = problem.step(states, actions, draws.at(step))
-            outcomes = problem.index(next_states)
-            if done is not None and not isinstance(problem, KnownProblem):
-                outcomes = np.where(done, self._n_columns - 1, outcomes)
-            tally.add(rows, outcomes, rewards)
+            outcome = problem.step(states, actions, draws.at(step))
+            outcomes = problem.index(outcome.states)
+            if outcome.terminated is not None and not isinstance(problem, KnownProblem):
+                outcomes = np.where(outcome.terminated, self._n_columns - 1, outcomes)
+            tally.add(rows, outcomes, outcome.rewards)
 
     def _samples_wanted(self, tally: "_RunningTally", taken: Array) -> Array:
         """Each pair's next total. Its widest interval is that of the outcome whose share is nearest to a half."""

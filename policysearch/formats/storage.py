@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,3 +72,17 @@ def write_csv(table: "pd.DataFrame", path: Path) -> None:
 
 def as_cell(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def read_csv(path: Path, text_columns: Iterable[str] | None = None) -> "pd.DataFrame":
+    """The inverse of `write_csv`. The other columns than these are numbers; by default all are text."""
+    import pandas as pd
+
+    def as_text(cell: str) -> str:
+        return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
+
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns=as_text)
+    for name in table:
+        is_text = text_columns is None or name in text_columns
+        table[name] = table[name].map(as_text) if is_text else pd.to_numeric(table[name])
+    return table

@@ -28,6 +28,20 @@ def product(matrix: csr_array, vector: Array) -> Array:
     return out
 
 
+def product_of_rows(matrix: csr_array, rows: Array, vector: Array) -> Array:
+    """`matrix[rows] @ vector`, with no copy of the rows."""
+    out = np.empty(len(rows))
+    vector = np.ascontiguousarray(vector, float)
+    ordered = matrix.has_canonical_format
+
+    def multiply(task: range) -> None:
+        part = slice(task.start, task.stop)
+        _multiply_rows(matrix.indptr, matrix.indices, matrix.data, ordered, vector, rows[part], out[part])
+
+    parallel_map(multiply, _tasks(len(rows), matrix.nnz * len(rows) // matrix.shape[0]))
+    return out
+
+
 def take_rows(matrix: csr_array, rows: Array) -> csr_array:
     """`matrix[rows]`, shared out among the threads."""
     starts = _starts_of_rows(matrix.indptr, rows)
@@ -86,6 +100,15 @@ def _multiply(
 ) -> None:
     for row in range(np.uint64(first), np.uint64(last)):
         out[row] = _row_dot(columns, data, ordered, vector, starts[row], starts[row + ONE])
+
+
+@in_place
+def _multiply_rows(
+    starts: Array, columns: Array, data: Array, ordered: bool, vector: Array, rows: Array, out: Array
+) -> None:
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        out[i] = _row_dot(columns, data, ordered, vector, starts[row], starts[row + ONE])
 
 
 @in_place

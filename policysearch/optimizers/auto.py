@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from policysearch.core.levers import Levers
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, risk_limit
 from policysearch.core.sites import SiteProblem
 from policysearch.optimizers.actor_critic import ActorCritic
 from policysearch.optimizers.base import Optimizer
@@ -26,9 +26,9 @@ WEIGHT_SIGMA = 0.05  # of the bounds of many weights, most of which should stay 
 class AutoOptimizer(Optimizer):
     """`gp_ei`, unless the policy has too many parameters for it, or weights on the default features of sites.
 
-    Then it is `actor_critic`, or `cma_es` where there are no gradients or they would be slow. A rule that sets levers
-    gets `cma_es`, and so does a network that sets them where part of the state is hidden. A list of rules gets
-    `rule_search`.
+    Then it is `actor_critic`, or `cma_es` where there are no gradients, they would be slow, or risk is limited. A rule
+    that sets levers gets `cma_es`, and so does a network that sets them where part of the state is hidden. A list of
+    rules gets `rule_search`.
 
     Args:
         evaluations, initial_points: those of `gp_ei`. To set either is to choose it.
@@ -53,6 +53,15 @@ class AutoOptimizer(Optimizer):
         return {key: value for key, value in asdict(self).items() if value is not None}
 
     def choose(self, policy: Policy) -> Optimizer:
+        usual = self._without_risk(policy)
+        can_serve = usual.limits_risk or risk_limit(policy.problem) is None
+        return (
+            usual
+            if can_serve
+            else CMAES(SLOW_EVALUATIONS, sigma=WEIGHT_SIGMA if isinstance(policy, MLP) else CMAES.sigma)
+        )
+
+    def _without_risk(self, policy: Policy) -> Optimizer:
         settings = self._settings()
         if isinstance(policy, RuleList) and not settings:
             return RuleSearch()

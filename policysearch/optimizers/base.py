@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from policysearch.core.costly import CostlyProblem
 from policysearch.core.policy import DifferentiablePolicy, ParametricPolicy, Policy
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, risk_limit
 from policysearch.errors import PolicySearchError
 from policysearch.policies import Constant, RuleList, Table, default_policy
 from policysearch.simulation.evaluator import Evaluator
@@ -24,12 +24,14 @@ class Optimizer(ABC):
         name: in configs, results and error messages.
         needs_gradients: whether the policy must be a `DifferentiablePolicy`.
         asynchronous: whether the result depends on the threads' timing, so that it repeats only on one thread.
+        limits_risk: whether it goes by the evaluator's mean returns alone, and so can keep to a limit on risk.
         follows_states: whether its choices depend on the states that its episodes meet, which no checkpoint keeps.
     """
 
     name: ClassVar[str]
     needs_gradients: ClassVar[bool] = False
     asynchronous: ClassVar[bool] = False
+    limits_risk: ClassVar[bool] = False
     follows_states: ClassVar[bool] = False
 
     @abstractmethod
@@ -63,6 +65,11 @@ class Optimizer(ABC):
             raise PolicySearchError(
                 f"{policy.problem.name} can only be run whole, so its parameters are its policy; leave out policy=, "
                 "and use optimizer=gp_ei, cma_es, smac or random_search."
+            )
+        if risk_limit(policy.problem) is not None and not self.limits_risk:
+            raise PolicySearchError(
+                f"{self.name} learns from single steps, and cannot keep to a limit on risk; leave out optimizer=, or "
+                "use cma_es, gp_ei or rule_search."
             )
         self.check_class(policy)
         fewest = self.fewest_episodes() * evaluator.cost(1)

@@ -74,6 +74,7 @@ class BlackBox(Optimizer):
         renews_episodes: whether its sampler asks for new episodes at times. Otherwise all candidates run on the same.
     """
 
+    limits_risk = True
     evaluations: int
     max_parameters: ClassVar[int] = 100_000
     renews_episodes: ClassVar[bool] = False

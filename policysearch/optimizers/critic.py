@@ -26,7 +26,7 @@ class Critic:
     def __init__(self, problem: Problem, visits: Visits | None = None) -> None:
         objective = problem.objective
         self.horizon = objective.horizon
-        self.discount = UNDISCOUNTED if objective.until_absorption else objective.discount
+        self.discount = UNDISCOUNTED if objective.until_absorption else objective.learning_discount
         self.inputs = Inputs(
             problem, SelectedVariables(problem, None).ranges_from(visits, ROOMY_MARGIN) if visits else None
         )

@@ -35,8 +35,8 @@ class TabularQ:
 
         year_offsets = self._n_pairs * np.arange(years)[:, None]
         first_pair = np.append(pairs.first_pair[:-1] + year_offsets, self._n_pairs * years)
-        step_horizon = step_horizon or effective_horizon(objective.discount, objective.horizon) / 2 + 0.5
-        self.table = ValueTable(first_pair, objective.discount, step_horizon)
+        step_horizon = step_horizon or effective_horizon(objective.learning_discount, objective.horizon) / 2 + 0.5
+        self.table = ValueTable(first_pair, objective.learning_discount, step_horizon)
         checkpoint.keep(self.table, "q", "visits", "best", "td_scale")
 
         self._saved_pairs: Array | None = None  # the starting policy's pair in each of the table's states

@@ -22,18 +22,23 @@ class AbsorbingEquations(Equations):
     Undiscounted, V = TV has many solutions wherever the process can stay for free. So `mdp` is the model with its end
     components collapsed, and a pair in each that stops. A policy is *proper* if it surely stops. Every other policy
     loses without end, and so the solution is unique (Bertsekas and Tsitsiklis 1991).
+
+    Args:
+        stop_rewards: (states,), what stopping pays in each. By default nothing.
     """
 
     discount = 1.0
     mdp: TabularMDP
 
-    def __init__(self, end_components: EndComponents) -> None:
+    def __init__(self, end_components: EndComponents, stop_rewards: Array | None = None) -> None:
         if end_components.endless.any():
             raise EndlessError.of(f"from state {end_components.endless.argmax()} (counting from 0)")
         self.mdp, self._origins = _collapse(end_components)
         self._original = end_components
         self._collapsed = EndComponents(self.mdp)
         self._stops = np.diff(self.mdp.transitions.indptr) == 0  # a mask of the pairs
+        if stop_rewards is not None:
+            self.mdp.rewards[self._stops] = stop_rewards[self.mdp.states[self._stops]]
         self._longest_time = 1.0  # the expected steps to stop, at the last time that they were worked out
 
     def _may_stop(self, pairs: Array) -> Array:

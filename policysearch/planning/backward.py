@@ -11,7 +11,8 @@ from policysearch.core.staged import StagedMDP
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.planning.equations import Backup
-from policysearch.planning.solver import Solution, Solver
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import Solver
 
 
 @dataclass
@@ -47,8 +48,7 @@ def _solve_by_year(mdp: StagedMDP, objective: Objective) -> Solution:
     size = mdp.states_per_year
     yearly = backward_induction(mdp.in_year, objective, np.zeros(size))
     assert yearly.yearly_values is not None and yearly.yearly_pairs is not None
-    first_pairs = mdp.first_pair[:-1:size, None]  # of each year
-    pairs = (yearly.yearly_pairs + first_pairs).ravel()
+    pairs = (yearly.yearly_pairs + mdp.first_pairs_of_years[:, None]).ravel()
     return Solution(yearly.yearly_values[:-1].ravel(), pairs, yearly.error_bound, yearly.iterations)
 
 

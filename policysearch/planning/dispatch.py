@@ -14,7 +14,8 @@ def equations_for(objective: Objective, mdp: KnownMDP) -> Equations:
     """The equations that the iterative solvers solve for this objective.
 
     A new objective subclasses `Equations`, and adds a function like those below with `@equations_for.register`.
-    `FiniteHorizon` has none, because backward induction seeks no fixed point.
+    `FiniteHorizon` has none, because backward induction seeks no fixed point. `AverageReward` takes two sets of
+    equations in turn; see `solve_average`.
 
     >>> problem = ps.from_arrays({"stay": np.eye(2)}, rewards=[0, 1], discount=0.5)
     >>> equations = equations_for(problem.objective, problem.mdp)

@@ -62,10 +62,11 @@ class ValueBounds(NamedTuple):
     values: Array
     error_bound: float
     rounding_floor: float  # the part of the bound that is due to rounding, which no iteration removes
+    scale: float = 0.0  # what the tolerance is relative to, if that is more than the values
 
     def allowed_error(self, tolerance: float) -> float:
         """The tolerance shrinks with values below 1, so that a model in tiny units is still solved."""
-        largest = float(np.abs(self.values).max())
+        largest = max(float(np.abs(self.values).max()), self.scale)
         return max(tolerance * min(1, largest), RELATIVE_TOLERANCE * largest)
 
 
@@ -101,6 +102,10 @@ class Equations(ABC):
     def initial_values(self) -> Array:
         """Values from which policy iteration is safe to start."""
         return np.zeros(self.mdp.n_states)
+
+    def iterated(self, backup: Backup) -> Array:
+        """The next V of value iteration."""
+        return backup.improved
 
     def original_pairs(self, pairs: Array) -> Array:
         """A policy for `mdp` as one for the model that was given."""

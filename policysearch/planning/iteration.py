@@ -46,7 +46,7 @@ class ValueIteration(Iterative):
         return np.zeros(equations.mdp.n_states)
 
     def advance(self, equations: Equations, backup: Backup) -> Array:
-        return backup.improved
+        return equations.iterated(backup)
 
 
 @dataclass

@@ -11,36 +11,10 @@ from policysearch.core.mdp import KnownMDP
 from policysearch.core.objective import Objective
 from policysearch.errors import NotConvergedError, PolicySearchError, check_count, check_number
 from policysearch.numerics.compute import Array
+from policysearch.planning.average import solve_average
 from policysearch.planning.dispatch import equations_for
 from policysearch.planning.equations import Backup, Equations
-
-
-@dataclass(frozen=True)
-class Solution:
-    """Optimal values and a policy. With a finite horizon, `values` and `pairs` are those of the first year."""
-
-    values: Array  # (states,)
-    pairs: Array  # (states,) the pair that each state takes
-    error_bound: float  # on |values - V*|, in every state
-    iterations: int
-    yearly_values: Array | None = None  # (horizon + 1, states), the last being the terminal rewards
-    yearly_pairs: Array | None = None  # (horizon, states)
-
-    @property
-    def policy_pairs(self) -> Array:
-        """The whole policy: (states,), or (horizon, states) where each year has its own."""
-        return self.pairs if self.yearly_pairs is None else self.yearly_pairs
-
-
-class RoundingLimitError(NotConvergedError):
-    """Floating point cannot give the accuracy that was asked for. `solution` is what it can give."""
-
-    def __init__(self, solution: Solution, allowed: float) -> None:
-        super().__init__(
-            f"The process is so slow that rounding limits the error bound to {solution.error_bound:.3g}, not "
-            f"{allowed:.3g}; raise solver.tolerance, or lower problem.discount."
-        )
-        self.solution = solution
+from policysearch.planning.solution import RoundingLimitError, Solution
 
 
 class Solver(ABC):
@@ -94,6 +68,8 @@ class Iterative(Solver):
         solver = self.choose(objective)
         if solver is not self:
             return solver.solve(mdp, objective, terminal_rewards)
+        if objective.long_run:
+            return solve_average(mdp, self._iterate)
         return self._iterate(equations_for(objective, mdp))
 
     def _iterate(self, equations: Equations) -> Solution:

@@ -9,6 +9,7 @@ from policysearch.policies.greedy import Greedy
 from policysearch.policies.linear import Linear
 from policysearch.policies.mlp import MLP
 from policysearch.policies.priority import Priority
+from policysearch.policies.randomized import RandomizedTable
 from policysearch.policies.rules import RuleList
 from policysearch.policies.saved import load_policy, save_policy
 from policysearch.policies.table import Table
@@ -23,6 +24,7 @@ __all__ = [
     "Greedy",
     "Linear",
     "Priority",
+    "RandomizedTable",
     "RuleList",
     "Table",
     "Threshold",

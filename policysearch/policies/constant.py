@@ -77,6 +77,9 @@ class Constant(ParametricPolicy):
             )
         return named
 
+    def switch_points(self) -> dict[str, float]:
+        return {name: value for name, value in self.named_theta.items() if not isinstance(value, str)}
+
     def describe(self) -> list[str]:
         lines = []
         for name, value in self.named_theta.items():

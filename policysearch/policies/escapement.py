@@ -112,6 +112,9 @@ class Escapement(ParametricPolicy):
             settings |= {"lever": self.problem.actions.levers[self.lever_row].name, "as_share": self.as_share}
         return settings | super().settings()
 
+    def switch_points(self) -> dict[str, float]:
+        return {f"{self.stock.name} that is left": self.level}
+
     def describe(self) -> list[str]:
         stock = self.stock.name
         level = exact_number(self.level)

@@ -15,6 +15,8 @@ from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
 from policysearch.policies.ranges import MOST_RANGES, ranges_in_words
 
+MOST_SWITCHES = 4
+
 
 class Table(Policy):
     """An action for each state, or for each year and state.
@@ -104,6 +106,22 @@ class Table(Policy):
         year = Variable("year", 1, len(self.choices), whole=True)
         by_year = np.vstack([(steps + 1).repeat(values.shape[1]), np.tile(values, len(steps))])
         return ranges_in_words((year, *variables), by_year, self.choices[steps].ravel(), self.labels)
+
+    def switch_points(self) -> dict[str, float]:
+        """With one numeric variable, in the first year: where it leaves its first action, and takes a few others."""
+        variable, *others = self.problem.variables
+        if others or variable.categories:
+            return {}
+        (values,) = self.problem.observe(self.problem.list_states())
+        order = np.argsort(values)
+        choices = np.atleast_2d(self.choices)[0, order]
+        changes = 1 + np.flatnonzero(np.diff(choices))
+        if not len(changes):
+            return {}
+        points = {f"no longer {self.labels[choices[0]]} from {variable.name}": float(values[order[changes[0]]])}
+        for change in changes[1:] if len(changes) <= MOST_SWITCHES else ():
+            points.setdefault(f"{self.labels[choices[change]]} from {variable.name}", float(values[order[change]]))
+        return points
 
     def settings(self) -> dict[str, Any]:
         return {"actions": self.labels, "choices": self.choices.tolist(), "states": _states_digest(self.problem)}

@@ -206,6 +206,16 @@ class Threshold(ParametricPolicy):
             scores[self.options.index(self.otherwise)] = 0
         return self.problem.menu(states).best(scores)
 
+    def switch_points(self) -> dict[str, float]:
+        points = {}
+        for option, conditions in self.rules().items():
+            for condition in conditions:
+                variable = self.selected.variables[condition.variable]
+                if not variable.categories:
+                    side = "from" if condition.lower else "up to"
+                    points[f"{self.options[option]} {side} {variable.name}"] = float(condition.limit)
+        return points
+
     def describe(self) -> list[str]:
         lines = []
         for option, conditions in self.rules().items():

@@ -21,11 +21,14 @@ from policysearch.problems.files.spellings import look_up
 from policysearch.problems.tabular.end_state import EPISODE
 from policysearch.problems.tabular.yearly import YearlyProblem
 
+UNNAMED_SURVEY = Path("the survey")  # in messages about a DataFrame
 MOST_SURVEYED = 1000  # states
 TELLING_VARIABLES = 50  # the first ones, by which a header is recognised
 
 
-def read_survey(problem: Problem, path: Path, account: Account, year: int = 1) -> tuple[Array, list[int]]:
+def read_survey(
+    problem: Problem, path: Path | pd.DataFrame, account: Account, year: int = 1
+) -> tuple[Array, list[int]]:
     """The states that were surveyed in this year as a batch, and the line of each. A table of sites is one state."""
     if isinstance(problem, YearlyProblem):
         _check_year(problem, path, year)
@@ -34,7 +37,7 @@ def read_survey(problem: Problem, path: Path, account: Account, year: int = 1) -
     by_variable = _variable_columns(problem)
     by_state = by_variable | {"state": ["state"]}
     by_site = _site_columns(problem) if isinstance(problem, SiteProblem) else {}
-    grid = read_grid(path, {**by_state, **by_site}, account)
+    grid = _grid(path, {**by_state, **by_site}, account)
     found = columns_in(grid, by_state)
     if isinstance(problem, SiteProblem) and len(columns_in(grid, by_site)) >= len(found):
         return _read_sites(problem, grid, by_site), [1]
@@ -45,11 +48,17 @@ def read_survey(problem: Problem, path: Path, account: Account, year: int = 1) -
     return states, lines.tolist()
 
 
-def _check_year(problem: YearlyProblem, path: Path, year: int) -> None:
+def _grid(survey: Path | pd.DataFrame, columns: Columns, account: Account) -> Table:
+    if isinstance(survey, Path):
+        return read_grid(survey, columns, account)
+    return Table.of(survey.reset_index() if survey.index.name else survey, UNNAMED_SURVEY, account)
+
+
+def _check_year(problem: YearlyProblem, path: Path | pd.DataFrame, year: int) -> None:
     """Refuse a survey whose own column of years names another of the model's years. A date such as 2030 names none."""
     clock = problem.variables[0]
     column = {clock.name: [clock.name]}
-    grid = read_grid(path, {"state": ["state"], **_variable_columns(problem.first_year)}, Account())
+    grid = _grid(path, {"state": ["state"], **_variable_columns(problem.first_year)}, Account())
     if not columns_in(grid, column):
         return
     table = with_header(grid, column)

@@ -1,8 +1,11 @@
-"""A web page that needs no other file. All text is escaped."""
+"""A web page that needs no other file, reads on a phone and prints well. All text is escaped."""
 
 import base64
 import io
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from markupsafe import Markup
@@ -11,6 +14,8 @@ from matplotlib.figure import Figure
 from policysearch.formats.storage import atomically
 from policysearch.reports.console import cell_text
 
+LEAST_PIXELS_PER_INCH = 56  # of a figure; a narrower screen scrolls it, so that its text stays legible
+PIXELS_PER_INCH = 105
 FRAME = Markup("""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
@@ -20,13 +25,34 @@ FRAME = Markup("""<!doctype html>
 </body></html>
 """)
 STYLE = Markup("""
-body {font: 15px/1.5 system-ui, sans-serif; color: #222; background: white; max-width: 72rem; margin: 2rem auto;
-  padding: 0 1rem}
-h2 {margin-top: 2.5rem; border-bottom: 1px solid #ccc} p {max-width: 50rem} div {overflow-x: auto}
-table {border-collapse: collapse; margin: .7rem 0; font-variant-numeric: tabular-nums}
-th, td {padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #e4e4e4} th {border-color: #888}
-.row {display: flex; gap: 1rem; align-items: center} .row img {min-width: 0} img {max-width: 100%}
+body {font: 16px/1.5 system-ui, sans-serif; color: #222; background: white; max-width: 62rem; margin: 2rem auto;
+  padding: 0 1rem; overflow-wrap: anywhere}
+h1 {font-size: 1.6rem; line-height: 1.25} h2 {font-size: 1.25rem; margin-top: 2.2rem; border-bottom: 1px solid #ccc}
+h3 {font-size: 1.05rem; margin: 1.5rem 0 0} p, li, dl {max-width: 48rem} li {margin: .25rem 0} a {color: #0060a0}
+pre {white-space: pre-wrap; background: #f4f6f8; padding: .7rem 1rem; border-left: 3px solid #0072b2; font-size: .9rem}
+dt {font-weight: 600} dd {margin: 0 0 .4rem 1rem} .scroll {overflow-x: auto}
+table {border-collapse: collapse; margin: .7rem 0; font-variant-numeric: tabular-nums; font-size: .95rem}
+th, td {padding: .25rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #e4e4e4;
+  overflow-wrap: break-word}
+th {border-color: #888; vertical-align: bottom} td:first-child, .words {overflow-wrap: anywhere; min-width: 6.5rem}
+.row {display: flex; flex-wrap: wrap; gap: 1rem} .row div {max-width: 100%} img {max-width: 100%; display: block}
+@media (max-width: 600px) {
+  body {margin: 1rem auto} h1 {font-size: 1.3rem} table {font-size: .85rem} th, td {padding: .25rem .35rem}
+}
+@page {margin: 18mm}
+@media print {
+  body {font-size: 10.5pt; margin: 0; padding: 0} h2, h3 {break-after: avoid} tr, img, pre {break-inside: avoid}
+  img {min-width: 0 !important; max-height: 21cm; object-fit: contain} .scroll {overflow: visible}
+  .row {gap: 0} .several div {max-width: 50%}
+}
 """)
+
+
+class Link(NamedTuple):
+    """A table's cell that leads to another file. `address` is relative, and already quoted as a URL."""
+
+    text: str
+    address: str
 
 
 class Page:
@@ -42,17 +68,35 @@ class Page:
     def paragraph(self, text: str) -> None:
         self.parts.append(Markup("<p>{}</p>").format(text))
 
+    def items(self, texts: Iterable[str | Link]) -> None:
+        """A list with bullets, or nothing if there are none."""
+        items = [Markup("<li>{}</li>").format(_inline(text)) for text in texts]
+        if items:
+            self.parts.append(Markup("<ul>{}</ul>").format(Markup().join(items)))
+
+    def terms(self, meanings: Mapping[str, str]) -> None:
+        entries = (Markup("<dt>{}</dt><dd>{}</dd>").format(*entry) for entry in meanings.items())
+        self.parts.append(Markup("<dl>{}</dl>").format(Markup().join(entries)))
+
+    def lines(self, lines: Iterable[str]) -> None:
+        """Text whose lines and spaces are kept, such as a policy or a command."""
+        self.parts.append(Markup("<pre>{}</pre>").format("\n".join(lines)))
+
     def table(self, table: pd.DataFrame) -> None:
-        cells = table.astype(object).map(cell_text)
-        with pd.option_context("display.max_colwidth", None):
-            html = cells.to_html(index=False, border=0, escape=True, justify="left")
-        self.parts.append(Markup(f"<div>{html}</div>"))
+        header = Markup().join(Markup("<th>{}</th>").format(name) for name in table.columns)
+        rows = (Markup("<tr>{}</tr>").format(Markup().join(map(_cell, row))) for row in table.itertuples(index=False))
+        html = Markup('<div class="scroll"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>')
+        self.parts.append(html.format(header, Markup("\n").join(rows)))
 
     def figures(self, *figures: Figure | Path, description: str) -> None:
-        """Add figures side by side. A path is that of a PNG file."""
-        tag = Markup('<img alt="{}" src="data:image/png;base64,{}">')
-        images = (tag.format(description, base64.b64encode(_png(figure)).decode()) for figure in figures)
-        self.parts.append(Markup('<div class="row">{}</div>').format(Markup().join(images)))
+        """Add figures side by side, as far as they fit. A path is that of a PNG or SVG file."""
+        images = (Markup('<div class="scroll">{}</div>').format(_image(figure, description)) for figure in figures)
+        kind = "row several" if len(figures) > 1 else "row"
+        self.parts.append(Markup('<div class="{}">{}</div>').format(kind, Markup().join(images)))
+
+    def fragment(self) -> str:
+        """The parts alone, for a notebook. Its classes keep dollar signs from being read as mathematics."""
+        return str(Markup('<div class="tex2jax_ignore mathjax_ignore">{}</div>').format(Markup("\n").join(self.parts)))
 
     def save(self, path: Path) -> Path:
         html = FRAME.format(title=self.title, style=STYLE, body=Markup("\n").join(self.parts))
@@ -62,9 +106,29 @@ class Page:
         return path
 
 
-def _png(figure: Figure | Path) -> bytes:
+def _inline(content: object) -> Markup:
+    if isinstance(content, Link):
+        return Markup('<a href="{}">{}</a>').format(content.address, content.text)
+    return Markup.escape(cell_text(content))
+
+
+def _cell(content: object) -> Markup:
+    is_long = isinstance(content, str) and len(content) > 24
+    return Markup('<td class="words">{}</td>' if is_long else "<td>{}</td>").format(_inline(content))
+
+
+def _image(figure: Figure | Path, description: str) -> Markup:
+    """As an image, an SVG can neither run a script nor load anything, whoever wrote its file."""
     if isinstance(figure, Path):
-        return figure.read_bytes()
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
-    return buffer.getvalue()
+        content = figure.read_bytes()
+    else:
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg")
+        content = buffer.getvalue()
+    data = base64.b64encode(content).decode()
+    points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', content[:2000])
+    if points is None:
+        return Markup('<img alt="{}" src="data:image/png;base64,{}">').format(description, data)
+    inches = float(points[1]) / 72
+    size = f"width: {inches * PIXELS_PER_INCH:.0f}px; min-width: {inches * LEAST_PIXELS_PER_INCH:.0f}px"
+    return Markup('<img alt="{}" style="{}" src="data:image/svg+xml;base64,{}">').format(description, size, data)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from policysearch.errors import PolicySearchError
+from policysearch.runs.scores import counts
 from policysearch.runs.stored import open_run, run_folders
 from policysearch.simulation.monte_carlo import mean_interval
 
@@ -40,6 +41,7 @@ class BestKnown(NamedTuple):
     def seen_from(self, run: Run) -> dict[str, Any]:
         """Its row in the closing table of a run on the same episodes."""
         row = {key: self.run[key] for key in ("value", "value_se", "value_low", "value_high", "basis")}
+        row |= {key: self.run[key] for key in ("risk", "risk_low", "risk_high") if key in self.run}
         is_this = run["value"] == self.run["value"]
         name = f"{self.name} (run {self.run['run_id']})" if "run_id" in self.run else self.name
         row |= {"name": name, "is_this": is_this, "compared": self.compared, "left_out": self.left_out}
@@ -47,8 +49,11 @@ class BestKnown(NamedTuple):
 
 
 def scoring_episodes(run: Run) -> tuple[int, int] | None:
-    """The seed and the number of the episodes whose mean is the run's value. None if it has an optimum, or no such."""
-    if run["optimum"] is not None or "part_means" not in run:
+    """The seed and the number of the episodes whose mean is the run's value.
+
+    None if it has an optimum, has no such episodes, or is over its limit on risk.
+    """
+    if run["optimum"] is not None or "part_means" not in run or not counts(run):
         return None
     return run["scoring_seed"], run["episodes"]
 
@@ -57,9 +62,9 @@ def best_known(runs: Iterable[Run], episodes: tuple[int, int]) -> BestKnown:
     """Among one problem's runs, of which at least one was scored on these episodes."""
     every_run = list(runs)
     alike = [run for run in every_run if scoring_episodes(run) == episodes]
-    rules = [_as_run(name, rule) for run in alike for name, rule in run["rules"].items()]
+    rules = [_as_run(name, rule) for run in alike for name, rule in run["rules"].items() if counts(rule)]
     scores = [*rules, *alike]  # a run that recommends a fixed rule ties with it
-    left_out = [run["value"] for run in every_run if scoring_episodes(run) != episodes]
+    left_out = [run["value"] for run in every_run if scoring_episodes(run) != episodes and counts(run)]
     return BestKnown(max(scores, key=lambda score: score["value"]), len(alike), left_out)
 
 

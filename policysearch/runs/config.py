@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from policysearch.core.problem import ProblemSpec
+from policysearch.core.problem import Problem, ProblemSpec
 from policysearch.errors import PolicySearchError, check_choice
 from policysearch.usercode.loading import resolve
 
@@ -56,12 +56,16 @@ def named_code(config: Config) -> dict[str, str]:
     return names
 
 
-def problem_title(name: str, overrides: list[str]) -> str:
-    """The problem's name, with the settings that the command line changed."""
+def problem_title(problem: Problem, overrides: list[str]) -> str:
+    """The problem's name, with the settings that the command line changed, and any average or risk that is asked."""
     changes = []
     for override in sorted(overrides):
         key, _, value = override.lstrip("+").partition("=")
         key = key.removeprefix("problem.") if key.startswith("problem.") else ""
         if key and key not in ("name", "id", "transitions", "rewards", "states", "actions", "layout"):
             changes.append(f"{key}={Path(value.strip(chr(39))).name}")
-    return f"{name} ({', '.join(changes)})" if changes else name
+    if problem.objective.long_run:
+        changes.append("average reward")
+    if problem.risk_event:
+        changes.append(problem.risk_event.risk.in_short())
+    return f"{problem.name} ({', '.join(changes)})" if changes else str(problem.name)

@@ -18,17 +18,14 @@ from policysearch.errors import PolicySearchError, warn
 from policysearch.formats.storage import atomically, flush, remove_partial_files, write_csv, write_json
 from policysearch.numerics.compute import use_threads
 from policysearch.policies.saved import FILE_NAME, SEARCHED, policy_text, save_policy
-from policysearch.reports.curve import draw_curve
-from policysearch.reports.outcomes import draw_outcomes
-from policysearch.reports.policy import draw_policy
-from policysearch.reports.program_runs import draw_runs
-from policysearch.reports.surrogate import draw_beliefs
+from policysearch.runs.config import problem_title
 from policysearch.runs.identity import versions
 from policysearch.runs.results import Result
-from policysearch.runs.stored import StoredRun, open_run
+from policysearch.runs.stored import OUTLOOK, StoredRun, open_run
+from policysearch.runs.summary import labels_of
+from policysearch.simulation.outlook import side_by_side
 from policysearch.usercode.loading import explain_exception
 
-MOST_LINES = 100  # of a policy's words, in result.json
 UNDRAWN = ".figures-to-draw"  # a marker file, which is in a run folder until its figures are drawn
 
 
@@ -88,7 +85,7 @@ def save_run(result: Result, output_dir: str | Path = "outputs", config: Mapping
             result,
             draft=Path(scratch) / "run",
             output_dir=output_dir,
-            title=result.policy.problem.name,
+            title=problem_title(result.policy.problem, []),
             config=config or {},
             provenance={},
         )
@@ -132,7 +129,10 @@ def write_run(
     description = _attempt("policy.txt", result.describe) or []
     if description:
         (draft / "policy.txt").write_text("\n".join(description) + "\n", "utf-8")
-    labels = {"title": title, "description": description[:MOST_LINES], "remarks": result.remarks()}
+    labels = labels_of(result, title, description)
+    if outlooks := _attempt(OUTLOOK, lambda: result.outlooks):
+        write_csv(side_by_side(outlooks), draft / OUTLOOK)
+        labels["budget_binds"] = next(iter(outlooks.values())).budget_binds
     write_json(result.summary() | labels, draft / "result.json")
     (draft / UNDRAWN).touch()
 
@@ -168,22 +168,10 @@ def _set_aside(folder: Path, output_dir: Path) -> None:
 def draw_figures(result: Result, folder: Path) -> None:
     """Add the figures to a folder that already holds the result, so that one that fails costs only itself."""
     remove_partial_files(folder)
-    summary = open_run(folder).result
-    run_title = f"{summary['title']}: {result.name}"
-    policy_title = f"{summary['title']}: {result.policy.name}" if summary.get("recommends_rule") else run_title
-    figures: dict[Path, Callable[[], Figure]] = {}
-    figures[folder / "policy.png"] = lambda: draw_policy(result.policy, policy_title)
-    if result.runs:
-        figures[folder / "runs.png"] = lambda: draw_runs(pd.DataFrame(result.runs), result.policy, run_title)
-    elif result.curve:
-        figures[folder / "curve.png"] = lambda: draw_curve(pd.DataFrame(result.curve), summary)
-    if result.beliefs:
-        figures[folder / "surrogate.png"] = lambda: draw_beliefs(result.beliefs, run_title)
-    if sample := result.score.sample:
-        figures[folder / "outcomes.png"] = lambda: draw_outcomes(sample, policy_title)
+    title = open_run(folder).result["title"]
     with use_threads(1):
-        figures |= result.figures(folder, summary["title"])
-        for path, draw in figures.items():
+        figures = {folder / f"{name}.png": draw for name, draw in result.figures(title).items()}
+        for path, draw in (figures | result.figures_of_folder(folder, title)).items():
             save_figure(draw, path)
     (folder / UNDRAWN).unlink(missing_ok=True)
 

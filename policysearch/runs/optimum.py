@@ -9,7 +9,9 @@ from filelock import FileLock
 from policysearch.core.problem import KnownProblem
 from policysearch.formats.storage import atomically, read_arrays
 from policysearch.planning.auto import AutoSolver
-from policysearch.planning.solver import Solution, best_possible
+from policysearch.planning.constrained import solve_constrained
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import best_possible
 
 
 def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Solution:
@@ -25,6 +27,7 @@ def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Sol
                 pairs=stored["pairs"],
                 error_bound=float(stored["error_bound"]),
                 iterations=int(stored["iterations"]),
+                risk=float(stored["risk"]) if "risk" in stored else None,
             )
         solution = _solve(problem)
         arrays = {name: value for name, value in vars(solution).items() if value is not None}
@@ -34,6 +37,8 @@ def optimal_solution(problem: KnownProblem, cache_dir: str | Path | None) -> Sol
 
 
 def _solve(problem: KnownProblem) -> Solution:
+    if problem.risk_event:
+        return replace(solve_constrained(problem, AutoSolver()).solution, yearly_values=None, yearly_pairs=None)
     terminal = problem.terminal_rewards(problem.list_states())
     # `reduce` bins the values and looks for ties among them, so it needs all the digits that can be had.
     solver = AutoSolver(tolerance=0) if problem.objective.discount < 1 else AutoSolver()

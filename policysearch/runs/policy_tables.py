@@ -11,7 +11,7 @@ from policysearch.errors import check_count
 from policysearch.numerics.compute import Array
 from policysearch.planning.alternatives import alternatives
 from policysearch.planning.evaluation import policy_pairs
-from policysearch.planning.solver import Solution
+from policysearch.planning.solution import Solution
 from policysearch.policies.grid import GridPolicy
 
 

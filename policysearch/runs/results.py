@@ -1,8 +1,8 @@
 """What a command found."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,15 +10,21 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem, is_listable
+from policysearch.core.problem import risk_limit
 from policysearch.core.text import plain_number, round_number
 from policysearch.optimizers.gp_ei import Belief
-from policysearch.policies import RuleList, Table
-from policysearch.policies.grid import GridPolicy
+from policysearch.policies import RuleList
+from policysearch.reports.figures import Drawings, Figures, draw_named
+from policysearch.reports.result_text import result_page, score_frame
+from policysearch.runs.config import problem_title
+from policysearch.runs.figures import usual_figures
 from policysearch.runs.identity import Identity
+from policysearch.runs.outlooks import outlooks_beside_rules
 from policysearch.runs.policy_tables import policy_table, with_states, yearly_table
+from policysearch.runs.remarks import remarks_on
 from policysearch.runs.scores import Score, best_rule, regret_percent
-from policysearch.runs.summary import FORMAT_VERSION, summarize
+from policysearch.runs.summary import FORMAT_VERSION, labels_of, summarize
+from policysearch.simulation.outlook import Outlook, side_by_side
 
 __all__ = [
     "FORMAT_VERSION",
@@ -32,9 +38,7 @@ __all__ = [
     "with_states",
 ]
 
-MOST_SAMPLED_RULES = 6  # that a result is compared with
 MOST_PERCENT = 1000  # beyond which a loss is not given as a share of the value, as that is then near 0
-SHORTER = "`search policy=rules` gives a short one"
 
 
 class Searched(NamedTuple):
@@ -50,12 +54,14 @@ class RuleWorth(NamedTuple):
     Attributes:
         share: of the steps in which it is used, each counted by its discount.
         loss, loss_se: in value, if it is left out. None if the other rules then have no finite value.
+        risk: that of the other rules alone, where the problem has an event.
     """
 
     rule: str
     share: float
-    loss: float | None
-    loss_se: float | None
+    loss: float | None = None
+    loss_se: float | None = None
+    risk: float | None = None
 
     def in_words(self, value: float) -> str:
         """`value` is that of the whole list."""
@@ -74,7 +80,11 @@ class RuleWorth(NamedTuple):
         if self.loss_se:
             details.append(f"standard error {_to_digits(self.loss_se, 2)}")
         change = f"without it the value {'falls' if self.loss >= 0 else 'rises'} by {_to_digits(size, 3)}"
-        return f"{use}; {change} ({'; '.join(details)})" if details else f"{use}; {change}"
+        if details:
+            change += f" ({'; '.join(details)})"
+        if self.risk is not None:
+            change += f", and the risk is {self.risk:.2g}"
+        return f"{use}; {change}"
 
 
 def _to_digits(number: float, digits: int) -> str:
@@ -90,11 +100,12 @@ class CurvePoint(NamedTuple):
     value_se: float
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class Result:
     """A policy and its value, beside the problem's fixed rules and optimum. Every computing command returns one.
 
-    A command with more to report subclasses it, and overrides `remarks`, `write_files` or `figures`.
+    In a notebook it shows as a table, and `plot` gives its figures. A command with more to report subclasses it, and
+    overrides `remarks`, `write_files` or `figures`.
 
     >>> problem = ps.from_arrays([[[0, 1], [1, 0]]], [1, 4], discount=0.5, start=[1, 0])
     >>> result = ps.solve(problem)
@@ -135,7 +146,13 @@ class Result:
 
     @property
     def regret_percent(self) -> float | None:
-        return regret_percent(self.value, self.optimum)
+        """None where the optimum is unknown, or the policy is over its limit on risk."""
+        return regret_percent(self.value, self.optimum) if self.score.counts else None
+
+    @property
+    def risk(self) -> float | None:
+        """Where the command was given one to limit or report."""
+        return self.score.risk.value if self.score.risk else None
 
     @property
     def name(self) -> str:
@@ -153,50 +170,56 @@ class Result:
 
     def remarks(self) -> list[str]:
         """Sentences that qualify the result, to print below it."""
-        problem = self.policy.problem
-        lines = []
-        if (
-            isinstance(self.policy, Table | GridPolicy)
-            and self.command in ("solve", "estimate")
-            and not self.describe()
-        ):
-            table = "policy.csv" if problem.objective.horizon is None else "policy_by_year.csv"
-            lines.append(f"The policy is too long to print, and is {table} in the run folder; {SHORTER}.")
-        if self.command != "estimate":  # which has remarks of its own on these
-            if problem.estimated:
-                lines.append("The model is an estimate. These values hold in it, and its optimum tends to be too high.")
-            if self.best is None and isinstance(problem, KnownProblem) and is_listable(problem):
-                lines.append("The optimum was not computed; exact=true does that.")
-            unscored = [name for name in problem.rules() if name not in self.rules]
-            if unscored and len(self.rules) == MOST_SAMPLED_RULES and self.best is None:
-                lines.append(f"{len(unscored)} more fixed rules did worse in a short trial, and are left out.")
-            elif unscored:
-                lines.append(f"The rewards have no finite sum under {' and '.join(unscored)}, so that is left out.")
-        if self._was_still_improving():
-            lines.append("The search was still improving in its last quarter, so a higher max_steps may find more.")
-        if not self.identity.repeatable:
-            lines.append("The same seed may give another result, as `repeatable` in result.json records.")
-        return lines
-
-    def _was_still_improving(self) -> bool:
-        """Whether it ended clearly, and by over 1 %, above all that it had reached before its last quarter."""
-        earlier = [point for point in self.curve if point.simulator_steps <= 0.75 * self.simulator_steps]
-        if len(earlier) < 2:
-            return False
-        best = max(earlier, key=lambda point: point.value)
-        last = self.curve[-1]
-        return last.value - best.value > 0.01 * abs(last.value) + 3 * math.hypot(last.value_se, best.value_se)
+        return remarks_on(self)
 
     def write_files(self, folder: Path) -> None:
         """Add the command's own files to its run folder."""
 
-    def figures(self, folder: Path, title: str) -> dict[Path, Callable[[], Figure]]:
-        """The command's own figures: where each goes, and how it is drawn."""
+    def figures(self, title: str) -> Drawings:
+        """How to draw each of its figures, by name. `title` is the problem's."""
+        return usual_figures(self, title)
+
+    def figures_of_folder(self, folder: Path, title: str) -> dict[Path, Callable[[], Figure]]:
+        """Any that also show the runs beside its folder: where each goes, and how it is drawn."""
         return {}
 
+    def plot(self, name: str | None = None) -> Figures | Figure:
+        """All its matplotlib figures by name, or the one with this name, such as "policy" or "outlook"."""
+        return draw_named(self.figures(problem_title(self.policy.problem, [])), name)
+
+    def outlook(self, years: int | None = None, episodes: int | None = None) -> pd.DataFrame:
+        """What will happen under the policy and the fixed rules, as in outlook.csv.
+
+        There is a row for each `policy`, `measure` and `year`, with the `mean`, the `median`, and the 10th and 90th
+        percentiles, `low` and `high`.
+        """
+        if years is None and episodes is None:
+            return side_by_side(self.outlooks)
+        return side_by_side(outlooks_beside_rules(self.policy, self.rules, years, episodes))
+
+    @cached_property
+    def outlooks(self) -> dict[str, Outlook]:
+        """The policy's first, and then the fixed rules'."""
+        return outlooks_beside_rules(self.policy, self.rules)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for the policy, each fixed rule and the optimum, with their values and any risks."""
+        return score_frame(self.summary())
+
+    def __repr__(self) -> str:
+        return f"<{self.name} on {problem_title(self.policy.problem, [])}: value {self.value:.6g}>"
+
+    def _repr_html_(self) -> str:
+        return result_page(self.record()).fragment()
+
     def summary(self) -> dict[str, Any]:
-        """The content of result.json."""
+        """The figures of result.json."""
         return summarize(self)
+
+    def record(self) -> dict[str, Any]:
+        """The content of result.json, for a result that has no folder."""
+        return self.summary() | labels_of(self, problem_title(self.policy.problem, []), self.describe())
 
     def policy_table(self, year: int = 1) -> pd.DataFrame | None:
         """A row per state with its variables, action and value, or None for a model that was only sampled.
@@ -204,8 +227,14 @@ class Result:
         A simulator's values are NaN. `solve` adds ties and the second-best action, and with a finite horizon has a
         table for each year, counted from 1.
         """
-        return policy_table(self.policy, self.score.solution, year, with_alternatives=self.command == "solve")
+        return policy_table(self.policy, self.score.solution, year, with_alternatives=self._has_alternatives)
 
     def yearly_table(self) -> pd.DataFrame | None:
         """The policy tables of all years, or None unless each year has its own."""
-        return yearly_table(self.policy, self.score.solution, with_alternatives=self.command == "solve")
+        return yearly_table(self.policy, self.score.solution, with_alternatives=self._has_alternatives)
+
+    @property
+    def _has_alternatives(self) -> bool:
+        """What one other action loses says nothing of a long run, nor of a risk."""
+        problem = self.policy.problem
+        return self.command == "solve" and not problem.objective.long_run and risk_limit(problem) is None

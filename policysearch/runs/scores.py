@@ -1,11 +1,54 @@
 """A policy's value, how sure it is, and how it compares with others."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from policysearch.planning.solver import Solution
-from policysearch.simulation.monte_carlo import Interval, Sample, standard_error
+from policysearch.core.risk import RiskLimit
+from policysearch.numerics.compute import Array
+from policysearch.planning.solution import Solution
+from policysearch.simulation.monte_carlo import TAIL, Interval, Sample, mean_interval, standard_error
+
+MOST_SAMPLED_RULES = 6  # that a result is compared with
+
+
+class Risk(NamedTuple):
+    """A policy's risk from the start.
+
+    Attributes:
+        interval: at 95 %, where it is sampled.
+        within_limit: whether it is known to be so; a sampled one's whole interval must be. None if there is no limit.
+    """
+
+    value: float
+    standard_error: float
+    interval: Interval | None
+    within_limit: bool | None
+
+    @classmethod
+    def exact(cls, risk: float, limit: RiskLimit) -> "Risk":
+        return cls(risk, 0.0, None, None if limit.limit is None else limit.allows(risk))
+
+    @classmethod
+    def sampled(cls, risks: Array, limit: RiskLimit, tail: float) -> "Risk":
+        """`tail` is the chance that is allowed of passing it though it is over the limit."""
+        risks = risks.clip(0, 1)
+        strict = mean_interval(risks, (0, 1), tail=tail)
+        assert strict is not None
+        is_within = None if limit.limit is None else limit.allows(strict[1])
+        return cls(float(risks.mean()), standard_error(risks), mean_interval(risks, (0, 1)), is_within)
+
+    def entries(self) -> dict[str, Any]:
+        """For result.json."""
+        low, high = self.interval or (None, None)
+        return {
+            "risk": self.value,
+            "risk_se": self.standard_error,
+            "risk_low": low,
+            "risk_high": high,
+            "within_limit": self.within_limit,
+        }
 
 
 class Score(NamedTuple):
@@ -17,13 +60,20 @@ class Score(NamedTuple):
     interval: Interval | None = None  # at 95 %, where the value is not exact and one can be given
     solution: Solution | None = None  # the value in each state
     sample: Sample | None = None  # where episodes were run
+    risk: Risk | None = None  # where the problem has an event
 
     @classmethod
-    def of(cls, sample: Sample) -> "Score":
-        """The score that is the mean of a sample of episodes."""
-        return cls(
-            value=sample.mean, value_se=sample.standard_error, basis="sampled", interval=sample.interval, sample=sample
-        )
+    def of(cls, sample: Sample, tail: float = TAIL) -> "Score":
+        """The score that is the mean of a sample of episodes. `tail` is that of `Risk.sampled`."""
+        score = cls(sample.mean, sample.standard_error, "sampled", interval=sample.interval, sample=sample)
+        if sample.risk_limit is None or sample.risks is None:
+            return score
+        return score._replace(risk=Risk.sampled(sample.risks, sample.risk_limit, tail))
+
+    @property
+    def counts(self) -> bool:
+        """Whether the policy keeps to any limit on risk, so that its value may be compared with others."""
+        return self.risk is None or self.risk.within_limit is not False
 
     def gain_on(self, other: "Score") -> dict[str, float | None]:
         """This value less the other, with its standard error and 95 % interval, as entries of result.json."""
@@ -42,9 +92,14 @@ class Score(NamedTuple):
         return {"gain": self.value - other.value, "gain_se": error, "gain_low": low, "gain_high": high}
 
 
-def best_rule(rules: dict[str, Score]) -> str:
-    """The name of the fixed rule with the highest value."""
-    return max(rules, key=lambda name: rules[name].value)
+def best_rule(rules: dict[str, Score]) -> str | None:
+    """The name of the fixed rule with the highest value, among those within any limit on risk."""
+    return max((name for name in rules if rules[name].counts), key=lambda name: rules[name].value, default=None)
+
+
+def counts(entries: Mapping[str, Any]) -> bool:
+    """`Score.counts` for a score's entries in result.json."""
+    return entries.get("within_limit") is not False
 
 
 def regret_percent(value: float, optimum: float | None) -> float | None:

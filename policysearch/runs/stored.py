@@ -10,11 +10,12 @@ import yaml
 
 from policysearch.digest import digest
 from policysearch.errors import PolicySearchError
-from policysearch.formats.storage import read_json
+from policysearch.formats.storage import read_csv, read_json
 from policysearch.policies.saved import RENAMED
 from policysearch.runs.migrations import upgrade_config
 from policysearch.runs.results import FORMAT_VERSION, CurvePoint
 
+OUTLOOK = "outlook.csv"
 TEXTS = ("name", "title", "command", "method", "policy", "run_id", "problem_fingerprint")
 NUMBERS = ("seed", "value", "value_se", "simulator_steps", "seconds")
 
@@ -92,6 +93,11 @@ def read_curve(folder: Path) -> pd.DataFrame:
         return curve
 
     return _read(folder / "curve.csv", read)
+
+
+def read_table(path: Path, text_columns: Iterable[str] | None = None) -> pd.DataFrame:
+    """A table that `write_csv` wrote, with the user's text as it was. By default every column is text."""
+    return _read(path, lambda path: read_csv(path, text_columns))
 
 
 def _read(path: Path, read: Any) -> Any:

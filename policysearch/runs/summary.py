@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from policysearch.core.problem import FiniteProblem
+from policysearch.core.problem import FiniteProblem, risk_limit
 from policysearch.policies import RuleList
 from policysearch.runs.scores import Score, best_rule, regret_percent
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from policysearch.runs.results import Result
 
 FORMAT_VERSION = 2
+MOST_LINES = 100  # of a policy's words
 
 
 class WorstLoss(NamedTuple):
@@ -26,7 +27,10 @@ def summarize(result: "Result") -> dict[str, Any]:
     identity = result.identity
     sample = result.score.sample
     fingerprint = identity.problem if identity.problem and not problem.estimated else problem.fingerprint
-    rules = {name: _score_entries(result, rule) | result.score.gain_on(rule) for name, rule in result.rules.items()}
+    rules = {}
+    for name, rule in result.rules.items():
+        rules[name] = _score_entries(result, rule) | result.score.gain_on(rule)
+        rules[name]["description"] = problem.describe_rule(name)
     return {
         "format_version": FORMAT_VERSION,
         "name": result.name,
@@ -47,7 +51,8 @@ def summarize(result: "Result") -> dict[str, Any]:
         "worst_state": _worst_loss(result, result.score).state,
         "simulator_steps": result.simulator_steps,
         "seconds": result.seconds,
-        "objective": problem.objective.settings(),
+        "objective": problem.objective.settings() | ({"average": True} if problem.objective.long_run else {}),
+        **_risk_entries(result),
         **(sample.summary() if sample else {}),
         **(sample.for_pairing() if sample and sample.mean == result.value else {}),
         **_search_entries(result),
@@ -59,6 +64,17 @@ def summarize(result: "Result") -> dict[str, Any]:
     }
 
 
+def labels_of(result: "Result", title: str, description: list[str]) -> dict[str, Any]:
+    """The rest of result.json: the words for readers, and what `compare` and `report` need of the policy."""
+    return {
+        "title": title,
+        "model": result.policy.problem.summary(),
+        "description": description[:MOST_LINES],
+        "remarks": result.remarks(),
+        "policy_limits": result.policy.switch_points(),
+    }
+
+
 def _score_entries(result: "Result", score: Score) -> dict[str, Any]:
     low, high = score.interval or (None, None)
     return {
@@ -67,9 +83,18 @@ def _score_entries(result: "Result", score: Score) -> dict[str, Any]:
         "basis": score.basis,
         "value_low": low,
         "value_high": high,
-        "regret_percent": regret_percent(score.value, result.optimum),
+        "regret_percent": regret_percent(score.value, result.optimum) if score.counts else None,
         "worst_loss": _worst_loss(result, score).loss,
+        **(score.risk.entries() if score.risk else {}),
     }
+
+
+def _risk_entries(result: "Result") -> dict[str, Any]:
+    event = result.policy.problem.risk_event
+    if event is None:
+        return {}
+    of_optimum = result.best.risk.value if result.best and result.best.risk else None
+    return {"risk_limit": event.risk.settings(), "optimum_risk": of_optimum}
 
 
 def _worst_loss(result: "Result", score: Score) -> WorstLoss:
@@ -78,6 +103,8 @@ def _worst_loss(result: "Result", score: Score) -> WorstLoss:
     optimal = result.best.solution if result.best else None
     own = score.solution
     if optimal is None or own is None or not isinstance(problem, FiniteProblem):
+        return WorstLoss()
+    if risk_limit(problem) is not None:  # that holds from the start, so the optimum is not the best in every state
         return WorstLoss()
     if not np.isfinite([own.error_bound, own.values.sum()]).all():
         return WorstLoss()
@@ -97,8 +124,7 @@ def _search_entries(result: "Result") -> dict[str, Any]:
         entries["rules_used"] = policy.count
     for key, value in _score_entries(result, score).items():
         entries[f"searched_{key}"] = value
-    if result.rules:
-        name = best_rule(result.rules)
+    if name := best_rule(result.rules):
         entries["best_rule"] = name
         entries |= score.gain_on(result.rules[name])
     entries["recommends_rule"] = policy is not result.policy

@@ -30,7 +30,11 @@ def check_contract(problem: Problem) -> None:
     step = problem.step(states, actions, draws.at(0))
     _require(problem, "step", isinstance(step, Step), f"a {type(step).__name__}; return ps.Step(states, rewards)")
     _check_states(problem, "step", step.states, episodes)
-    for name, values in zip(Step._fields[1:], step[1:], strict=True):
+    measures = step.measures or {}
+    has_measures = set(measures) == set(problem.step_measures)
+    _require(problem, "step", has_measures, f"the measures {list(measures)}; give those that step_measures names")
+    flags = {"terminated": step.terminated, "truncated": step.truncated}
+    for name, values in {**measures, "rewards": step.rewards, **flags}.items():
         if name == "rewards" or values is not None:
             shape = getattr(values, "shape", ())
             _require(problem, "step", shape == (episodes,), f"{name} of shape {shape}; give an array (episodes,)")

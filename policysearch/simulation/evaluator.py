@@ -3,7 +3,8 @@
 import bisect
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -19,8 +20,10 @@ from policysearch.core.visits import Visits
 from policysearch.errors import check_count
 from policysearch.numerics.compute import Array
 from policysearch.simulation.checkpoint import Checkpoint
+from policysearch.simulation.long_run import until_settled
+from policysearch.simulation.penalty import Penalty
 from policysearch.simulation.pilot import run_pilot
-from policysearch.simulation.returns import sample_each
+from policysearch.simulation.returns import Returns, sample_each, sample_returns
 from policysearch.simulation.rollouts import Places, Running, Schedule, Start, Transition, batches, unroll
 from policysearch.simulation.states_met import states_met
 from policysearch.simulation.vector_env import VectorEnv
@@ -34,6 +37,8 @@ PILOT_SHARE = 0.03  # of the budget, for learning how long episodes last
 SCALING_SHARE = 0.04  # of the budget, for learning where episodes go
 PILOT_POLICIES = 8
 PILOT_EPISODES = 64  # at most, for each of those policies
+LONGEST_SETTLING = 1920  # steps of an episode, for an average reward
+FEWEST_LONG_EPISODES = 2000  # that the budget must still buy
 LEAST_PATIENCE = 1000  # steps, after which an episode that has not ended may be cut off
 
 
@@ -58,6 +63,7 @@ class Evaluator:
         schedule: how long whole episodes run.
         notes: what the optimizer has to show, besides its policies.
         visits: where episodes go, once `fit` has found that out.
+        penalty: under a limit on risk, what is taken from the mean return of a policy that exceeds it.
     """
 
     def __init__(self, problem: Problem, seed: int, max_steps: int, checkpoint: Checkpoint | None = None) -> None:
@@ -69,10 +75,21 @@ class Evaluator:
         self.steps = 0
         self.notes: list[Any] = []
         self.visits: Visits | None = None
+        self.penalty: Penalty | None = None
         self._visited_states: Array | None = None
         self._episodes_issued = 0
         self._mean_length = 1.0  # the steps to expect of an episode that runs until it ends
         self._lock = Lock()
+
+    @contextmanager
+    def reserving(self, share: float) -> Iterator[None]:
+        """Keep this share of the budget out of sight meanwhile."""
+        reserve = int(share * self.max_steps)
+        self.max_steps -= reserve
+        try:
+            yield
+        finally:
+            self.max_steps += reserve
 
     @property
     def steps_left(self) -> int:
@@ -101,12 +118,17 @@ class Evaluator:
     def calibrate(self, policy: Policy) -> None:
         """Where episodes run until they end, learn their length from this policy and some random ones of its class.
 
-        Call it first, before `cost` or `affordable` is used to share out the budget.
+        For an average reward, learn how long they take to settle. Call it first, before `cost` or `affordable` is
+        used to share out the budget.
         """
-        if not self.problem.objective.until_absorption:
+        objective = self.problem.objective
+        if not objective.until_absorption and not objective.long_run:
             return
         generator = self.generator()
         random_policies = [_random_member(policy, generator) for _ in range(PILOT_POLICIES - 1)]
+        if objective.long_run:
+            self._lengthen_episodes([policy, *random_policies])
+            return
         steps_each = PILOT_SHARE * self.max_steps / PILOT_POLICIES
         episodes_each = int(np.clip(steps_each // LEAST_PATIENCE, 1, PILOT_EPISODES))
         pilot_horizon = int(min(steps_each // episodes_each, MAX_HORIZON))
@@ -117,6 +139,20 @@ class Evaluator:
 
         self._mean_length = (self.steps - steps_before) / (episodes_each * PILOT_POLICIES)
         self.schedule = Schedule(int(np.clip(30 * self._mean_length, LEAST_PATIENCE, MAX_HORIZON)))
+
+    def _lengthen_episodes(self, policies: list[Policy]) -> None:
+        """Until these policies have settled, as far as the budget allows."""
+        longest = min(LONGEST_SETTLING, self.max_steps // FEWEST_LONG_EPISODES)
+        count = int(min(PILOT_SHARE * self.max_steps / len(policies) / max(longest, 1), PILOT_EPISODES))
+
+        def run(policy: Policy, schedule: Schedule) -> Returns:
+            found = sample_returns(policy, range(count), schedule, self.seed, Stream.PILOT)
+            self.steps += found.steps
+            return found
+
+        for policy in dict.fromkeys(policies):
+            if count > 1 and 2 * self.schedule.horizon <= longest:
+                _, self.schedule = until_settled(partial(run, policy), self.schedule, longest)
 
     def cost(self, episodes: int, copies: int = 1) -> int:
         """The steps for so many episodes, each played `copies` times.
@@ -184,14 +220,21 @@ class Evaluator:
 
     def compare(self, policies: Sequence[Policy], episodes: range) -> tuple[Array, Array]:
         """The `mean_returns`, and the standard error of each one's difference from the first."""
+        penalty = self.penalty
 
         def simulate() -> Array:
             found = sample_each(policies, episodes, self.schedule, self.seed, Stream.TRAINING, limit=self._limit())
+            steps = sum(one.steps for one in found)
             returns = np.array([one.returns for one in found])
+            if penalty:
+                return np.append(steps, penalty.statistics(returns, np.array([one.risks for one in found])))
             errors = (returns - returns[0]).std(axis=1) / np.sqrt(max(1, len(episodes) - 1))
-            return np.array([sum(one.steps for one in found), *returns.mean(axis=1), *errors])
+            return np.array([steps, *returns.mean(axis=1), *errors])
 
-        means, errors = self._run_and_count(simulate, len(episodes) * len(policies)).reshape(2, -1)
+        answer = self._run_and_count(simulate, len(episodes) * len(policies))
+        if penalty:
+            return penalty.merits(policies, len(episodes), answer)
+        means, errors = answer.reshape(2, -1)
         return means, errors
 
     def states_met(self, policy: Policy, episodes: range) -> Array:
@@ -258,7 +301,7 @@ def _sample_trajectories(
     policy_draws = Draws.for_episodes(seed, Stream.EXPLORATION, numbers)
     pullbacks = []
 
-    def act(states: Array, step: int, running: Running) -> Array:
+    def act(states: Array, step: int, running: Running, _: Draws) -> Array:
         actions, pullback = policy.sample(states, policy_draws.select(running).at(step), temperature)
         pullbacks.append(pullback)
         return actions

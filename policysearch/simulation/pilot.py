@@ -110,7 +110,7 @@ def _follow(problem: Problem, scores: Array, seed: int, episodes: int, length: i
     choices = Draws.for_episodes(seed, Stream.PILOT, MOST_EPISODES + POLICIES * places.ranks + owners)
     is_random = (owners % 2 == 1) & (not isinstance(problem.actions, Levers))
 
-    def act(states: Array, step: int, running: Running) -> Array:
+    def act(states: Array, step: int, running: Running, _: Draws) -> Array:
         held = scores[:, owners[running]]
         if is_random.any():
             random_scores = 2 * choices.select(running).at(step).uniform(len(scores)) - 1

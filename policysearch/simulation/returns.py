@@ -12,6 +12,7 @@ from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
 from policysearch.numerics.compute import Array, thread_count
+from policysearch.simulation.risk import RiskTally
 from policysearch.simulation.rollouts import (
     Actor,
     BudgetSpentError,
@@ -26,6 +27,7 @@ from policysearch.simulation.rollouts import (
 )
 from policysearch.simulation.workers import map_on, process_count
 
+TALLIES = 6  # for each episode; see `_run`
 FEW_STATES = 4096  # whose actions take no longer to work out than those of a few steps of a small batch
 LEAST_FOR_A_THREAD = 1024  # episodes; with fewer, threads mostly wait for Python's lock
 
@@ -37,7 +39,10 @@ class Returns(NamedTuple):
         steps: that they took in all.
         longest: the steps in the longest one.
         tail, bulk: Σ |gains| in the last quarter of the horizon, and in all of it. Both are 0 where nothing is cut
-            off, or where rewards have known limits, which bound what that can lose.
+            off, or where rewards have known limits, which bound what that can lose. For an average reward, `bulk`
+            is the sum of the episodes' mean |reward|.
+        drifts: (episodes,), for an average reward: the mean of the later half of the counted steps, less the earlier's.
+        risks: (episodes,), each one's own, where the problem has a limit on risk.
     """
 
     returns: Array
@@ -45,6 +50,8 @@ class Returns(NamedTuple):
     longest: int
     tail: float
     bulk: float
+    drifts: Array
+    risks: Array
 
     @property
     def tail_share(self) -> float:
@@ -92,15 +99,23 @@ def sample_each(
     is_light = not problem.in_processes and len(episodes) * problem.effort < 2 * LEAST_FOR_A_THREAD
     parts = [run(*one) for one in work] if is_light else map_on(problem, lambda one: run(*one), work)
 
-    tallies = np.empty((4, len(policies), len(episodes)))
+    tallies = np.empty((TALLIES, len(policies), len(episodes)))
     for task, part in zip(tasks, parts, strict=True):
         columns = task.batch.start - episodes.start + task.ranks
         tallies[:, np.array(task.owners)[:, None], columns] = part
     if tallies[1].sum() > limit:
         raise BudgetSpentError
     return [
-        Returns(returns, int(lengths.sum()), longest=int(lengths.max()), tail=tail.sum(), bulk=head.sum() + tail.sum())
-        for returns, lengths, head, tail in tallies.swapaxes(0, 1)
+        Returns(
+            returns=returns,
+            steps=int(lengths.sum()),
+            longest=int(lengths.max()),
+            tail=tail.sum(),
+            bulk=head.sum() + tail.sum(),
+            drifts=drifts,
+            risks=risks,
+        )
+        for returns, lengths, head, tail, drifts, risks in tallies.swapaxes(0, 1)
     ]
 
 
@@ -137,19 +152,26 @@ def _run(
     start: Start | None,
     limit: float,
 ) -> Array:
-    """(4, owners, ranks): each episode's return and length, and its Σ |gains| before the last quarter and in it."""
+    """(TALLIES, owners, ranks): the return, the length, Σ |gains| before the last quarter and in it, drift and risk."""
     ranks = task.ranks.repeat(len(task.owners))
     draws = Draws.for_episodes(seed, stream, task.batch.start + ranks)
     first = Start(start.states.take(ranks, axis=-1, mode="wrap"), start.step) if start else Start(problem.start(draws))
-    tallies = np.zeros((4, len(ranks)))
-    returns, lengths, head, tail = tallies
+    tallies = np.zeros((TALLIES, len(ranks)))
+    returns, lengths, head, tail, drifts, risks = tallies
+    risk_tally = RiskTally(problem, schedule, out=risks) if problem.risk_event else None
     for transition in unroll(problem, act, first, draws, schedule, places=Places(ranks, len(task.batch)), limit=limit):
         returns[transition.episodes] += transition.gains
         lengths[transition.episodes] = transition.step + 1
-        if problem.reward_range is None and problem.objective.horizon is None:
+        if risk_tally:
+            risk_tally.add(transition)
+        if problem.objective.long_run:
+            is_later = 8 * transition.step >= 5 * schedule.horizon
+            drifts[transition.episodes] += (2 if is_later else -2) * transition.gains
+            head[transition.episodes] += np.abs(transition.outcome.rewards) / schedule.horizon
+        elif problem.reward_range is None and problem.objective.horizon is None:
             quarter = tail if 4 * (transition.step + 1) > 3 * schedule.horizon else head
             quarter[transition.episodes] += np.abs(transition.gains)
-    return tallies.reshape(4, -1, len(task.owners)).swapaxes(1, 2)
+    return tallies.reshape(TALLIES, -1, len(task.owners)).swapaxes(1, 2)
 
 
 def _prepared(policies: Sequence[Policy], episodes: int) -> tuple[Problem, Actor]:
@@ -157,7 +179,7 @@ def _prepared(policies: Sequence[Policy], episodes: int) -> tuple[Problem, Actor
     policy, *others = policies
     problem = policy.problem
     act = _taking_turns(policies) if others else actor(policy)
-    if not all(each.stationary for each in policies):
+    if not all(each.stationary and not each.randomized for each in policies):
         return problem, act
     if not others:
         problem = problem.under(partial(_checked_actions, policy))
@@ -168,8 +190,10 @@ def _prepared(policies: Sequence[Policy], episodes: int) -> tuple[Problem, Actor
     # Episodes will visit each state many times, so its action is worked out once.
     table = np.concatenate([_checked_actions(each, listed) for each in policies], axis=-1)
     if not others:
-        return problem, lambda states, step, _: table.take(states, axis=-1)
-    return problem, lambda states, step, running: table.take(states + len(listed) * _owners(running, policies), axis=-1)
+        return problem, lambda states, *_: table.take(states, axis=-1)
+    return problem, lambda states, step, running, _: table.take(
+        states + len(listed) * _owners(running, policies), axis=-1
+    )
 
 
 def _checked_actions(policy: Policy, states: Array) -> Array:
@@ -187,4 +211,4 @@ def _taking_turns(policies: Sequence[Policy]) -> Actor:
     classes = {type(policy) for policy in policies}
     shared_class = classes.pop() if len(classes) == 1 else Policy
     act = shared_class.side_by_side(policies)
-    return lambda states, step, running: act(states, step, _owners(running, policies))
+    return lambda states, step, running, _: act(states, step, _owners(running, policies))

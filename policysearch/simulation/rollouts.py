@@ -10,7 +10,7 @@ import numpy as np
 
 from policysearch.core.action_check import checked
 from policysearch.core.policy import Policy
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, Step
 from policysearch.core.random import Draws
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, split
@@ -18,10 +18,11 @@ from policysearch.simulation.transition import advance
 
 BATCH = 8192  # episodes stepped together: enough to hide Python's overhead, few enough to stay in cache
 MOST_HALVINGS = 4
+OWN_DRAWS = 2**31  # where a step's draws for a policy begin, far past those for the problem
 LONGEST_EPISODE = 10**7  # steps
 
 Running = Array | slice  # which of a batch's episodes are still running
-Actor = Callable[[Array, int, Running], Array]  # from states, the step and their episodes to actions
+Actor = Callable[[Array, int, Running, Draws], Array]  # from states, the step, their episodes and their luck to actions
 
 
 class BudgetSpentError(Exception):
@@ -55,8 +56,12 @@ class Schedule:
 
     @classmethod
     def of(cls, problem: Problem, truncation: float, *, thinned: bool = False, first_step: int = 0) -> "Schedule":
-        """Endless episodes stop at the first H for which γ^H is at most `truncation`."""
+        """Endless episodes stop at the first H for which γ^H is at most `truncation`.
+
+        Where there is a limit on risk, none are thinned: that keeps the mean return, and nothing else.
+        """
         objective = problem.objective
+        thinned = thinned and not problem.risk_event
         return cls(objective.episode_length(truncation, first_step), objective.half_life if thinned else math.inf)
 
     def kept(self, episodes: int) -> Array:
@@ -81,6 +86,8 @@ class Transition(NamedTuple):
     states: Array
     actions: Array
     gains: Array  # what the step adds to each one's return: its reward, discounted and weighted for thinning
+    outcome: Step
+    age: int  # the decisions that were taken before it
 
 
 class Places(NamedTuple):
@@ -111,7 +118,15 @@ def batches(problem: Problem, episodes: range, copies: int = 1) -> list[range]:
 
 
 def actor(policy: Policy) -> Actor:
-    return lambda states, step, _: policy.act(states, step)
+    if not policy.randomized:
+        return lambda states, step, *_: policy.act(states, step)
+
+    def act(states: Array, step: int, running: Running, draws: Draws) -> Array:
+        others, chances = policy.alternative(states, step)
+        own_draws = Draws(draws.keys, draws.counter + OWN_DRAWS)
+        return np.where(own_draws.uniform()[0] < chances, others, policy.act(states, step))
+
+    return act
 
 
 def unroll(
@@ -148,10 +163,11 @@ def unroll(
 
         episodes = slice(len(running)) if running[-1] < len(running) else running  # a slice is faster to index by
         age = start.step + step
-        actions = checked(problem, states, act(problem.conceal(states), age, episodes))
-        outcome = advance(problem, states, actions, draws.at(step), age)
-        weight = problem.objective.discount**step * size / kept
-        yield Transition(step, episodes, states, actions, weight * outcome.rewards)
+        luck = draws.at(step)
+        actions = checked(problem, states, act(problem.conceal(states), age, episodes, luck))
+        outcome = advance(problem, states, actions, luck, age)
+        weight = problem.objective.weight(step, schedule.horizon) * size / kept
+        yield Transition(step, episodes, states, actions, weight * outcome.rewards, outcome, age)
 
         states = outcome.states
         done = outcome.done

@@ -44,6 +44,8 @@ def learn_values(policy: Policy, max_steps: int | None, seed: int) -> Learned:
     problem = require_listable(policy.problem)
     if problem.objective.horizon:
         raise PolicySearchError("td learns one value for each state, not for each year; use method=monte_carlo.")
+    if problem.objective.long_run or problem.risk_event or policy.randomized:
+        raise PolicySearchError("td learns no long run, no risk and no policy that draws lots; use method=monte_carlo.")
     pairs = policy_pairs(problem, policy)
     states = problem.list_states()
     n_states = len(pairs)

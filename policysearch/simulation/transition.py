@@ -30,4 +30,5 @@ def advance(problem: Problem, states: Array, actions: Array, draws: Draws, ages:
         rewards=step.rewards + is_last * objective.discount * problem.terminal_rewards(step.states),
         terminated=is_last if step.terminated is None else is_last | step.terminated,
         truncated=None if step.truncated is None else step.truncated & ~is_last,
+        measures=step.all_measures,  # whose reward is the step's own
     )

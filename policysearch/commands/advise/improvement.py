@@ -9,7 +9,7 @@ import numpy as np
 from policysearch.core.action_check import checked
 from policysearch.core.levers import Levers
 from policysearch.core.policy import Policy
-from policysearch.core.problem import KnownProblem, Rule, is_cheaply_known, is_listable
+from policysearch.core.problem import KnownProblem, Rule, is_cheaply_known, is_listable, risk_limit
 from policysearch.core.random import Draws, Stream
 from policysearch.core.text import round_number
 from policysearch.errors import PolicySearchError
@@ -72,6 +72,14 @@ def find_improvements(
     problem = policy.problem
     count = surveyed.states.shape[-1]
     improvements: list[Improvement | None]
+    if risk_limit(problem) is not None:
+        return [
+            None
+        ] * count, "This is the policy's own action. Another might earn more, but could break the limit on risk."
+    if problem.objective.long_run:
+        return [
+            None
+        ] * count, "This is the policy's own action. One step says nothing of the long run, so it is not checked."
     if isinstance(problem, KnownProblem) and is_listable(problem) and (has_optimum or is_cheaply_known(problem)):
         improvements = [None] * count if is_optimal else by_solving(problem, policy, surveyed)
         how = "the solution of the estimated model" if problem.estimated else "the exact solution"

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from policysearch.commands.scoring import exact_score
+from policysearch.core.variables import ENDED
 from policysearch.estimation.bootstrap import bootstrap
 from policysearch.estimation.confidence_set import ConfidenceSet
 from policysearch.estimation.model import UNKNOWN, EmpiricalModel, never_left_error
 from policysearch.estimation.never_left import best_case
-from policysearch.planning.solver import Solution
-from policysearch.problems.tabular.end_state import ENDED
+from policysearch.planning.solution import Solution
 from policysearch.runs.results import with_states
 
 FEW_OBSERVATIONS = 5  # fewer say too little about their own spread to be resampled

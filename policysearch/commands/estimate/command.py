@@ -14,13 +14,13 @@ from policysearch.commands.on_grid import SolvedOnGrid, solve_on_grid
 from policysearch.commands.scoring import Scorer
 from policysearch.core.objective import Objective
 from policysearch.core.problem import FiniteProblem, Problem, ProblemSpec, as_problem, require_listable
-from policysearch.errors import check_count, check_number
+from policysearch.errors import PolicySearchError, check_count, check_number
 from policysearch.estimation.allocation import sample_adaptively
 from policysearch.estimation.grid.layout import needs_grid
 from policysearch.estimation.model import EmpiricalModel, from_records, solve_problem, with_records
 from policysearch.estimation.sampling import PairSampler
 from policysearch.numerics.compute import Progress, use_threads
-from policysearch.planning.solver import Solution
+from policysearch.planning.solution import Solution
 from policysearch.policies import Table
 from policysearch.problems.files.records import EndState
 from policysearch.problems.tabular.model import TabularProblem
@@ -91,6 +91,8 @@ def estimate(
     resamples = check_count("resamples", resamples, 20, 100_000)
     seed = check_count("seed", seed, 0, 2**63 - 1)
     problem = None if problem is None else as_problem(problem)
+    if problem and (problem.objective.long_run or problem.risk_event):
+        raise PolicySearchError("estimate needs a discount or a horizon; give it one, and then solve its model.npz.")
     if problem and records is None and needs_grid(problem):
         read_sources(None, None, end_states, ignore, announce)  # which refuses the settings of records
         return solve_on_grid(

@@ -16,7 +16,7 @@ from policysearch.runs.results import Result
 UNDECIDED = "(undecided)"  # the action shown where advice is withheld
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class Estimated(Result):
     """An estimated model, its optimal policy, and how far those can be trusted.
 

@@ -26,7 +26,7 @@ from policysearch.estimation.grid.layout import check_fits_grid, needs_grid
 from policysearch.estimation.grid.refinement import refine
 from policysearch.numerics.compute import Progress, use_threads
 from policysearch.planning.auto import AutoSolver
-from policysearch.planning.solver import Solution
+from policysearch.planning.solution import Solution
 from policysearch.policies import Table
 from policysearch.policies.state_rules import StateRules
 from policysearch.problems.tabular.model import TabularProblem

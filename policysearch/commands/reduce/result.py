@@ -22,13 +22,14 @@ from policysearch.problems.files.export import export
 from policysearch.problems.tabular.model import TabularProblem
 from policysearch.reports import tree
 from policysearch.reports.abstraction import draw_gap_curve, draw_graph, draw_groups
+from policysearch.reports.figures import Drawings
 from policysearch.runs.results import Result, with_states
 from policysearch.runs.stored import open_runs
 
 READABLE_TRANSITIONS = 100_000  # up to which the abstract model is also written as a table
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class Reduced(Result):
     """An abstract model, and its optimal policy as one for the original.
 
@@ -117,24 +118,23 @@ class Reduced(Result):
             lines = [*self.describe(), "", *self.remarks(), ""]
             (folder / "rules.txt").write_text("\n".join(lines), encoding="utf-8")
 
-    def figures(self, folder: Path, title: str) -> dict[Path, Callable[[], Figure]]:
+    def figures(self, title: str) -> Drawings:
         heading = f"{title}: {self.name}"
         actions = self.abstract_actions
         policy = self.policy
+        figures = super().figures(title)
+        figures["groups"] = lambda: draw_groups(self.original, self.groups, actions, heading)
+        figures["graph"] = lambda: draw_graph(self.abstract.model.transitions[self.choices], actions, heading)
+        if isinstance(policy, TreePolicy) and self.details["leaves"] <= tree.MOST_LEAVES:
+            figures["tree"] = lambda: tree.draw_tree(policy, heading)
+        return figures
 
+    def figures_of_folder(self, folder: Path, title: str) -> dict[Path, Callable[[], Figure]]:
         @cache
         def gap_curve() -> Figure:
             return draw_gap_curve(self._reductions_in(folder.parent), title)
 
-        figures: dict[Path, Callable[[], Figure]] = {
-            folder / "groups.png": lambda: draw_groups(self.original, self.groups, actions, heading),
-            folder / "graph.png": lambda: draw_graph(self.abstract.model.transitions[self.choices], actions, heading),
-            folder / "gap_curve.png": gap_curve,
-            folder.parent / "gap_curve.png": gap_curve,
-        }
-        if isinstance(policy, TreePolicy) and self.details["leaves"] <= tree.MOST_LEAVES:
-            figures[folder / "tree.png"] = lambda: tree.draw_tree(policy, heading)
-        return figures
+        return {folder / "gap_curve.png": gap_curve, folder.parent / "gap_curve.png": gap_curve}
 
     def _reductions_in(self, parent: Path) -> list[dict[str, Any]]:
         """The result.json of every run of `reduce` on this problem in that folder."""

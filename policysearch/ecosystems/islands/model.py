@@ -217,10 +217,14 @@ class IslandNetwork(SiteProblem, KnownProblem):
             )
         return states
 
-    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+    def state_measures(self, states: Array) -> Mapping[str, Array]:
+        infested, _, _ = self.observe_sites(states)
+        return {"infested islands": infested.sum(axis=0)}
+
+    def action_measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
         """The spending counts the treatments that are still running."""
-        infested, running, _ = self.observe_sites(states)
-        return {"infested islands": infested.sum(axis=0), "spend": self.network.costs[running + actions].sum(axis=0)}
+        _, running, _ = self.observe_sites(states)
+        return {"spend": self.network.costs[running + actions].sum(axis=0)}
 
     def site_features(self) -> SiteFeatures:
         return island_features(self.network, self.table.population)

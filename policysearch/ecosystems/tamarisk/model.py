@@ -54,6 +54,8 @@ class Tamarisk(SiteProblem, KnownProblem):
     -14.4973
     """
 
+    certain_rewards = True
+
     name: str = "tamarisk"
     reaches: int = 7
     slots: int = 1
@@ -172,9 +174,9 @@ class Tamarisk(SiteProblem, KnownProblem):
             raise NoSuchStateError(crowded.any(axis=0), message)
         return states
 
-    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+    def state_measures(self, states: Array) -> Mapping[str, Array]:
         tamarisk, natives = self.observe_sites(states).sum(axis=1)
-        return {"tamarisk": tamarisk, "natives": natives, "spend": self.menu(states).spending(actions)}
+        return {"tamarisk": tamarisk, "natives": natives}
 
     def site_features(self) -> SiteFeatures:
         return reach_features(self)

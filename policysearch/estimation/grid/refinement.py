@@ -13,7 +13,8 @@ from policysearch.estimation.grid.layout import Focus, Layout, count_continuous
 from policysearch.estimation.grid.model import GridModel, build_model
 from policysearch.estimation.grid.scenarios import POOL, REFERENCES, choose_scenarios
 from policysearch.numerics.compute import Array, Progress
-from policysearch.planning.solver import Solution, Solver
+from policysearch.planning.solution import Solution
+from policysearch.planning.solver import Solver
 from policysearch.policies.grid import GridPolicy
 from policysearch.simulation.monte_carlo import standard_error
 from policysearch.simulation.pilot import run_pilot

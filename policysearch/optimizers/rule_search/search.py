@@ -58,6 +58,7 @@ class RuleSearch(Optimizer):
     """
 
     name = "rule_search"
+    limits_risk = True
     follows_states = True
     generations: int = 40
     candidates: int = 40

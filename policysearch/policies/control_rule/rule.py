@@ -230,6 +230,21 @@ class ControlRule(DifferentiablePolicy):
     def describe(self) -> list[str]:
         return describe_rule(self.space.levers, self.selected.variables, self.outputs, self.rounded())
 
+    def switch_points(self) -> dict[str, float]:
+        """Each numeric lever's full setting, and the ends of its ramps."""
+        theta = self.rounded().tolist()
+        points = {}
+        for output in self.outputs:
+            lever = self.space.levers[output.row]
+            if lever.categories:
+                continue
+            points[f"full {lever.name}"] = theta[output.full]
+            for variable, first in zip(self.selected.variables, output.factors, strict=True):
+                if not variable.categories and theta[first] != OFF:
+                    points[f"{lever.name} starts at {variable.name}"] = theta[first]
+                    points[f"{lever.name} is full at {variable.name}"] = theta[first + 1]
+        return points
+
     def settings(self) -> dict[str, Any]:
         return {"variables": [variable.name for variable in self.selected.variables], **super().settings()}
 

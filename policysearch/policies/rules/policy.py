@@ -173,6 +173,16 @@ class RuleList(Policy):
             words += f", the {'most' if rule.order.most else 'least'} {self.variables[rule.order.variable].name} first"
         return f"if {in_words(rule.conditions, self.variables)}: {words}" if rule.conditions else words
 
+    def switch_points(self) -> dict[str, float]:
+        points: dict[str, float] = {}
+        for rule in self.rules:
+            for question, answer in rule.conditions:
+                if not question.categorical:
+                    side = "up to" if answer else "above"
+                    name = f"{self.choices.in_words(rule.choice)} {side} {self.variables[question.variable].name}"
+                    points.setdefault(name, float(question.level))
+        return points
+
     def _proviso(self, rule: Rule) -> str:
         is_named = isinstance(self.choices, NamedChoices)
         return ", where allowed" if is_named and not self.problem.always_allows(self.choices.slot(rule.choice)) else ""

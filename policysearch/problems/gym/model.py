@@ -165,6 +165,9 @@ class Gymnasium(OwnCode):
             states[e] = EpisodeState(values, info.get("action_mask"), PooledEnv(env, self._idle_envs))
         return states
 
+    def aim_at_long_run(self) -> None:
+        raise PolicySearchError(f"The episodes of {self.name} end, so it has no long run; leave out objective.")
+
     def step(self, states: Array, actions: Array, draws: Draws) -> Step:
         after = np.empty(len(states), object)
         rewards = np.empty(len(states))

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -11,8 +11,10 @@ import numpy as np
 
 from policysearch.core.problem import FiniteProblem, require_listable
 from policysearch.core.random import Draws
+from policysearch.core.text import as_labels
 from policysearch.core.variables import Variable, check_range
 from policysearch.errors import PolicySearchError, check_numbers
+from policysearch.formats.labels import check_distinct
 from policysearch.numerics.compute import Array
 from policysearch.problems.own_code import OwnCode
 from policysearch.usercode.loading import seeded, user_code_lock
@@ -32,6 +34,12 @@ class DeclaredSimulator(OwnCode, FiniteProblem):
 
     state_variables: tuple[Variable, ...]
     in_processes = True
+
+    def all_variables(self) -> Sequence[Variable]:
+        return self.state_variables
+
+    def reveal(self, states: Array) -> Array:
+        return states
 
     @cached_property
     def _low(self) -> Array:
@@ -126,6 +134,16 @@ def declared_reward_range(limits: Sequence[float] | None) -> tuple[float, float]
         return None
     low, high = sorted(check_numbers("problem.reward_range", limits, 2))
     return low, high
+
+
+def declared_measures(measures: Any, variables: Iterable[str]) -> tuple[str, ...]:
+    """The names in `problem.measures`."""
+    listed = [measures] if isinstance(measures, str) else measures or []
+    if not isinstance(listed, list | tuple):
+        raise PolicySearchError(f"problem.measures is {measures!r}; list their names, as [catch, cost].")
+    names = as_labels(listed)
+    check_distinct([*variables, "reward", *names] if names else (), "variable or measure")
+    return names
 
 
 def check_start_names(start: Any, variables: Sequence[Variable]) -> None:

@@ -57,7 +57,10 @@ class StepCode(ABC):
 
 
 class BatchObject(StepCode):
-    """An object of the user's class, which steps a whole batch. It is called on copies, from one thread at a time."""
+    """An object of the user's class, which steps a whole batch. It is called on copies, from one thread at a time.
+
+    It is given the variables, and returns those and then a row for each measure.
+    """
 
     effort = 10.0
     least_batch = 128
@@ -92,7 +95,7 @@ class BatchObject(StepCode):
 
     def _step(self, states: Array, actions: Array, draws: Draws) -> Step:
         with running_user_code(draws.seed()):
-            result = self.model.step(states.copy(), actions.copy(), draws)
+            result = self.model.step(states[: self.n_variables].copy(), actions.copy(), draws)
         if not isinstance(result, tuple) or len(result) not in (2, 3):
             raise TypeError("step must return (states, rewards) or (states, rewards, ended)")
         episodes = (len(draws),)

@@ -103,7 +103,9 @@ class Compiled(StepCode):
         step = Step(np.empty(states.shape), np.empty(len(draws)), np.zeros(len(draws), bool))
         given = self.actions.as_records(actions) if isinstance(self.actions, Fields) else np.ascontiguousarray(actions)
         luck = generator.seeds(draws), generator.words, generator.spare, generator.rng
-        self._loop(self.state.as_records(states), given, *luck, *step[:3], *self._settings)
+        self._loop(
+            self.state.as_records(states), given, *luck, step.states, step.rewards, step.terminated, *self._settings
+        )
         return step
 
     def _write_loop(self, inline: str) -> Callable[..., None]:
@@ -153,7 +155,7 @@ def _own_places(message: str) -> list[str]:
 
 
 def _as_table(step: Step) -> Array:
-    return np.vstack([part for part in step if part is not None])
+    return np.vstack([part for part in (step.states, step.rewards, step.terminated) if part is not None])
 
 
 def _jitted(function: FunctionType, done: dict[FunctionType, Any], inline: str = "never") -> Any:

@@ -1,7 +1,7 @@
 """From a simulator's settings to its code, in whichever form that was written."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -35,6 +35,7 @@ def load_code(
     settings: Mapping[str, Any],
     *,
     state: Fields,
+    measures: Sequence[str],
     observed: list[str],
     actions: Actions,
     compiled: bool,
@@ -49,7 +50,7 @@ def load_code(
         raise PolicySearchError("Only a Python function for one step can be compiled; set problem.compile=false.")
 
     with sources.watching():
-        step = _load_step(target, settings, state, actions, compiled)
+        step = _load_step(target, settings, state, measures, actions, compiled)
     has_method = isinstance(step, BatchObject) and getattr(step.model, "allowed", None) is not None
     name = target.script.path.stem if isinstance(target, RName) else module_name(target)
     if not rule and not has_method:
@@ -72,7 +73,16 @@ def _find(code: Code, setting: str) -> Any:
     return find_r(code, setting) if is_r(code) else resolve(code, setting)
 
 
-def _load_step(target: Any, settings: Mapping[str, Any], state: Fields, actions: Actions, compiled: bool) -> StepCode:
+def _load_step(
+    target: Any,
+    settings: Mapping[str, Any],
+    variables: Fields,
+    measures: Sequence[str],
+    actions: Actions,
+    compiled: bool,
+) -> StepCode:
+    """To the code, each measure is one more continuous variable, which it sets."""
+    state = Fields(variables.declared | {name: [0.0, 1.0] for name in measures}, "variables")
     if isinstance(target, RName):
         return RStep(target, settings, state, actions)
     try:
@@ -82,7 +92,7 @@ def _load_step(target: Any, settings: Mapping[str, Any], state: Fields, actions:
             model = target(**settings)
         if not hasattr(model, "step"):
             raise TypeError("a class needs a method step")
-        return BatchObject(model, len(state.names))
+        return BatchObject(model, len(variables.names))
     except PolicySearchError:
         raise
     except Exception as error:

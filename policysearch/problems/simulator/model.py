@@ -39,6 +39,7 @@ def from_simulator(
     discount: float,
     *,
     observed: Sequence[str] | None = None,
+    measures: Sequence[str] | None = None,
     start: Mapping[str, Any] | None = None,
     allowed: Code | None = None,
     horizon: int | None = None,
@@ -58,6 +59,7 @@ def from_simulator(
         variables: for each, [low, high] or its categories. Limits without a decimal point make it a whole number.
         actions: a list to choose one from. Or levers, each written like a variable, whose settings come as a dict.
         observed: the variables that a policy may read. By default, all.
+        measures: the names of more numbers that the step returns beside the variables, such as a catch.
         start: the first state. Variables that it leaves out are uniform.
         allowed: for a function and a list of actions, `allowed(state, action)`.
         idle_action: the action that does nothing. For levers, {name: setting}.
@@ -87,7 +89,10 @@ def from_simulator(
     given: Actions = Fields(actions, "actions") if isinstance(actions, Mapping) else list(actions)
     space = _action_space(given, idle_action, action_amounts)
     settings = digest(sorted(constants.items()), variables, actions, seen, compile)  # before the code can change them
-    loaded = load_code(code, allowed, constants, state=state, observed=seen, actions=given, compiled=compile)
+    measured = base.declared_measures(measures, state.names)
+    loaded = load_code(
+        code, allowed, constants, state=state, measures=measured, observed=seen, actions=given, compiled=compile
+    )
     choices = given.declared if isinstance(given, Fields) else {"problem.actions": given}
     check_yes_and_no(state.declared | choices, constants, loaded.sources.modules.values())
     return Simulator(
@@ -96,6 +101,7 @@ def from_simulator(
         allowed=loaded.allowed,
         state_variables=state.variables,
         observed_rows=[state.names.index(name) for name in seen],
+        step_measures=measured,
         actions=space,
         objective=objective,
         first_state={} if start is None else start,
@@ -137,6 +143,15 @@ def _action_space(actions: Actions, idle_action: Any, action_amounts: Any) -> Na
     return levers
 
 
+def _measure_fault(step: Step) -> tuple[int, str] | None:
+    """An episode whose measure cannot be right, and what to say of it."""
+    for name, values in (step.measures or {}).items():
+        is_finite = np.isfinite(values)
+        if not is_finite.all():
+            return int(is_finite.argmin()), f"gave no finite {name}; put that measure in the state that it returns"
+    return None
+
+
 @dataclass(eq=False, kw_only=True)
 class Simulator(DeclaredSimulator):
     """It checks all that the user's code returns. A concealed state has NaN for each variable that is hidden."""
@@ -146,6 +161,7 @@ class Simulator(DeclaredSimulator):
     allowed: Allowed | None
     state_variables: tuple[Variable, ...]
     observed_rows: list[int]
+    step_measures: tuple[str, ...]
     actions: NamedActions | Levers
     objective: Objective
     first_state: Mapping[str, Any]
@@ -192,7 +208,7 @@ class Simulator(DeclaredSimulator):
             goes_on = (np.arange(TRIAL_EPISODES) % TRIAL_STEPS > tick) & ~np.asarray(step.terminated)
             states = np.where(goes_on, step.states, states)
         try:
-            code.check(states, actions)
+            code.check(self._with_room(states), actions)
         except CodeFault as fault:
             raise self._error(states, actions, fault.episode, str(fault)) from fault
 
@@ -214,12 +230,21 @@ class Simulator(DeclaredSimulator):
 
     def _step_by(self, code: StepCode, states: Array, actions: Array, draws: Draws) -> Step:
         try:
-            step = code.step(states, actions, draws)
+            step = code.step(self._with_room(states), actions, draws)
         except CodeFault as fault:
             raise self._error(states, actions, fault.episode, str(fault)) from fault
-        if impossible := self._state_fault(step.states) or self.reward_fault(step.rewards):
+        if self.step_measures:
+            measures = dict(zip(self.step_measures, step.states[len(states) :], strict=True))
+            step = step._replace(states=step.states[: len(states)], measures=measures)
+        if impossible := self._state_fault(step.states) or self.reward_fault(step.rewards) or _measure_fault(step):
             raise self._error(states, actions, *impossible)
         return step
+
+    def _with_room(self, states: Array) -> Array:
+        """With a row for each measure, which the code is to fill."""
+        if not self.step_measures:
+            return states
+        return np.vstack([states, np.full((len(self.step_measures), states.shape[1]), np.nan)])
 
     def _state_fault(self, states: Array) -> tuple[int, str] | None:
         """An episode whose state cannot be right, and what to say of it."""
@@ -327,7 +352,15 @@ class Simulator(DeclaredSimulator):
 
     def definition(self) -> Sequence[object]:
         actions = astuple(self.actions)  # without what it has cached
-        return self.settings, self._discrete, actions, self._first, self.objective, self.reward_range
+        return (
+            self.settings,
+            self._discrete,
+            actions,
+            self._first,
+            self.objective,
+            self.reward_range,
+            self.step_measures,
+        )
 
     def summary(self) -> str:
         states = f"a simulator with {self.count_states()} states"

@@ -7,6 +7,7 @@ from typing import Any
 from policysearch.core.actions import NamedActions
 from policysearch.core.objective import Objective
 from policysearch.core.text import as_labels
+from policysearch.core.variables import ENDED
 from policysearch.errors import PolicySearchError
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels, align, check_distinct, is_count, relabel
@@ -16,7 +17,8 @@ from policysearch.formats.raw_array import RawArray
 from policysearch.formats.years import ByYear, describe_storage, has_years, read_yearly_transitions
 from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.assembly import Assembly
-from policysearch.problems.tabular.end_state import ENDED, StateSpace, final_states, leading_to_end
+from policysearch.problems.tabular.end_state import StateSpace, final_states, leading_to_end
+from policysearch.problems.tabular.measures import read_measures
 from policysearch.problems.tabular.model import TabularProblem
 from policysearch.problems.tabular.reward_axes import Rewards, read_any_rewards
 from policysearch.problems.tabular.rewards import RewardTable
@@ -35,6 +37,7 @@ def from_arrays(
     actions: Sequence[Any] | None = None,
     start: Start = None,
     rules: Mapping[str, Any] | None = None,
+    measures: Mapping[str, Any] | None = None,
     layout: str | None = None,
     reward_layout: str | None = None,
     s_indices: Sequence[int] | Array | None = None,
@@ -59,6 +62,7 @@ def from_arrays(
         actions: the actions' names. If the transitions have the same names, this sets their order.
         start: a state's index or label, or a probability for each state. Uniform by default.
         rules: fixed rules to compare with, each as the index of its action in every state.
+        measures: what else to follow or limit, such as a catch, each as an array (states,) or (states, actions).
         layout: the order of the axes, such as "action_from_to", where the shape and row sums leave it open.
         reward_layout: likewise for the rewards, such as "from_action_year".
         s_indices, a_indices: the state and action of each row, where the transitions are a matrix with a row for each
@@ -93,6 +97,7 @@ def from_arrays(
         actions=actions,
         start=start,
         rules=rules,
+        measures=measures,
         idle_action=idle_action,
         action_amounts=action_amounts,
         estimated=estimated,
@@ -131,6 +136,7 @@ def _build(
     actions: Sequence[Any] | None,
     start: Start,
     rules: Mapping[str, Any] | None,
+    measures: Mapping[str, Any] | None,
     idle_action: Any,
     action_amounts: Sequence[float] | Array | None,
     estimated: bool,
@@ -153,6 +159,7 @@ def _build(
         labels=table.labels,
         start_chances=table.start_chances(start, usual_starts),
         terminal=table.terminal_rewards(terminal_rewards),
+        measures=read_measures(measures, transitions.n_states, table.labels, action_names),
     )
     state_names = table.labels  # for messages
     if transitions.ends is not None:

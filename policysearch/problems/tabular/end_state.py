@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from policysearch.core.variables import Variable
+from policysearch.core.variables import ENDED, Variable
 from policysearch.formats.entries import Entries
 from policysearch.formats.labels import Labels
 from policysearch.numerics.compute import Array
 from policysearch.problems.tabular.rewards import outcome_rewards
 
-ENDED = "(ended)"
 EPISODE = Variable.categorical("episode", ("running", "ended"))
 
 
@@ -23,6 +22,7 @@ class StateSpace(NamedTuple):
     labels: Labels | None
     start_chances: Array
     terminal: Array | None
+    measures: dict[str, Array]  # (states,) or (states, actions)
 
     def with_end_state(self) -> "StateSpace":
         """The space with one more state, the last, in which episodes have ended.
@@ -50,7 +50,13 @@ class StateSpace(NamedTuple):
             labels=labels,
             start_chances=np.append(self.start_chances, 0),
             terminal=None if self.terminal is None else np.append(self.terminal, 0),
+            measures={name: _with_end_row(table) for name, table in self.measures.items()},
         )
+
+
+def _with_end_row(measure: Array) -> Array:
+    """After the end nothing is done, and what the state has become is unknown."""
+    return np.append(measure, np.nan) if measure.ndim == 1 else np.vstack([measure, np.zeros(measure.shape[1])])
 
 
 def final_states(transitions: Entries) -> Array:

@@ -1,5 +1,6 @@
 """A problem from a function that lists the outcomes of an action in a state."""
 
+import inspect
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import islice
@@ -36,6 +37,7 @@ def from_function(
     horizon: int | None = None,
     terminal_reward: Callable[[Any], float] | None = None,
     rules: Mapping[str, Callable[[Any], Any]] | None = None,
+    measures: Mapping[str, Callable[..., float]] | None = None,
     idle_action: Any = None,
     action_amounts: Sequence[float] | None = None,
     name: str = "model",
@@ -51,6 +53,7 @@ def from_function(
         variables: names for the parts of a state. Named tuples bring their own.
         terminal_reward: given a state, what it is worth after the last of `horizon` decisions.
         rules: fixed rules to compare with, each a function from a state to an action.
+        measures: what else to follow or limit, each a function of a state, or of a state and an allowed action.
         discount, horizon, idle_action, action_amounts, name: as for `from_arrays`.
 
     A stock of up to two fish grows by one if it is left, and a harvest takes all of it:
@@ -91,6 +94,7 @@ def from_function(
         actions=action_list,
         start=start_chances,
         rules=_tabulate_rules(rules or {}, state_list, action_list),
+        measures=_tabulate_measures(measures or {}, state_list, action_list, transitions),
         idle_action=idle_action,
         action_amounts=action_amounts,
         name=name,
@@ -158,6 +162,21 @@ def _tabulate_rules(
     tables = {}
     for name, rule in rules.items():
         tables[name] = [index.get(rule(state), -1) for state in states]
+    return tables
+
+
+def _tabulate_measures(
+    measures: Mapping[str, Callable[..., float]], states: list[Any], actions: list[Any], transitions: Entries
+) -> dict[str, Any]:
+    """Each measure in every state, or for every state and action. A forbidden action's is 0."""
+    tables: dict[str, Any] = {}
+    for name, measure in measures.items():
+        if len(inspect.signature(measure).parameters) == 1:
+            tables[name] = [measure(state) for state in states]
+            continue
+        tables[name] = np.zeros((len(states), len(actions)), object)
+        for s, a in np.unique([transitions.states, transitions.actions], axis=1).T:
+            tables[name][s, a] = measure(states[s], actions[a])
     return tables
 
 

@@ -17,6 +17,7 @@ from policysearch.core.variables import NoSuchStateError, Variable, check_range,
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array, kernel
 from policysearch.numerics.selection import is_allowed
+from policysearch.problems.tabular.end_state import EPISODE
 
 
 @dataclass(eq=False, kw_only=True)
@@ -29,6 +30,7 @@ class TabularProblem(KnownProblem):
         terminal: (states,): what each state is worth at the horizon.
         outcome_rewards: the reward of each entry of the transition matrix, where it depends on the next state.
         fixed_rules: each rule's action in every state.
+        measures: the user's own, each an array (states,) or (states, actions).
         origin: the settings that the numbers were computed from, if they were. They then identify the problem.
         notes: how the user's input was understood.
         ended: (states,): where episodes end, if the objective runs until absorption. Otherwise None.
@@ -45,6 +47,7 @@ class TabularProblem(KnownProblem):
     terminal: Array | None = None
     outcome_rewards: Array | None = None
     fixed_rules: Mapping[str, Array] = field(default_factory=dict)
+    measures: Mapping[str, Array] = field(default_factory=dict)
     estimated: bool = False
     origin: object = field(default=None, init=False)
     notes: tuple[str, ...] = ()
@@ -79,8 +82,13 @@ class TabularProblem(KnownProblem):
             raise PolicySearchError(f"The rule {name} has no allowed action in {state}; give it one.")
         return actions
 
+    def aim_at_long_run(self) -> None:
+        super().aim_at_long_run()
+        self.ended = None
+        self.terminal = None
+
     def under(self, rule: Rule) -> "TabularProblem":
-        if self.ended is None:
+        if self.ended is None or self.risk_event:  # the event may still come when the rewards have stopped
             return self
         states = self.list_states()
         chain = self.model.follow(self._pairs(states, rule(states)))
@@ -162,6 +170,36 @@ class TabularProblem(KnownProblem):
     def observe(self, states: Array) -> Array:
         return self.values.take(states, axis=1)
 
+    def reveal(self, states: Array) -> Array:
+        """The state in which episodes have ended does not say what became of the variables, so they are NaN there."""
+        values = self.observe(states)
+        if self.variables[-1] == EPISODE:
+            values = values.astype(float)
+            values[:-1, values[-1] == 1] = np.nan
+        return values
+
+    def state_measures(self, states: Array) -> Mapping[str, Array]:
+        own = {name: table[states] for name, table in self.measures.items() if table.ndim == 1}
+        return {**super().state_measures(states), **own}
+
+    def action_measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
+        """The user's own take the place of the declared amount."""
+        own = {name: table[states, actions] for name, table in self.measures.items() if table.ndim == 2}
+        return own or super().action_measures(states, actions)
+
+    @cached_property
+    def certain_rewards(self) -> bool:  # type: ignore[override]
+        if self.outcome_rewards is None:
+            return True
+        of_pairs = self.model.rewards.repeat(np.diff(self.model.transitions.indptr))
+        return np.allclose(self.outcome_rewards, of_pairs, rtol=1e-12, atol=0)
+
+    def one_step(self) -> TabularMDP:
+        """A certain reward is taken as it was given, since its mean over the outcomes may be off by rounding."""
+        if self.outcome_rewards is None or not self.certain_rewards:
+            return self.model
+        return self.model.with_rewards(self.outcome_rewards[self.model.transitions.indptr[:-1]])
+
     def states_from(self, values: Array) -> Array:
         """A value counts as the nearest that its variable takes, so a state stands for its bin."""
         listed_codes = []
@@ -203,7 +241,15 @@ class TabularProblem(KnownProblem):
         """What defines the problem, apart from the floats of `numbers`."""
         pairs = self.model.first_pair.astype(np.int64), self.model.actions.astype(np.int32)
         variables = [(variable.name, variable.categories) for variable in self.variables]
-        return pairs, self.objective, self.actions, variables, "\0".join(self.labels or ()), self.fixed_rules
+        return (
+            pairs,
+            self.objective,
+            self.actions,
+            variables,
+            "\0".join(self.labels or ()),
+            self.fixed_rules,
+            list(self.measures),
+        )
 
     def numbers(self) -> list[Array]:
         """The arrays that define the problem, with `structure`."""
@@ -211,7 +257,7 @@ class TabularProblem(KnownProblem):
         indices = [matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)]
         rewards = self.model.rewards if self.outcome_rewards is None else self.outcome_rewards
         terminal = self.terminal_rewards(self.list_states())
-        return [*indices, matrix.data, rewards, self.start_chances, terminal, self.values]
+        return [*indices, matrix.data, rewards, self.start_chances, terminal, self.values, *self.measures.values()]
 
     def summary(self) -> str:
         states = self.model.n_states

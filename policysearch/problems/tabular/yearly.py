@@ -59,8 +59,13 @@ class YearlyProblem(TabularProblem):
     def too_large(self) -> str | None:
         return self.first_year.too_large()
 
-    def measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
-        return self.first_year.measures(states % self.states_per_year, actions)
+    def aim_at_long_run(self) -> None:
+        raise PolicySearchError(
+            f"{self.name} changes by year up to its horizon, so it has no long run; leave out objective."
+        )
+
+    def state_measures(self, states: Array) -> Mapping[str, Array]:
+        return self.first_year.state_measures(states % self.states_per_year)
 
     def name_state(self, index: int) -> str:
         year, state = divmod(int(index), self.states_per_year)
@@ -185,6 +190,7 @@ def _joined_fields(years: list[TabularProblem], clock: str) -> dict[str, Any]:
         "terminal": None if first.terminal is None else np.tile(first.terminal, count),
         "outcome_rewards": np.concatenate(list(map(_outcome_rewards, years))) if has_outcome_rewards else None,
         "fixed_rules": {name: np.tile(rule, count) for name, rule in first.fixed_rules.items()},
+        "measures": {name: np.concatenate([table] * count) for name, table in first.measures.items()},
         "estimated": first.estimated,
     }
 

@@ -37,6 +37,7 @@ class SiteCode:
         constants: the user's own settings. Each function gets those that it has an argument for.
         declared: `problem.variables`, which has the categories as the user wrote them.
         treatments: the active ones.
+        measures: the names of what the step returns for each episode, beside the variables.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class SiteCode:
         variables: Sequence[Variable],
         declared: Mapping[Any, Sequence[Any]],
         treatments: Sequence[str],
+        measures: Sequence[str],
     ) -> None:
         self.name = name
         self.sites = sites
@@ -58,6 +60,7 @@ class SiteCode:
             if variable.categories
         }
         self.treatments = treatments
+        self.measures = measures
         self.functions = {role: _bound(role, function, constants) for role, function in functions.items()}
         taken = {key for function in self.functions.values() for key in function.keywords}
         if untaken := [key for key in constants if key not in taken]:
@@ -109,16 +112,25 @@ class SiteCode:
             raise BadReturnError(
                 f"returned a {type(result).__name__}; return (state, reward) or (state, reward, ended)"
             )
-        names = [variable.name for variable in self.variables]
+        names = [*(variable.name for variable in self.variables), *self.measures]
         state = _as_mapping(result[0], names, "variable")
         if missing := [name for name in names if name not in state]:
-            raise BadReturnError(f"returned a state with no {missing[0]!r}; return every variable, changed or not")
+            raise BadReturnError(
+                f"returned a state with no {missing[0]!r}; return every variable and measure, changed or not"
+            )
         after = np.empty(shape)
         for variable, rows in zip(self.variables, after, strict=True):
             self._read_variable(variable, state[variable.name], out=rows)
         episodes = shape[-1]
         ended = _per_episode(result[2], "ending", episodes, ".all(axis=0)").astype(bool) if len(result) == 3 else None
-        return Step(after, _per_episode(result[1], "reward", episodes, ".sum(axis=0)").astype(float), ended)
+        rewards = _per_episode(result[1], "reward", episodes, ".sum(axis=0)").astype(float)
+        measures = {name: _per_episode(state[name], name, episodes, ".sum(axis=0)") for name in self.measures}
+        for name, values in measures.items():
+            if not np.isfinite(values).all():
+                raise BadReturnError(
+                    f"returned {name} = {values[np.isfinite(values).argmin()]}; make it a finite number"
+                )
+        return Step(after, rewards, ended, measures=measures)
 
     def _read_variable(self, variable: Variable, returned: Any, out: Array) -> None:
         values = np.asarray(returned)

@@ -56,6 +56,7 @@ def from_sites(
     horizon: int | None = None,
     allowed: Code | None = None,
     features: Code | None = None,
+    measures: Sequence[str] | None = None,
     reward_range: Sequence[float] | None = None,
     name: str | None = None,
     **constants: Any,
@@ -74,6 +75,7 @@ def from_sites(
         start: each variable's first value, or a column of `sites`. Variables that it leaves out are uniform.
         allowed: `allowed(state, sites)`, which gives by treatment where it may be given.
         features: `features(state, sites)`, which gives by name further arrays for policies to read.
+        measures: the names of arrays (episodes,) that the step returns beside the variables, such as the area burnt.
         reward_range: the least and the most that a step can pay.
         constants: passed to each function that has an argument of that name.
 
@@ -97,6 +99,7 @@ def from_sites(
     check_number("problem.budget", budget, 0, 1e15)
     described = declared_variables(variables)
     names = _treatment_names(treatments)
+    measured = base.declared_measures(measures, [variable.name for variable in described])
     network = TableSites(sites, links, directed)
 
     named = {"step": ("code", code), "allowed": ("allowed", allowed), "features": ("features", features)}
@@ -106,11 +109,11 @@ def from_sites(
         if function is not None or role == "step"
     }
     sources = Sources(*functions.values(), settings=constants)
-    settings = digest(sorted(constants.items()), variables)  # before the code can change them
+    settings = digest(sorted(constants.items()), variables, measured)  # before the code can change them
     name = name or module_name(functions["step"])
     return SiteSimulator(
         name=name,
-        code=SiteCode(name, functions, constants, network, described, variables, names),
+        code=SiteCode(name, functions, constants, network, described, variables, names, measured),
         sites=network,
         site_variables=described,
         treatments=(IDLE, *names),
@@ -200,6 +203,7 @@ class SiteSimulator(SiteProblem, DeclaredSimulator):
         cheapest_first = np.sort(self.costs.min(axis=0))
         self.max_treated = min(self.max_treated, int((cheapest_first.cumsum() <= self.spending_limit).sum()))
         self.state_variables = self.variables
+        self.step_measures = tuple(self.code.measures)
         self.effort = max(4.0, len(self.sites) * (2 + len(self.site_variables)) / 10)
         self.least_batch = max(8, BATCH // len(self.sites))
         self.sites.attributes = self._find_attributes()

@@ -1,0 +1,32 @@
+"""A result's outlook beside those of the fixed rules."""
+
+from collections.abc import Mapping
+
+from policysearch.core.costly import CostlyProblem
+from policysearch.core.policy import Policy
+from policysearch.errors import PolicySearchError, check_count
+from policysearch.policies import FixedRule
+from policysearch.runs.scores import MOST_SAMPLED_RULES
+from policysearch.simulation.outlook import Outlook, outlook_of, usual_years
+
+THIS_POLICY = "this policy"
+MOST_NUMBERS = 10**7  # years x episodes
+
+
+def outlooks_beside_rules(
+    policy: Policy, rules: Mapping[str, object], years: int | None = None, episodes: int | None = None
+) -> dict[str, Outlook]:
+    """By name, the policy first. A program, which has no years, has none."""
+    problem = policy.problem
+    if isinstance(problem, CostlyProblem):
+        return {}
+    years = (
+        usual_years(problem) if years is None else check_count("years", years, 1, problem.objective.horizon or 10**5)
+    )
+    if episodes is not None and check_count("episodes", episodes, 2) * years > MOST_NUMBERS:
+        raise PolicySearchError(f"An outlook holds at most {MOST_NUMBERS:,} years of all its episodes; ask for fewer.")
+    policies = {THIS_POLICY: policy}
+    for name in list(rules)[:MOST_SAMPLED_RULES]:
+        if not isinstance(policy, FixedRule) or name != policy.rule:
+            policies.setdefault(name, FixedRule(problem, name))
+    return {name: outlook_of(each, years, episodes) for name, each in policies.items()}

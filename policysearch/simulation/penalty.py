@@ -1,0 +1,76 @@
+"""How a search ranks policies under a limit on risk: by their mean return, less a steep penalty for any excess."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from policysearch.core.policy import Policy
+from policysearch.numerics.compute import Array
+from policysearch.simulation.monte_carlo import upper_margin
+
+STEEPNESS = 1.0  # the ranges of the returns that are lost as the risk grows from the limit to e times that
+LEAST_LIMIT = 1e-3  # below which the penalty gets no steeper
+
+
+class Tried(NamedTuple):
+    """What some episodes showed of a policy."""
+
+    policy: Policy
+    value: float
+    risk: float
+    risk_spread: float  # the standard deviation of an episode's own
+    episodes: int
+
+
+class Penalty:
+    """It also keeps all that was tried, from which the search's last stage picks.
+
+    Args:
+        limit: on the risk.
+        scoring_episodes: on which the result must prove to be within that, or None if its risk will be computed.
+    """
+
+    def __init__(self, limit: float, scoring_episodes: int | None) -> None:
+        self.limit = limit
+        self.scoring_episodes = scoring_episodes
+        self.tried: list[Tried] = []
+        self._lowest = np.inf  # of all returns so far
+        self._highest = -np.inf
+
+    def provable_limit(self, risk_spread: float) -> float:
+        """The most risk that the scoring episodes would show to be within the limit."""
+        if self.scoring_episodes is None:
+            return self.limit
+        return self.limit - upper_margin(risk_spread, self.scoring_episodes)
+
+    @staticmethod
+    def statistics(returns: Array, risks: Array) -> Array:
+        """All that `merits` needs of arrays (policies, episodes), as a flat array that a checkpoint can keep."""
+        gains = returns - returns.mean(axis=1, keepdims=True)
+        gains -= gains[0]
+        excesses = risks - risks.mean(axis=1, keepdims=True)
+        rows = [returns.mean(axis=1), returns.min(axis=1), returns.max(axis=1), risks.mean(axis=1), risks.var(axis=1)]
+        for one, other in ((gains, gains), (gains, excesses), (gains, excesses[0]), (excesses, excesses[0])):
+            rows.append((one * other).mean(axis=1))
+        return np.concatenate(rows)
+
+    def merits(self, policies: Sequence[Policy], episodes: int, statistics: Array) -> tuple[Array, Array]:
+        """Each policy's penalised mean return, and the standard error of its difference from the first one's."""
+        values, lows, highs, risks, risk_variances, *moments = statistics.reshape(-1, len(policies))
+        spreads = np.sqrt(risk_variances)
+        self.tried += [Tried(*each, episodes) for each in zip(policies, values, risks, spreads, strict=True)]
+        self._lowest = min(self._lowest, lows.min())
+        self._highest = max(self._highest, highs.max())
+
+        scale = STEEPNESS * ((self._highest - self._lowest) or abs(self._highest) or 1)
+        unit = max(self.limit, LEAST_LIMIT)
+        excesses = np.maximum(risks - [self.provable_limit(spread) for spread in spreads], 0)
+        penalties = scale * np.log1p(excesses / unit)
+
+        # The variance of (gain - slope x own risk + the first's slope x the first's risk) in one episode.
+        slopes = (excesses > 0) * scale / (unit + excesses)
+        gain_variances, with_own, with_first, between = moments
+        variances = gain_variances + slopes**2 * risk_variances + slopes[0] ** 2 * risk_variances[0]
+        variances += 2 * (slopes[0] * with_first - slopes * with_own - slopes * slopes[0] * between)
+        return values - penalties, np.sqrt(variances.clip(0) / max(1, episodes - 1))
