@@ -15,7 +15,11 @@ from scipy.sparse import csr_array
 from policysearch.core.problem import KnownProblem
 from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
-from policysearch.reports.states import LEGEND_UP_TO, draw_states
+from policysearch.reports.choices import Choice
+from policysearch.reports.decisions import real_states
+from policysearch.reports.footer import add_footer, keys_of
+from policysearch.reports.lettering import shorten
+from policysearch.reports.states import LEGEND_UP_TO, ColourKey, draw_against, draw_map
 from policysearch.reports.style import COLOURS, new_figure, palette, styled
 
 GRAPH_UP_TO = 12  # abstract states that are drawn with arrows; more are drawn as a matrix
@@ -35,20 +39,26 @@ def draw_groups(problem: KnownProblem, groups: Array, actions: Sequence[str], ti
         groups: the abstract state of each state.
         actions: the action of each abstract state.
     """
-    variables = problem.variables
-    values = problem.observe(problem.list_states())
+    variables, values, is_real = real_states(problem.variables, problem.observe(problem.list_states()))
+    groups = groups[is_real]
     has_legend = len(actions) <= LEGEND_UP_TO
     labels = [f"{group}: {action}" if has_legend else str(group) for group, action in enumerate(actions)]
     if len(variables) > 2 and has_legend:
-        figure = new_figure(title, width=10, height=9)
+        figure = new_figure(title, height=8.5)
         axes, profile_axes = figure.subplots(2)
         _draw_profiles(profile_axes, variables[:MOST_VARIABLES], values[:MOST_VARIABLES], groups)
     else:
-        figure = new_figure(title, width=10, height=5)
+        figure = new_figure(title, height=4.6)
         axes = figure.subplots()
     if len(variables) > 2:
         variables, values = _as_two_variables(variables, values)
-    draw_states(axes, variables, values, codes=groups, labels=labels, what="abstract state")
+    choice = Choice.of(Variable.categorical("abstract state", tuple(labels)))
+    if len(variables) == 1:
+        draw_against(axes, variables[0], values[0], choice, groups)
+    else:
+        key = ColourKey(choice, groups)
+        draw_map(axes, variables, values, key, groups)
+        key.draw([axes])
     return figure
 
 
@@ -77,15 +87,17 @@ def _draw_profiles(axes: Axes, variables: Sequence[Variable], values: Array, gro
             shares[variable.name] = (row - variable.low) / (variable.high - variable.low or 1)
     means = pd.DataFrame(shares).groupby(groups).mean().iloc[:, :MOST_VARIABLES]
     image = axes.imshow(means, cmap="Blues", aspect="auto", vmin=0, vmax=1)
-    axes.set_xticks(range(means.shape[1]), means.columns, rotation=45, ha="right", fontsize=8)
-    axes.set(yticks=means.index, ylabel="abstract state", title="What the members have in common")
+    names = [shorten(name, 24) for name in means.columns]
+    axes.set_xticks(range(len(names)), names, rotation=90, fontsize=10 if len(names) <= LEGEND_UP_TO else 7)
+    axes.set_yticks(range(len(means)), means.index)
+    axes.set(ylabel="abstract state", title="What the members have in common")
     axes.figure.colorbar(image, ax=axes, label="mean, as a share of the range")
 
 
 @styled
 def draw_graph(chain: csr_array, actions: Sequence[str], title: str) -> Figure:
     """The abstract policy's transition matrix `chain`: as arrows, or with many states as a matrix."""
-    figure = new_figure(title, width=8, height=7.5)
+    figure = new_figure(title, height=6.4)
     axes = figure.subplots()
     if len(actions) > GRAPH_UP_TO:
         _draw_matrix(axes, chain, len(actions))
@@ -94,7 +106,7 @@ def draw_graph(chain: csr_array, actions: Sequence[str], title: str) -> Figure:
     _draw_arrows(axes, chain, nodes)
     axes.set(xlim=(-1.35, 1.35), ylim=(-1.35, 1.35), aspect="equal")
     axes.set_axis_off()
-    figure.supxlabel(f"Chances in one step; those under {LEAST_CHANCE} are left out.", fontsize=9)
+    add_footer(figure, caption=[f"Chances in one step; those under {LEAST_CHANCE} are left out."])
     return figure
 
 
@@ -104,7 +116,7 @@ def _draw_matrix(axes: Axes, chain: csr_array, count: int) -> None:
     cells = axes.scatter(
         moves.col[likeliest],
         moves.row[likeliest],
-        s=max(1.0, (400 / count) ** 2),
+        s=max(1.0, (330 / count) ** 2),
         c=moves.data[likeliest],
         marker="s",
         cmap="Blues",
@@ -123,15 +135,15 @@ def _draw_nodes(axes: Axes, actions: Sequence[str], stay_chances: Array) -> list
     count = len(actions)
     angles = np.pi / 2 - 2 * np.pi * np.arange(count) / count
     centres = np.column_stack([np.cos(angles), np.sin(angles)]) if count > 1 else np.zeros((1, 2))
-    radius = min(0.27, 2.3 / count)
-    fontsize = 9 if count <= 8 else 6.5
+    radius = min(0.3, 2.7 / count)
+    fontsize = 9 if count <= 8 else 7
     nodes = []
     for group, colour in enumerate(palette(count)):
         x, y = centres[group]
         node = Circle((x, y), radius, linewidth=4, facecolor="white", edgecolor=colour, zorder=3)
         axes.add_patch(node)
         nodes.append(node)
-        action = textwrap.fill(actions[group], 15, max_lines=3, placeholder="…")
+        action = textwrap.fill(actions[group], 14, max_lines=3, placeholder="…")
         text = f"{group}\n{action}\nstays {stay_chances[group]:.2f}"
         axes.text(x, y, text, ha="center", va="center", fontsize=fontsize, zorder=4)
     return nodes
@@ -171,9 +183,9 @@ def _draw_arrows(axes: Axes, chain: csr_array, nodes: list[Circle]) -> None:
 def draw_gap_curve(summaries: Sequence[Mapping[str, Any]], title: str) -> Figure:
     """Each method's gap against K, from the results of `reduce` on one problem. Repeats give their median."""
     runs = pd.DataFrame(summaries).astype({"gap_percent": float})
-    figure = new_figure(f"{title}: the gap against K", width=11, height=5)
+    figure = new_figure(f"{title}: the gap against K", height=6)
     panels = {"gap": "gap: the largest V* - V", "gap_percent": "gap, as % of V* in that state"}
-    for axes, (column, label) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+    for axes, (column, label) in zip(figure.subplots(2), panels.items(), strict=True):
         _plot_gaps(axes, runs, column)
         _scale_gap_axis(axes, runs[column])
         _scale_k_axis(axes, runs["max_k"])
@@ -181,7 +193,7 @@ def draw_gap_curve(summaries: Sequence[Mapping[str, Any]], title: str) -> Figure
             axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         axes.set(xlabel="K, the most abstract states", ylabel=label)
         axes.grid(alpha=0.25)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    add_footer(figure, keys_of(figure))
     return figure
 
 

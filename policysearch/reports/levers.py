@@ -1,63 +1,78 @@
-"""The figure of a policy that sets levers or reads continuous variables, over the states that it visits."""
+"""The figure of a policy's action or levers against the variables that matter to them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from policysearch.core.action_check import checked
 from policysearch.core.levers import Levers
 from policysearch.core.policy import Policy
-from policysearch.core.variables import Variable
-from policysearch.errors import PolicySearchError
+from policysearch.core.text import plain_number, round_number
+from policysearch.core.variables import Variable, describe_state
 from policysearch.numerics.compute import Array
-from policysearch.numerics.interpolation import grid_nodes
-from policysearch.reports.states import draw_states, label_axis
-from policysearch.reports.style import COLOURS, GREY, new_figure, styled
-from policysearch.reports.usage import watch
+from policysearch.reports.choices import Choice
+from policysearch.reports.decisions import PolicyProbe, probe
+from policysearch.reports.footer import add_footer
+from policysearch.reports.influence import leading_variables
+from policysearch.reports.lettering import fold
+from policysearch.reports.states import ColourKey, draw_against, draw_map, label_axis, label_choice
+from policysearch.reports.style import COLOURS, GREY, add_panels, new_figure, styled
 
-STEPS = 150
 MOST_LEVERS = 4
-MOST_VARIABLES = 4
+MOST_SETTINGS = 20  # of a problem without variables
+MOST_SLICES = 4  # panels, each for one value of a third variable
 MOST_DOTS = 1500
-POINTS = (0, 400, 120)  # along each axis, by the number of variables
+VISITED_DOTS = 250
+NEAR = 0.05  # of a continuous lever's range in a panel
+
+
+class Panel(NamedTuple):
+    """One choice against one or two variables.
+
+    Attributes:
+        rows: of those variables.
+        values: theirs, with shape (rows, points).
+        settings: the choice at each point. Where other variables matter too, the typical one.
+        on_grid: false if the points are only the states that some episodes met.
+        agreement: the share of states whose setting is the one shown, or None if no point stands for several.
+        heading: the value of a third variable, if one is held.
+    """
+
+    choice: Choice
+    rows: list[int]
+    values: Array
+    settings: Array
+    on_grid: bool
+    agreement: float | None
+    heading: str
 
 
 @styled
 def draw_levers(policy: Policy, title: str) -> Figure:
-    """A row for each lever: a curve for one variable, a map for two, and otherwise its settings in some episodes."""
-    problem = policy.problem
-    steps = list(watch(policy, STEPS))
-    visited = np.hstack([problem.observe(step.states) for step in steps])
-    taken = np.atleast_2d(np.concatenate([step.actions for step in steps], axis=-1))
-    dots = np.random.default_rng(0).permutation(visited.shape[1])[:MOST_DOTS]
-    space = problem.actions
-    levers = (
-        space.levers[:MOST_LEVERS] if isinstance(space, Levers) else [Variable.categorical("action", space.options)]
-    )
-    axes = _axes(problem.variables, visited, starts=problem.observe(steps[0].states))
-    settings = _settings_on(policy, axes)
+    """A curve or a map for each lever, or for the choice among named actions.
 
-    shown = problem.variables[:MOST_VARIABLES]
-    columns = len(shown) if settings is None else 1
-    title += "" if policy.stationary or settings is None else ", in the first year"
-    figure = new_figure(title, max(8, 3.2 * columns), 1.4 + 3.4 * len(levers))
-    panels = figure.subplots(len(levers), columns, squeeze=False, sharey="row")
-    for row, lever in enumerate(levers):
-        if settings is None:
-            for panel, variable, values in zip(panels[row], shown, visited, strict=False):
-                panel.scatter(values[dots], taken[row, dots], s=6, color=COLOURS[0], alpha=0.3, linewidths=0)
-                label_axis(panel.xaxis, variable)
-            label_axis(panels[row, 0].yaxis, lever)
-        elif len(axes) == 1:
-            _draw_curve(panels[row, 0], shown[0], lever, axes[0], settings[row], visited[0])
-        else:
-            _draw_map(panels[row, 0], shown, lever, axes, settings[row], visited[:, dots])
-    captions = (
-        "Each dot is a step of a simulated episode.",
-        "Grey: how often each value is met, in any year.",
-        "Dots: states that are met.",
-    )
-    figure.supxlabel(captions[0 if settings is None else len(axes)], fontsize=9, color=COLOURS[7])
+    A lone choice to which a third variable matters, such as the year, gets a map for each of a few of its values.
+    """
+    asked = probe(policy)
+    choices = asked.choices.each
+    panels = [panel for index in range(len(choices))[:MOST_LEVERS] for panel in _panels_of(asked, index)]
+    are_slices = bool(panels[0].heading)
+    columns = 2 if are_slices and len(panels) == MOST_SLICES else 1
+    rows = len(panels) // columns
+    figure = new_figure(title, height=4.2 if rows == 1 else 0.5 + 2.5 * rows)
+    all_axes = add_panels(figure, len(panels), columns)
+    if are_slices:
+        _draw_maps(all_axes, panels, asked)
+    else:
+        for axes, panel in zip(all_axes, panels, strict=True):
+            if len(panel.rows) == 1:
+                _draw_curve(axes, panel, asked)
+            else:
+                _draw_maps([axes], [panel], asked)
+    add_footer(figure, caption=_caption(panels, asked))
     return figure
 
 
@@ -66,76 +81,173 @@ def draw_settings(policy: Policy, title: str) -> Figure:
     """Where each lever of a problem without variables stands within its range."""
     problem = policy.problem
     assert isinstance(problem.actions, Levers)
-    levers = problem.actions.levers[: 5 * MOST_LEVERS]
+    levers = problem.actions.levers[:MOST_SETTINGS]
     settings = policy.act(np.empty((0, 1)))[:, 0]
-    figure = new_figure(title, height=1 + 0.8 * len(levers))
-    for panel, lever, setting in zip(figure.subplots(len(levers), squeeze=False)[:, 0], levers, settings, strict=False):
-        panel.plot([lever.low, lever.high], [0, 0], color=GREY, linewidth=6)
-        panel.plot(setting, 0, "o", color=COLOURS[0], markersize=11)
-        label_axis(panel.xaxis, lever)
-        panel.set(xlabel="", yticks=[0], yticklabels=[lever.name])
-        panel.spines["left"].set_visible(False)
+    figure = new_figure(title, height=0.6 + 0.8 * len(levers))
+    for axes, lever, setting in zip(add_panels(figure, len(levers), 1), levers, settings, strict=False):
+        axes.plot([lever.low, lever.high], [0, 0], color=GREY, linewidth=6)
+        axes.plot(setting, 0, "o", color=COLOURS[0], markersize=11)
+        label_axis(axes.xaxis, lever)
+        shown = lever.categories[int(setting)] if lever.categories else plain_number(setting)
+        axes.set(xlabel="", yticks=[0], yticklabels=[fold(f"{lever.name} = {shown}", 22)])
+        axes.tick_params("y", length=0)
+        axes.spines["left"].set_visible(False)
     return figure
 
 
-def _axes(variables: tuple[Variable, ...], visited: Array, starts: Array) -> list[Array]:
-    """The values at which to draw one or two variables: a little more than is visited. With more, none."""
-    if len(variables) >= len(POINTS):
-        return []
-    axes = []
-    for variable, values, start in zip(variables, visited, np.median(starts, axis=1), strict=True):
-        least, most = np.quantile(values, [0.005, 0.99])
-        least, most = min(least, start), max(most, start)
-        margin = 0.15 * (most - least) or 0.1 * (variable.high - variable.low)
-        low = max(least - margin, min(least, variable.low))
-        high = min(most + margin, max(most, variable.high))
-        axis = np.linspace(low, high, POINTS[len(variables)])
-        axes.append(
-            np.arange(len(variable.categories), dtype=float)
-            if variable.categories
-            else np.unique(axis.round() if variable.whole else axis)
-        )
-    return axes
+# What to show
 
 
-def _settings_on(policy: Policy, axes: list[Array]) -> Array | None:
-    """(levers, nodes), or None where the problem cannot be put into such states."""
-    if not axes:
-        return None
-    problem = policy.problem
-    try:
-        states = problem.states_from(grid_nodes(axes))
-        return np.atleast_2d(checked(problem, states, policy.act(states)))
-    except PolicySearchError:
-        return None
+def _panels_of(asked: PolicyProbe, index: int) -> list[Panel]:
+    """The panels for the choice with this index."""
+    choices = asked.choices.each
+    count = len(asked.variables)
+    if count <= 2:
+        return [_panel(asked, index, list(range(count)), held={})]
+    overview = asked.overview()
+    can_slice = len(choices) == 1 and overview.on_grid
+    if can_slice and asked.has_year and count == 3:
+        rows = [1, 2, 0]
+    else:
+        rows = leading_variables(overview.values, overview.settings[index], choices[index].ordered)
+        if can_slice and len(rows) == 3:  # a variable with a few values is best shown by a panel for each
+            rows.sort(key=lambda row: len(asked.levels(row)) <= MOST_SLICES)
+    shown = sorted(rows[:2])
+    if can_slice and len(rows) == 3:
+        slices = [_panel(asked, index, shown, held={rows[2]: level}) for level in _slice_levels(asked, rows[2])]
+        if all(panel.on_grid for panel in slices):
+            return slices
+    return [_panel(asked, index, shown, held={})]
 
 
-def _draw_curve(panel: Axes, variable: Variable, lever: Variable, axis: Array, settings: Array, visited: Array) -> None:
-    behind = panel.twinx()
-    edges = np.linspace(axis[0], axis[-1], 51)
+def _slice_levels(asked: PolicyProbe, row: int) -> list[float]:
+    """The values at which to hold a variable. Years lie closer together toward the end, where a policy changes most."""
+    levels = asked.levels(row)
+    if len(levels) <= MOST_SLICES:
+        return levels.tolist()
+    last = len(levels) - 1
+    if asked.has_year and row == 0:
+        places = [0, last - max(2, len(levels) // 4), last - max(1, len(levels) // 10), last]
+    else:
+        places = [int(share * len(levels)) for share in (0.125, 0.375, 0.625, 0.875)]
+    chosen = levels[places].tolist()
+    if asked.visited is None or asked.variables[row].discrete:
+        return chosen
+    return [round_number(level, scale=np.ptp(levels), digits=2) for level in chosen]
+
+
+def _panel(asked: PolicyProbe, index: int, rows: list[int], held: dict[int, float]) -> Panel:
+    choice = asked.choices.each[index]
+    decisions = asked.across(rows, held)
+    values = decisions.values[rows]
+    settings = decisions.settings[index]
+    agreement = None
+    if not decisions.on_grid:
+        values = values[:, :MOST_DOTS]
+        settings = settings[:MOST_DOTS]
+    elif len(rows) + len(held) < len(asked.variables):
+        values, settings, agreement = _typical(values, settings, choice)
+    heading = describe_state([asked.variables[row] for row in held], np.array(list(held.values())))
+    return Panel(choice, rows, values, settings, decisions.on_grid, agreement, heading)
+
+
+def _typical(values: Array, settings: Array, choice: Choice) -> tuple[Array, Array, float | None]:
+    """Merge the states that share these values, into their median setting or their most common category.
+
+    Returns:
+        The distinct values, the setting for each, and the share of the states that agree with it.
+    """
+    points = pd.DataFrame(values.T).groupby(list(range(len(values)))).ngroup().to_numpy()
+    _, first = np.unique(points, return_index=True)
+    if len(first) == len(points):
+        return values, settings, None
+    by_point = pd.Series(settings).groupby(points)
+    if choice.ordered:
+        typical = by_point.quantile(0.5, interpolation="lower").to_numpy()
+    else:
+        typical = by_point.value_counts().unstack(fill_value=0).idxmax(axis=1).to_numpy()
+    tolerance = 0 if choice.discrete else NEAR * np.ptp(settings)
+    agrees = np.isclose(settings, typical[points], rtol=0, atol=tolerance, equal_nan=True)
+    return values[:, first], typical, float(agrees.mean())
+
+
+# Drawing it
+
+
+def _draw_curve(axes: Axes, panel: Panel, asked: PolicyProbe) -> None:
+    (row,) = panel.rows
+    variable = asked.variables[row]
+    if not panel.on_grid:
+        axes.scatter(panel.values[0], panel.settings, s=10, color=COLOURS[0], alpha=0.4, linewidths=0)
+        label_axis(axes.xaxis, variable)
+        label_choice(axes.yaxis, panel.choice, panel.settings)
+        return
+    draw_against(axes, variable, panel.values[0], panel.choice, panel.settings)
+    if asked.visited is not None:
+        _draw_visits(axes, variable, panel.values[0], asked.visited[row])
+
+
+def _draw_visits(axes: Axes, variable: Variable, drawn: Array, visited: Array) -> None:
+    """A histogram behind the curve, whose height has no scale."""
+    low, high = drawn.min(), drawn.max()
+    edges = np.linspace(low, high, 51)
     if variable.discrete:  # each bar holds equally many values
         width = np.ceil(edges[1] - edges[0]) or 1
-        edges = np.arange(axis[0] - 0.5, axis[-1] + width, width)
-    behind.hist(visited, bins=edges.tolist(), color=GREY, alpha=0.6)
-    behind.set_axis_off()
-    panel.set_zorder(1)
-    panel.patch.set_visible(False)
-    is_stepped = lever.discrete or variable.discrete
-    panel.plot(axis, settings, color=COLOURS[0], linewidth=2.5, drawstyle="steps-mid" if is_stepped else "default")
-    label_axis(panel.xaxis, variable)
-    label_axis(panel.yaxis, lever)
+        edges = np.arange(low - 0.5, high + width, width)
+    counts, _ = np.histogram(visited, edges)
+    heights = 0.9 * counts / max(1, counts.max())
+    axes.set_ylim(axes.get_ylim())
+    axes.stairs(heights, edges, fill=True, color=GREY, alpha=0.6, zorder=0, transform=axes.get_xaxis_transform())
 
 
-def _draw_map(
-    panel: Axes, variables: tuple[Variable, ...], lever: Variable, axes: list[Array], settings: Array, visited: Array
-) -> None:
-    if lever.categories:
-        draw_states(panel, variables, grid_nodes(axes), settings.astype(int), lever.categories, lever.name)
-    else:
-        mesh = panel.pcolormesh(*axes, settings.reshape(len(axes[0]), -1).T, cmap="YlGnBu", shading="nearest")
-        panel.figure.colorbar(mesh, ax=panel, label=lever.name)
-        label_axis(panel.xaxis, variables[0])
-        label_axis(panel.yaxis, variables[1])
-    limits = {"xlim": panel.get_xlim(), "ylim": panel.get_ylim()}
-    panel.scatter(visited[0], visited[1], s=5, color=COLOURS[3], alpha=0.5, linewidths=0)
-    panel.set(**limits)
+def _draw_maps(all_axes: Sequence[Axes], panels: Sequence[Panel], asked: PolicyProbe) -> None:
+    """Maps of one choice against the same two variables, which share their limits and their colours."""
+    rows = panels[0].rows
+    variables = [asked.variables[row] for row in rows]
+    key = ColourKey(panels[0].choice, np.concatenate([panel.settings for panel in panels]))
+    for axes in all_axes[1:]:
+        axes.sharex(all_axes[0])
+        axes.sharey(all_axes[0])
+    for axes, panel in zip(all_axes, panels, strict=True):
+        draw_map(axes, variables, panel.values, key, panel.settings)
+        if panel.heading:
+            axes.set_title(fold(panel.heading, 26))
+            axes.label_outer()
+        elif panel.on_grid and asked.visited is not None:
+            axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+            x, y = asked.visited[rows, :VISITED_DOTS]
+            axes.scatter(x, y, s=7, color="white", edgecolors="#333333", linewidths=0.4)
+    key.draw(all_axes)
+
+
+def _caption(panels: Sequence[Panel], asked: PolicyProbe) -> list[str]:
+    sentences = []
+    for panel in panels:
+        if not panel.on_grid:
+            sentences.append("Each dot is a step of a simulated episode.")
+        elif asked.visited is not None and not panel.heading:
+            is_curve = len(panel.rows) == 1
+            sentences.append("Grey: how often each value is met." if is_curve else "White dots: states that are met.")
+        if np.isnan(panel.settings).any():
+            sentences.append("Gaps: states for which no action is known.")
+
+    if len(panels[0].rows) + bool(panels[0].heading) < len(asked.variables):
+        sentences.append(f"Of {len(asked.variables):,} variables, those that matter most are shown.")
+    agreements: dict[str, list[float]] = {}
+    choices = {panel.choice.variable.name: panel.choice for panel in panels}
+    for panel in panels:
+        if panel.agreement is not None:
+            agreements.setdefault(panel.choice.variable.name, []).append(panel.agreement)
+    for name, shares in agreements.items():
+        if min(shares) < 1:
+            sentences.append(_describe_agreement(choices[name], float(np.mean(shares))))
+    if len(asked.choices.each) > MOST_LEVERS:
+        sentences.append(f"These are the first {MOST_LEVERS} of {len(asked.choices.each):,} levers.")
+    return list(dict.fromkeys(sentences))
+
+
+def _describe_agreement(choice: Choice, share: float) -> str:
+    typical = "median" if choice.ordered else "most common"
+    holds = "is the policy's own" if choice.discrete else "is near the policy's own"
+    percent = int(100 * share)
+    return f"The {typical} {choice.variable.name} over the others is drawn; it {holds} in {percent} % of the states."

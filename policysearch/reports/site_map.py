@@ -1,7 +1,6 @@
 """A map of a network of sites: where a policy treats, and what becomes of each site."""
 
-import textwrap
-from typing import Any
+import math
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,42 +15,68 @@ from policysearch.core.policy import Policy
 from policysearch.core.problem import variable_measures
 from policysearch.core.sites import SiteProblem
 from policysearch.numerics.compute import Array
-from policysearch.reports.style import COLOURS, GREY, new_figure, styled
+from policysearch.reports.footer import add_footer
+from policysearch.reports.lettering import fold, list_names
+from policysearch.reports.place_names import place_names
+from policysearch.reports.style import COLOURS, GREY, fix_layout, new_figure, styled
 from policysearch.reports.usage import count_treatments, watch
 
 STEPS = 10
 MOST_PANELS = 9
-LABELLED_UP_TO = 30  # sites
+LABELLED_UP_TO = 40  # sites, in a wide panel
+LEADERS = 4  # the sites with the highest values, which are named where not all can be
 MOST_LINKS = 60_000  # that are drawn, counting each way
 MOST_ARROWS = 150
-LABEL_STYLE: dict[str, Any] = {
-    "ha": "center",
-    "va": "top",
-    "fontsize": 8,
-    "bbox": {"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
-}
+WIDE_HEIGHT = 3.8  # inches, of a panel
+NARROW_HEIGHT = 2.6
 PIVOTS = 30  # sites whose distances to all others lay a network out
 
 
 @styled
 def draw_site_map(problem: SiteProblem, policy: Policy, title: str) -> Figure:
-    """A panel for each treatment that is used, and then one for each site variable."""
+    """A panel for each treatment that is used, and then one for each site variable. The first is the largest."""
+    sites = problem.sites
     times, steps = count_treatments(policy, STEPS)
     used = {name: counts for name, counts in zip(problem.treatments[1:], times, strict=True) if counts.any()}
     panels = [(f"{name}: mean times in the first {steps} steps", counts) for name, counts in used.items()]
-    panels = (panels + _outcomes(problem, policy))[:MOST_PANELS]
+    panels += _outcomes(problem, policy)
+    caption = []
     if never := [name for name in problem.treatments[1:] if name not in used]:
-        title += f" (no {' or '.join(never)} in the first {steps} steps)"
+        caption.append(f"Never used in the first {steps} steps: {list_names(never)}.")
+    if left_out := [heading.rpartition(":")[0] for heading, _ in panels[MOST_PANELS:]]:
+        caption.append(f"Not shown: {list_names(left_out)}.")
+    if len(sites) > LEADERS:
+        caption.append("Sites are named where there is room, from the highest value down.")
+    panels = panels[:MOST_PANELS]
 
-    columns = 2 if len(panels) == 4 else min(3, len(panels))
-    rows = -(-len(panels) // columns)
-    figure = new_figure(title, max(7, 5.2 * columns), 0.6 + 4.6 * rows)
-    positions = layout(problem.sites)
+    wide = 1 if len(panels) % 2 else 2  # so that the others pair up
+    heights = [WIDE_HEIGHT] * wide + [NARROW_HEIGHT] * math.ceil((len(panels) - wide) / 2)
+    figure = new_figure(title, height=0.4 + sum(heights))
+    grid = figure.add_gridspec(len(heights), 2, height_ratios=heights)
+    positions = layout(sites)
+    dot_area = float(np.clip(2000 / len(sites) ** 0.75, 1, 220))
+    to_name = []
     for number, (heading, values) in enumerate(panels):
-        axes = figure.add_subplot(rows, columns, number + 1)
-        _draw_panel(axes, problem.sites, positions, values, COLOURS[number % 6])
-        axes.set_title(textwrap.fill(heading, 48))
+        is_wide = number < wide
+        axes = figure.add_subplot(grid[number, :] if is_wide else grid[wide + number])
+        area = dot_area if is_wide else 0.45 * dot_area
+        _draw_panel(axes, sites, positions, values, COLOURS[number % 6], area)
+        axes.set_title(fold(heading, 60 if is_wide else 28))
+        to_name.append((axes, _sites_to_name(values, is_wide), math.sqrt(area) / 2))
+    add_footer(figure, caption=caption)
+    fix_layout(figure)
+    for axes, wanted, radius in to_name:
+        place_names(axes, positions, sites.names, wanted, radius)
     return figure
+
+
+def _sites_to_name(values: Array, is_wide: bool) -> list[int]:
+    """From the highest value down: all of a small network in a wide panel, and otherwise a few that stand out."""
+    order = np.argsort(-values, kind="stable")
+    if is_wide and len(values) <= LABELLED_UP_TO:
+        return order.tolist()
+    leaders = order[: LEADERS if is_wide else LEADERS // 2]
+    return leaders[values[leaders] > values.min()].tolist()
 
 
 def _outcomes(problem: SiteProblem, policy: Policy) -> list[tuple[str, Array]]:
@@ -62,16 +87,17 @@ def _outcomes(problem: SiteProblem, policy: Policy) -> list[tuple[str, Array]]:
     return [(f"{name}: mean after {last.step} steps", values.mean(axis=1)) for name, values in measures.items()]
 
 
-def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colour: str) -> None:
+def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colour: str, dot_area: float) -> None:
     if 0 < sites.links.nnz <= MOST_LINKS:
         _draw_links(axes, sites, positions)
     shades = LinearSegmentedColormap.from_list(colour, ["#F4F4F4", colour])
     is_small = len(sites) <= 300
+    order = np.argsort(values, kind="stable")  # the highest on top
     dots = axes.scatter(
-        x=positions[:, 0],
-        y=positions[:, 1],
-        c=values,
-        s=np.clip(2500 / len(sites) ** 0.75, 1, 260),
+        x=positions[order, 0],
+        y=positions[order, 1],
+        c=values[order],
+        s=dot_area,
         cmap=shades,
         vmin=min(0, values.min()),
         vmax=values.max() if values.any() else 1,
@@ -79,10 +105,6 @@ def _draw_panel(axes: Axes, sites: Sites, positions: Array, values: Array, colou
         linewidths=0.6 if is_small else 0,
         zorder=2,
     )
-    if len(sites) <= LABELLED_UP_TO:
-        for name, position in zip(sites.names, positions, strict=True):
-            label = textwrap.fill(name, 14, max_lines=2, placeholder="…")
-            axes.annotate(label, position, (0, -11), textcoords="offset points", **LABEL_STYLE)
     axes.figure.colorbar(dots, ax=axes, shrink=0.6)
     axes.margins(0.12 if is_small else 0.03)
     axes.set_aspect("equal", adjustable="datalim")
@@ -99,9 +121,11 @@ def _draw_links(axes: Axes, sites: Sites, positions: Array) -> None:
         LineCollection(list(np.stack([starts, ends], axis=1)), colors=GREY, linewidths=widths, zorder=1)
     )
     if sites.directed and links.nnz <= MOST_ARROWS:
-        for start, end in zip(starts, ends, strict=True):
-            tip, tail = 0.4 * start + 0.6 * end, 0.45 * start + 0.55 * end
-            axes.annotate("", tip, tail, arrowprops={"arrowstyle": "-|>", "color": "#999999"}, zorder=1)
+        middles = 0.4 * starts + 0.6 * ends
+        headings = ends - starts
+        headings /= np.maximum(np.linalg.norm(headings, axis=1, keepdims=True), 1e-12)
+        size = {"units": "inches", "scale": 11, "width": 0.018, "headwidth": 4, "headlength": 5, "headaxislength": 4.5}
+        axes.quiver(*middles.T, *headings.T, pivot="middle", color="#888888", zorder=1, **size)
 
 
 def layout(sites: Sites) -> Array:

@@ -6,25 +6,31 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from policysearch.optimizers.gp_ei import Belief
+from policysearch.reports.footer import add_footer, keys_of
 from policysearch.reports.style import COLOURS, new_figure, styled
 
 
 @styled
 def draw_beliefs(beliefs: Sequence[Belief], title: str) -> Figure:
-    """A column for each stage: the Gaussian process above, and its Expected Improvement below."""
-    figure = new_figure(title, width=2 + 3.3 * len(beliefs), height=5.6)
-    upper, lower = figure.subplots(2, len(beliefs), sharex=True, squeeze=False, height_ratios=(3, 1))
+    """Two panels for each stage: the Gaussian process above, and its Expected Improvement below."""
+    columns = 1 if len(beliefs) % 2 else 2
+    rows = len(beliefs) // columns
+    figure = new_figure(title, height=0.5 + 2.8 * rows)
+    grid = figure.subplots(2 * rows, columns, sharex=True, squeeze=False, height_ratios=(3, 1) * rows)
+    upper = grid[::2].ravel()
+    lower = grid[1::2].ravel()
     low, high = beliefs[-1].values.min(), beliefs[-1].values.max()
     padding = 0.15 * (high - low) or 1
     for above, below, belief in zip(upper, lower, beliefs, strict=True):
         _draw_posterior(above, belief)
         above.set_ylim(low - padding, high + padding)
         _draw_improvement(below, belief)
-    upper[0].set_ylabel("value")
-    lower[0].set_ylabel("Expected\nImprovement")
-    upper_handles, upper_labels = upper[-1].get_legend_handles_labels()
-    lower_handles, lower_labels = lower[-1].get_legend_handles_labels()
-    figure.legend(upper_handles + lower_handles, upper_labels + lower_labels, loc="outside lower center", ncols=4)
+    for above, below in zip(upper[::columns], lower[::columns], strict=True):
+        above.set_ylabel("value")
+        below.set_ylabel("EI")
+    for below in lower[-columns:]:
+        below.set_xlabel(beliefs[-1].parameter)
+    add_footer(figure, keys_of(figure), ["EI: Expected Improvement."])
     return figure
 
 
@@ -39,4 +45,4 @@ def _draw_improvement(axes: Axes, belief: Belief) -> None:
     axes.fill_between(belief.grid, belief.improvement, color=COLOURS[2], alpha=0.5)
     best = belief.improvement.argmax()
     axes.plot(belief.grid[best], belief.improvement[best], "v", color=COLOURS[3], label="the most promising")
-    axes.set(xlabel=belief.parameter, yticks=[])
+    axes.set_yticks([])

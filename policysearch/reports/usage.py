@@ -11,9 +11,18 @@ from policysearch.simulation.rollouts import Schedule, Start, Transition, actor,
 
 
 def watch(policy: Policy, steps: int) -> Iterator[Transition]:
-    """The first steps of a fixed set of episodes."""
+    """The first steps of a fixed set of episodes, enough of them for means and shares."""
+    return _watch(policy, steps, most_episodes=4000)
+
+
+def watch_a_few(policy: Policy, steps: int) -> Iterator[Transition]:
+    """The first steps of fewer episodes, enough to see where they go."""
+    return _watch(policy, steps, most_episodes=600)
+
+
+def _watch(policy: Policy, steps: int, most_episodes: int) -> Iterator[Transition]:
     problem = policy.problem
-    episodes = range(int(np.clip(4000 / problem.effort, 20, 4000)))
+    episodes = range(int(np.clip(most_episodes / problem.effort, 20, most_episodes)))
     schedule = Schedule(min(steps, problem.objective.horizon or steps))
     draws = Draws.for_episodes(0, Stream.MONITORING, episodes)
     return unroll(problem, actor(policy), Start(problem.start(draws)), draws, schedule)

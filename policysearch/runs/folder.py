@@ -22,6 +22,7 @@ from policysearch.reports.curve import draw_curve
 from policysearch.reports.outcomes import draw_outcomes
 from policysearch.reports.policy import draw_policy
 from policysearch.reports.program_runs import draw_runs
+from policysearch.reports.style import fix_layout
 from policysearch.reports.surrogate import draw_beliefs
 from policysearch.runs.identity import versions
 from policysearch.runs.results import Result
@@ -189,11 +190,14 @@ def draw_figures(result: Result, folder: Path) -> None:
 
 
 def save_figure(draw: Callable[[], Figure], path: Path) -> None:
-    """Draw a figure and save it. A failure costs only a warning."""
+    """Draw a figure, and save it at `path` and as an SVG beside that. A failure costs only a warning."""
 
     def save() -> None:
-        with atomically(path) as partial:
-            draw().savefig(partial)
+        figure = draw()
+        fix_layout(figure)
+        for file in (path, path.with_suffix(".svg")):
+            with atomically(file) as partial:
+                figure.savefig(partial)
 
     _attempt(path.name, save)
 
