@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, FancyArrowPatch
+from matplotlib.patches import Circle, FancyArrowPatch, Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 from scipy.sparse import csr_array
 
@@ -20,9 +20,10 @@ from policysearch.reports.decisions import real_states
 from policysearch.reports.footer import add_footer, keys_of
 from policysearch.reports.lettering import shorten
 from policysearch.reports.states import LEGEND_UP_TO, ColourKey, draw_against, draw_map
-from policysearch.reports.style import COLOURS, new_figure, palette, styled
+from policysearch.reports.style import COLOURS, WIDTH, new_figure, palette, styled
 
 GRAPH_UP_TO = 12  # abstract states that are drawn with arrows; more are drawn as a matrix
+ROOMY_UP_TO = 7  # those that fit a figure of the usual width
 LEAST_CHANCE = 0.005  # of an arrow
 MOST_CELLS = 100_000  # of a matrix
 MOST_VARIABLES = 40
@@ -42,22 +43,25 @@ def draw_groups(problem: KnownProblem, groups: Array, actions: Sequence[str], ti
     variables, values, is_real = real_states(problem.variables, problem.observe(problem.list_states()))
     groups = groups[is_real]
     has_legend = len(actions) <= LEGEND_UP_TO
-    labels = [f"{group}: {action}" if has_legend else str(group) for group, action in enumerate(actions)]
     if len(variables) > 2 and has_legend:
-        figure = new_figure(title, height=8.5)
+        figure = new_figure(title, height=7.5)
         axes, profile_axes = figure.subplots(2)
         _draw_profiles(profile_axes, variables[:MOST_VARIABLES], values[:MOST_VARIABLES], groups)
     else:
-        figure = new_figure(title, height=4.6)
+        figure = new_figure(title, height=4.2)
         axes = figure.subplots()
     if len(variables) > 2:
         variables, values = _as_two_variables(variables, values)
-    choice = Choice.of(Variable.categorical("abstract state", tuple(labels)))
+    choice = Choice.of(Variable.categorical("abstract state", tuple(map(str, range(len(actions))))))
+    key = ColourKey(choice, groups)
     if len(variables) == 1:
         draw_against(axes, variables[0], values[0], choice, groups)
     else:
-        key = ColourKey(choice, groups)
         draw_map(axes, variables, values, key, groups)
+    if has_legend:
+        coloured = zip(key.used, key.colours_of(key.used), strict=True)
+        add_footer(figure, [(Patch(color=colour), f"{group}: {actions[group]}") for group, colour in coloured])
+    elif len(variables) > 1:
         key.draw([axes])
     return figure
 
@@ -97,7 +101,8 @@ def _draw_profiles(axes: Axes, variables: Sequence[Variable], values: Array, gro
 @styled
 def draw_graph(chain: csr_array, actions: Sequence[str], title: str) -> Figure:
     """The abstract policy's transition matrix `chain`: as arrows, or with many states as a matrix."""
-    figure = new_figure(title, height=6.4)
+    side = 8 if ROOMY_UP_TO < len(actions) <= GRAPH_UP_TO else WIDTH
+    figure = new_figure(title, width=side, height=side - 0.3)
     axes = figure.subplots()
     if len(actions) > GRAPH_UP_TO:
         _draw_matrix(axes, chain, len(actions))
@@ -135,8 +140,8 @@ def _draw_nodes(axes: Axes, actions: Sequence[str], stay_chances: Array) -> list
     count = len(actions)
     angles = np.pi / 2 - 2 * np.pi * np.arange(count) / count
     centres = np.column_stack([np.cos(angles), np.sin(angles)]) if count > 1 else np.zeros((1, 2))
-    radius = min(0.3, 2.7 / count)
-    fontsize = 9 if count <= 8 else 7
+    radius = min(0.3, 2.3 / count)
+    fontsize = 9 if count <= ROOMY_UP_TO else 7
     nodes = []
     for group, colour in enumerate(palette(count)):
         x, y = centres[group]
@@ -170,6 +175,7 @@ def _draw_arrows(axes: Axes, chain: csr_array, nodes: list[Circle]) -> None:
             patchA=nodes[source],
             patchB=nodes[target],
             shrinkB=4,
+            in_layout=False,  # measuring an arrow is slow
         )
         axes.add_patch(arrow)
         along = np.subtract(end, start)

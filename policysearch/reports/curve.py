@@ -38,6 +38,7 @@ def draw_curve(curve: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
         keys.append((axes.axhline(optimum, color="black", linewidth=1), f"optimum ({optimum:.5g})"))
     keys += _draw_rules(axes, rules, bottom)
     axes.set(xlabel="simulator steps", ylabel="value (higher is better)", ylim=(bottom, top))
+    axes.locator_params("x", nbins=6)
     axes.xaxis.set_major_formatter(EngFormatter())
     caption = [f"Over the limit on risk, and not drawn: {list_names(too_risky)}."] if too_risky else []
     add_footer(figure, keys, caption)

@@ -70,6 +70,10 @@ class PolicyProbe(ABC):
     def across(self, rows: Sequence[int], held: Mapping[int, float]) -> Decisions:
         """Decisions over the range of one or two variables, with some others held at one of their levels."""
 
+    def periods(self) -> list[tuple[float, float]]:
+        """The first and last year of each run of years in which the policy is known to stay the same."""
+        return [(year, year) for year in self.levels(0).tolist()]
+
     def _settings(self, states: Array, step: int) -> Array:
         actions = checked(self.policy.problem, states, self.policy.act(states, step))
         return self.choices.settings(actions)
@@ -132,6 +136,12 @@ class ListProbe(PolicyProbe):
 
     def levels(self, row: int) -> Array:
         return np.unique(self._all.values[row])
+
+    def periods(self) -> list[tuple[float, float]]:
+        years = self.levels(0)
+        tables = self._all.settings.reshape(len(years), -1)
+        continues = (tables[1:] == tables[:-1]).all(axis=1) & (np.diff(years) == 1)
+        return [(run[0], run[-1]) for run in np.split(years, 1 + np.flatnonzero(~continues))]
 
     def across(self, rows: Sequence[int], held: Mapping[int, float]) -> Decisions:
         kept = np.ones(self._all.values.shape[1], bool)

@@ -67,4 +67,5 @@ def _variation(cells: Array, settings: Array, ordered: bool) -> float:
         categories = int(settings.max()) + 1
         pairs, counts = np.unique(cells * categories + settings.astype(int), return_counts=True)
         squares = len(cells) - np.sum(counts**2 / sizes[pairs // categories])
-    return float(squares / max(1, len(cells) - np.count_nonzero(sizes)))
+    degrees_of_freedom = len(cells) - int(np.count_nonzero(sizes))
+    return float(squares / max(1, degrees_of_freedom))

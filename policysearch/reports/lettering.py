@@ -44,12 +44,19 @@ def shorten(name: str, letters: int) -> str:
 
 def fold(name: str, letters: int) -> str:
     """A name on up to two lines of about so many letters."""
-    name = shorten(name, 2 * letters)
+    name = " ".join(name.split())
+    longest = letters + letters // 4
     spaces = [place for place, letter in enumerate(name) if letter == " "]
     if len(name) <= letters or not spaces:
         return shorten(name, letters + letters // 2)
     middle = min(spaces, key=lambda place: abs(place - len(name) / 2))
-    return f"{name[:middle]}\n{name[middle + 1 :]}"
+    first = name[:middle]
+    second = name[middle + 1 :]
+    if len(first) > longest:
+        first = first[: longest - 1] + "…"
+    if len(second) > longest:
+        second = "…" + second[1 - longest :]
+    return f"{first}\n{second}"
 
 
 def list_names(names: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from policysearch.core.text import plain_number, round_number
 from policysearch.core.variables import Variable, describe_state
 from policysearch.numerics.compute import Array
 from policysearch.reports.choices import Choice
-from policysearch.reports.decisions import PolicyProbe, probe
+from policysearch.reports.decisions import GridProbe, PolicyProbe, probe
 from policysearch.reports.footer import add_footer
 from policysearch.reports.influence import leading_variables
 from policysearch.reports.lettering import fold
@@ -47,7 +47,7 @@ class Panel(NamedTuple):
     settings: Array
     on_grid: bool
     agreement: float | None
-    heading: str
+    heading: str = ""
 
 
 @styled
@@ -114,26 +114,40 @@ def _panels_of(asked: PolicyProbe, index: int) -> list[Panel]:
             rows.sort(key=lambda row: len(asked.levels(row)) <= MOST_SLICES)
     shown = sorted(rows[:2])
     if can_slice and len(rows) == 3:
-        slices = [_panel(asked, index, shown, held={rows[2]: level}) for level in _slice_levels(asked, rows[2])]
+        slices = []
+        for level, heading in _slices(asked, rows[2]):
+            slices.append(_panel(asked, index, shown, held={rows[2]: level})._replace(heading=heading))
         if all(panel.on_grid for panel in slices):
             return slices
     return [_panel(asked, index, shown, held={})]
 
 
-def _slice_levels(asked: PolicyProbe, row: int) -> list[float]:
-    """The values at which to hold a variable. Years lie closer together toward the end, where a policy changes most."""
-    levels = asked.levels(row)
-    if len(levels) <= MOST_SLICES:
-        return levels.tolist()
-    last = len(levels) - 1
+def _slices(asked: PolicyProbe, row: int) -> list[tuple[float, str]]:
+    """A few values at which to hold a variable, each with its heading."""
     if asked.has_year and row == 0:
-        places = [0, last - max(2, len(levels) // 4), last - max(1, len(levels) // 10), last]
-    else:
-        places = [int(share * len(levels)) for share in (0.125, 0.375, 0.625, 0.875)]
-    chosen = levels[places].tolist()
-    if asked.visited is None or asked.variables[row].discrete:
-        return chosen
-    return [round_number(level, scale=np.ptp(levels), digits=2) for level in chosen]
+        return _years(asked)
+    variable = asked.variables[row]
+    levels = asked.levels(row)
+    chosen = levels.tolist()
+    if len(levels) > MOST_SLICES:
+        chosen = [chosen[int(share * len(levels))] for share in (0.125, 0.375, 0.625, 0.875)]
+        if isinstance(asked, GridProbe) and not variable.discrete:
+            chosen = [round_number(level, scale=np.ptp(levels), digits=2) for level in chosen]
+    return [(level, describe_state([variable], np.array([level]))) for level in chosen]
+
+
+def _years(asked: PolicyProbe) -> list[tuple[float, str]]:
+    """Years that are alike share a panel. Those shown lie closer together toward the end, where most changes."""
+    periods = asked.periods()
+    count = len(periods)
+    if count > MOST_SLICES:
+        periods = [periods[place] for place in (0, -1 - max(2, count // 3), -1 - max(1, count // 8), -1)]
+    horizon = asked.variables[0].high
+    slices = []
+    for first, last in periods:
+        years = f"Year {first:.0f}" if first == last else f"Years {first:.0f} to {last:.0f}"
+        slices.append((first, f"{years} of {horizon:.0f}"))
+    return slices
 
 
 def _panel(asked: PolicyProbe, index: int, rows: list[int], held: dict[int, float]) -> Panel:
@@ -147,8 +161,7 @@ def _panel(asked: PolicyProbe, index: int, rows: list[int], held: dict[int, floa
         settings = settings[:MOST_DOTS]
     elif len(rows) + len(held) < len(asked.variables):
         values, settings, agreement = _typical(values, settings, choice)
-    heading = describe_state([asked.variables[row] for row in held], np.array(list(held.values())))
-    return Panel(choice, rows, values, settings, decisions.on_grid, agreement, heading)
+    return Panel(choice, rows, values, settings, decisions.on_grid, agreement)
 
 
 def _typical(values: Array, settings: Array, choice: Choice) -> tuple[Array, Array, float | None]:
@@ -248,6 +261,7 @@ def _caption(panels: Sequence[Panel], asked: PolicyProbe) -> list[str]:
 
 def _describe_agreement(choice: Choice, share: float) -> str:
     typical = "median" if choice.ordered else "most common"
-    holds = "is the policy's own" if choice.discrete else "is near the policy's own"
+    holds = "matches" if choice.discrete else "is near"
     percent = int(100 * share)
-    return f"The {typical} {choice.variable.name} over the others is drawn; it {holds} in {percent} % of the states."
+    drawn = f"The {typical} {choice.variable.name} over the others is drawn"
+    return f"{drawn}, which {holds} the policy in {percent} % of states."

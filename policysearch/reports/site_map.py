@@ -1,6 +1,7 @@
 """A map of a network of sites: where a policy treats, and what becomes of each site."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,12 +24,13 @@ from policysearch.reports.usage import count_treatments, watch
 
 STEPS = 10
 MOST_PANELS = 9
-LABELLED_UP_TO = 40  # sites, in a wide panel
+LABELLED_UP_TO = 40  # sites
 LEADERS = 4  # the sites with the highest values, which are named where not all can be
 MOST_LINKS = 60_000  # that are drawn, counting each way
 MOST_ARROWS = 150
 WIDE_HEIGHT = 3.8  # inches, of a panel
 NARROW_HEIGHT = 2.6
+ARROW_SIZE: dict[str, Any] = {"units": "inches", "scale": 11, "width": 0.018, "headwidth": 4}
 PIVOTS = 30  # sites whose distances to all others lay a network out
 
 
@@ -45,8 +47,8 @@ def draw_site_map(problem: SiteProblem, policy: Policy, title: str) -> Figure:
         caption.append(f"Never used in the first {steps} steps: {list_names(never)}.")
     if left_out := [heading.rpartition(":")[0] for heading, _ in panels[MOST_PANELS:]]:
         caption.append(f"Not shown: {list_names(left_out)}.")
-    if len(sites) > LEADERS:
-        caption.append("Sites are named where there is room, from the highest value down.")
+    if len(sites) > LABELLED_UP_TO and used:
+        caption.append("The most treated sites are named.")
     panels = panels[:MOST_PANELS]
 
     wide = 1 if len(panels) % 2 else 2  # so that the others pair up
@@ -62,7 +64,9 @@ def draw_site_map(problem: SiteProblem, policy: Policy, title: str) -> Figure:
         area = dot_area if is_wide else 0.45 * dot_area
         _draw_panel(axes, sites, positions, values, COLOURS[number % 6], area)
         axes.set_title(fold(heading, 60 if is_wide else 28))
-        to_name.append((axes, _sites_to_name(values, is_wide), math.sqrt(area) / 2))
+        has_names = number == 0 if len(sites) <= LABELLED_UP_TO else number < len(used)
+        if has_names:
+            to_name.append((axes, _sites_to_name(values, is_wide), math.sqrt(area) / 2))
     add_footer(figure, caption=caption)
     fix_layout(figure)
     for axes, wanted, radius in to_name:
@@ -71,9 +75,9 @@ def draw_site_map(problem: SiteProblem, policy: Policy, title: str) -> Figure:
 
 
 def _sites_to_name(values: Array, is_wide: bool) -> list[int]:
-    """From the highest value down: all of a small network in a wide panel, and otherwise a few that stand out."""
+    """From the highest value down: all of a small network, and otherwise a few that stand out."""
     order = np.argsort(-values, kind="stable")
-    if is_wide and len(values) <= LABELLED_UP_TO:
+    if len(values) <= LABELLED_UP_TO:
         return order.tolist()
     leaders = order[: LEADERS if is_wide else LEADERS // 2]
     return leaders[values[leaders] > values.min()].tolist()
@@ -124,8 +128,7 @@ def _draw_links(axes: Axes, sites: Sites, positions: Array) -> None:
         middles = 0.4 * starts + 0.6 * ends
         headings = ends - starts
         headings /= np.maximum(np.linalg.norm(headings, axis=1, keepdims=True), 1e-12)
-        size = {"units": "inches", "scale": 11, "width": 0.018, "headwidth": 4, "headlength": 5, "headaxislength": 4.5}
-        axes.quiver(*middles.T, *headings.T, pivot="middle", color="#888888", zorder=1, **size)
+        axes.quiver(*middles.T, *headings.T, pivot="middle", color="#888888", zorder=1, **ARROW_SIZE)
 
 
 def layout(sites: Sites) -> Array:

@@ -24,7 +24,7 @@ MOST_CELLS = 300  # along a map's side
 MARKED_UP_TO = 45  # points of a curve
 LEGEND_UP_TO = 20  # categories that are all named
 BLOCKS_UP_TO = 8  # ordered settings that get a block each, and not a smooth scale
-LEVEL_LETTERS = 30  # that fit side by side under a narrow panel
+LEVEL_LETTERS = 32  # that fit side by side under a narrow panel
 SHADES = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0.1, 1, 256)))  # none is white, as a gap is
 
 
@@ -51,6 +51,9 @@ class ColourKey:
         if not self.has_blocks:
             return settings
         return np.where(np.isnan(settings), np.nan, np.searchsorted(self.used, settings))
+
+    def colours_of(self, settings: Array) -> Array:
+        return self.colours(self.scale(self.positions(settings)))
 
     def draw(self, panels: Sequence[Axes]) -> None:
         """Add the bar to the right of these panels."""
@@ -97,7 +100,7 @@ def _draw_rows(axes: Axes, values: Array, choice: Choice, settings: Array) -> No
     key = ColourKey(choice, settings)
     rows = np.array(list(choice.names)) if len(choice.names) <= len(COLOURS) else key.used
     size = np.clip(3000 / len(values), 30, 100)
-    colours = key.colours(key.scale(key.positions(settings)))
+    colours = key.colours_of(settings)
     axes.scatter(values, np.searchsorted(rows, settings), s=size, c=colours, linewidths=0, zorder=2)
     axes.set_ylim(-0.5, len(rows) - 0.5)
     label_axis(axes.yaxis, Variable.categorical(choice.variable.name, tuple(choice.names[row] for row in rows)))
@@ -141,7 +144,9 @@ def label_axis(axis: Axis, variable: Variable) -> None:
         elif len(names) * max(map(len, names)) <= LEVEL_LETTERS:
             axis.set_ticks(ticks, names)
         else:
-            axis.set_ticks(ticks, [shorten(name, 20) for name in names], rotation=45, ha="right", rotation_mode="anchor")
+            axis.set_ticks(
+                ticks, [shorten(name, 20) for name in names], rotation=45, ha="right", rotation_mode="anchor"
+            )
     elif variable.whole or (float(variable.low).is_integer() and 2 < variable.high - variable.low < 15):
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=variable.whole, min_n_ticks=2))
 
@@ -168,13 +173,24 @@ def _well_spaced(numbers: Array) -> list[float]:
     """Some of these sorted numbers, far enough apart to be named. Of many, those that are nearest to round ones."""
     span = numbers[-1] - numbers[0]
     if len(numbers) > BLOCKS_UP_TO:
-        round_ones = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(numbers[0], numbers[-1]))
-        numbers = numbers[np.abs(numbers - round_ones[:, None]).argmin(axis=1)]
+        numbers = _roundest(numbers)
     ticks = [numbers[0]]
     for number in numbers[1:]:
         if number - ticks[-1] >= span / 12:
             ticks.append(number)
     return ticks
+
+
+def _roundest(numbers: Array) -> Array:
+    """Evenly spaced round numbers that are among these, or failing that the nearest to such."""
+    for most_gaps in (7, 6, 5, 4):
+        locator = MaxNLocator(most_gaps, steps=[1, 2, 4, 5, 10])
+        round_ones = np.array(locator.tick_values(numbers[0], numbers[-1]))
+        round_ones = round_ones[np.isclose(round_ones, round_ones.clip(numbers[0], numbers[-1]))]
+        nearest = numbers[np.abs(numbers - round_ones[:, None]).argmin(axis=1)]
+        if np.allclose(nearest, round_ones):
+            break
+    return nearest
 
 
 def _fitted(names: Sequence[str]) -> list[str]:

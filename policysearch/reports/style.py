@@ -28,7 +28,7 @@ WIDTH = 6.4  # inches
 TITLE_SIZE = 11  # points
 TITLE_LINE = 0.19  # inches
 NOTEBOOK_DPI = 110
-MOST_VECTOR_MARKS = 1500  # dots and segments in a figure; each takes about 200 bytes of SVG
+MOST_VECTOR_MARKS = 800  # dots and segments in a figure; each takes about 200 bytes of SVG
 MOST_VECTOR_POINTS = 5000  # of a line
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 STYLE: Any = {
@@ -50,7 +50,7 @@ STYLE: Any = {
 }
 FORMAT_OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"pil_kwargs": {"compress_level": 3}},
-    "svg": {"metadata": {"Date": None}},
+    "svg": {"metadata": {"Date": None}, "dpi": 150},
     "pdf": {"metadata": {"CreationDate": None}},
 }
 Arguments = ParamSpec("Arguments")

@@ -81,7 +81,8 @@ def _draw_rows(river: River, done: Treatments, title: str) -> Figure:
     tree, *columns = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
     rows = _rows(river)
     _draw_sideways(tree, river, rows, done.plan, thickness=7 if has_tall_rows else 5)
-    tree.set_yticks(rows, [fold(name, 20) if has_tall_rows else shorten(name, 30) for name in river.names])
+    letters = 46 - 6 * len(columns)  # that the bars leave room for
+    tree.set_yticks(rows, [fold(name, 20) if has_tall_rows else shorten(name, letters) for name in river.names])
     if done.plan.any():
         tree.set_title("first step, if\nfully invaded")
 
@@ -115,11 +116,11 @@ def _draw_sideways(axes: Axes, river: River, rows: Array, plan: Array, thickness
 
 
 def _rows(river: River) -> Array:
-    """Each reach's row, which lies between the rows of its tributaries' basins."""
+    """Each reach's row, right below the largest basin that flows into it and above any others."""
 
     def in_order(reach: int) -> list[int]:
-        basins = [in_order(tributary) for tributary in river.tributaries[reach]]
-        basins.insert((len(basins) + 1) // 2, [reach])
+        basins = sorted(map(in_order, river.tributaries[reach]), key=len, reverse=True)
+        basins.insert(1, [reach])
         return [member for basin in basins for member in basin]
 
     return np.argsort(in_order(river.order[0]))
@@ -132,7 +133,7 @@ def _draw_maps(river: River, done: Treatments, title: str) -> Figure:
     """The river flows down each panel, with a dot on each treated reach."""
     has_plan_panel = bool(done.plan.any()) or not done.times
     count = has_plan_panel + len(done.times)
-    figure = new_figure(title, height=3.8 if count == 1 else 0.4 + 2.4 * count)
+    figure = new_figure(title, height=3.8 if count == 1 else 0.4 + 2.6 * count)
     panels = add_panels(figure, count, columns=1)
     tops = np.column_stack([_across(river), river.depth + 1.0])
     bottoms = np.where(river.below[:, None] >= 0, tops[river.below], tops - [0, 1])
@@ -145,7 +146,8 @@ def _draw_maps(river: River, done: Treatments, title: str) -> Figure:
         treated = np.flatnonzero(done.plan)
         colours = [TREATMENT_COLOURS[treatment] for treatment in done.plan[treated]]
         area = DOT_AREA if len(treated) <= ROWS_UP_TO else DOT_AREA / 3
-        panels[0].scatter(*middles[treated].T, s=area, c=colours, linewidths=0, zorder=2)
+        x, y = middles[treated].T
+        panels[0].scatter(x, y, s=area, c=colours, linewidths=0, zorder=2)
         panels[0].set_title("First step on a fully invaded river" if len(treated) else f"{len(river):,} reaches")
         leaders.append(treated if len(treated) <= 2 * NAMED_ON_A_MAP else treated[:0])
     for axes, (treatment, counts) in zip(panels[has_plan_panel:], done.times.items(), strict=True):
@@ -157,6 +159,9 @@ def _draw_maps(river: River, done: Treatments, title: str) -> Figure:
     caption = ["The river flows down the page."]
     if done.times:
         caption.append("The most treated reaches are named.")
+    for axes, reaches in zip(panels, leaders, strict=True):
+        headroom = 0.3 if len(reaches) else 0.03  # for names
+        axes.set_ylim(np.array([-0.03, 1 + headroom]) * tops[:, 1].max())
     add_footer(figure, _plan_keys(done.plan), caption + _what_is_not_done(done))
     fix_layout(figure)
     for axes, reaches in zip(panels, leaders, strict=True):
@@ -170,9 +175,9 @@ def _draw_downward(axes: Axes, river: River, tops: Array, bottoms: Array) -> Non
     thinnest = np.clip(10 / np.sqrt(len(river)), 0.3, 1)
     widths = thinnest + 2 * np.sqrt(headwaters / headwaters.max())
     axes.add_collection(LineCollection(_segments(bottoms, tops), colors=GREY, linewidths=widths, zorder=1))
-    right, top = tops.max(axis=0)
+    right = tops[:, 0].max()
     margin = 0.03 * right + 0.5
-    axes.set(xlim=(-margin, right + margin), ylim=(-0.03 * top, 1.05 * top))
+    axes.set_xlim(-margin, right + margin)
     axes.set_axis_off()
 
 
@@ -181,7 +186,8 @@ def _draw_counts(axes: Axes, positions: Array, counts: Array, colour: str) -> No
     shades = LinearSegmentedColormap.from_list(colour, ["#E4E4E4", colour])
     areas = DOT_AREA * (0.1 + 0.9 * counts / counts[0])
     style: dict[str, Any] = {"cmap": shades, "vmin": 0, "linewidths": 0, "zorder": 2}
-    dots = axes.scatter(*positions[::-1].T, s=areas[::-1], c=counts[::-1], **style)
+    x, y = positions[::-1].T
+    dots = axes.scatter(x, y, s=areas[::-1], c=counts[::-1], **style)
     axes.figure.colorbar(dots, ax=axes, shrink=0.8, pad=0.02)
 
 
