@@ -40,7 +40,8 @@ def draw_site_map(problem: SiteProblem, policy: Policy, title: str) -> Figure:
     sites = problem.sites
     times, steps = count_treatments(policy, STEPS)
     used = {name: counts for name, counts in zip(problem.treatments[1:], times, strict=True) if counts.any()}
-    panels = [(f"{name}: mean times in the first {steps} steps", counts) for name, counts in used.items()]
+    most_used_first = sorted(used, key=lambda name: -used[name].sum())
+    panels = [(f"{name}: mean times in the first {steps} steps", used[name]) for name in most_used_first]
     panels += _outcomes(problem, policy)
     caption = []
     if never := [name for name in problem.treatments[1:] if name not in used]:

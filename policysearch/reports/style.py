@@ -28,6 +28,8 @@ WIDTH = 6.4  # inches
 TITLE_SIZE = 11  # points
 TITLE_LINE = 0.19  # inches
 NOTEBOOK_DPI = 110
+SVG_DPIS = (150, 100, 72)  # for the images in an SVG, tried in turn until it is small enough
+MOST_SVG_BYTES = 500_000
 MOST_VECTOR_MARKS = 800  # dots and segments in a figure; each takes about 200 bytes of SVG
 MOST_VECTOR_POINTS = 5000  # of a line
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -50,7 +52,7 @@ STYLE: Any = {
 }
 FORMAT_OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"pil_kwargs": {"compress_level": 3}},
-    "svg": {"metadata": {"Date": None}, "dpi": 150},
+    "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},
 }
 Arguments = ParamSpec("Arguments")
@@ -77,13 +79,20 @@ class StyledFigure(Figure):
             if kind != "svg":
                 super().savefig(fname, **options)
                 return
-            buffer = io.StringIO()
-            super().savefig(buffer, **options | {"format": "svg"})  # type: ignore[arg-type]
-        svg = NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", buffer.getvalue())
+            svg = self._as_svg(options)
         if is_path:
             Path(fname).write_bytes(svg.encode())
         else:
             fname.write(svg if isinstance(fname, io.TextIOBase) else svg.encode())
+
+    def _as_svg(self, options: dict[str, Any]) -> str:
+        for dpi in [options["dpi"]] if "dpi" in options else SVG_DPIS:
+            buffer: Any = io.StringIO()
+            settings: dict[str, Any] = options | {"format": "svg", "dpi": dpi}
+            super().savefig(buffer, **settings)
+            if buffer.tell() <= MOST_SVG_BYTES:
+                break
+        return NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", buffer.getvalue())
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()

@@ -30,6 +30,7 @@ STEPS = 10
 TREATMENT_COLOURS = (GREY, COLOURS[3], COLOURS[2], COLOURS[0])
 ROWS_UP_TO = 50  # reaches
 TALL_ROWS_UP_TO = 12  # reaches, whose names then have two lines
+SHORTEST_BAR = 0.04  # that can be seen, as a share of the longest
 NAMED_ON_A_MAP = 4  # reaches
 DOT_AREA = 30  # square points
 
@@ -77,7 +78,9 @@ def _draw_rows(river: River, done: Treatments, title: str) -> Figure:
     """The river flows to the right. Beside it, a column of bars for each treatment."""
     has_tall_rows = len(river) <= TALL_ROWS_UP_TO
     figure = new_figure(title, height=1.4 + (0.36 if has_tall_rows else 0.175) * len(river))
-    widths = [max(1.5, 0.6 * len(done.times))] + [1] * len(done.times)
+    most = max((counts.max() for counts in done.times.values()), default=1)
+    shown = {treatment: counts for treatment, counts in done.times.items() if counts.max() >= SHORTEST_BAR * most}
+    widths = [max(1.5, 0.6 * len(shown))] + [1] * len(shown)
     tree, *columns = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
     rows = _rows(river)
     _draw_sideways(tree, river, rows, done.plan, thickness=7 if has_tall_rows else 5)
@@ -86,8 +89,7 @@ def _draw_rows(river: River, done: Treatments, title: str) -> Figure:
     if done.plan.any():
         tree.set_title("first step, if\nfully invaded")
 
-    most = max((counts.max() for counts in done.times.values()), default=1)
-    for axes, (treatment, counts) in zip(columns, done.times.items(), strict=True):
+    for axes, (treatment, counts) in zip(columns, shown.items(), strict=True):
         axes.barh(rows, counts, height=0.65, color=TREATMENT_COLOURS[treatment])
         axes.set(title=TREATMENTS[treatment], xlabel="times", xlim=(0, 1.05 * most), yticks=[])
         axes.locator_params("x", nbins=2 if len(columns) > 1 else 4)
@@ -97,6 +99,8 @@ def _draw_rows(river: River, done: Treatments, title: str) -> Figure:
         for row in range(0, len(river), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
     caption = [f"Bars: the mean times that a reach is treated in the first {done.steps} steps."] if columns else []
+    if rare := [TREATMENTS[treatment] for treatment in done.times if treatment not in shown]:
+        caption.append(f"Used too seldom to show: {list_names(rare)}.")
     add_footer(figure, _plan_keys(done.plan), caption + _what_is_not_done(done))
     return figure
 
