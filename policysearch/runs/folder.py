@@ -18,6 +18,7 @@ from policysearch.errors import PolicySearchError, warn
 from policysearch.formats.storage import atomically, flush, remove_partial_files, write_csv, write_json
 from policysearch.numerics.compute import use_threads
 from policysearch.policies.saved import FILE_NAME, SEARCHED, policy_text, save_policy
+from policysearch.reports.style import fix_layout
 from policysearch.runs.config import problem_title
 from policysearch.runs.identity import versions
 from policysearch.runs.results import Result
@@ -177,11 +178,14 @@ def draw_figures(result: Result, folder: Path) -> None:
 
 
 def save_figure(draw: Callable[[], Figure], path: Path) -> None:
-    """Draw a figure and save it. A failure costs only a warning."""
+    """Draw a figure, and save it at `path` and as an SVG beside that. A failure costs only a warning."""
 
     def save() -> None:
-        with atomically(path) as partial:
-            draw().savefig(partial)
+        figure = draw()
+        fix_layout(figure)
+        for file in (path, path.with_suffix(".svg")):
+            with atomically(file) as partial:
+                figure.savefig(partial)
 
     _attempt(path.name, save)
 
