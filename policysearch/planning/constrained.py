@@ -82,6 +82,7 @@ class _Pricing:
 
     Attributes:
         upper_bound: on the value of any policy within the limit.
+        price: the one that gave that bound.
     """
 
     def __init__(self, model: RiskModel, solver: Solver) -> None:
@@ -91,6 +92,7 @@ class _Pricing:
         self.limit = 1.0 if model.risk.limit is None else model.risk.limit
         self.terminal = self.problem.terminal_rewards(self.problem.list_states())
         self.upper_bound = math.inf
+        self.price = 0.0
         self.iterations = 0
 
     def solve(self) -> Constrained:
@@ -105,7 +107,7 @@ class _Pricing:
         self.upper_bound = bold.value + free.error_bound
         safe, bold = self._close_in(self._safest(), bold)
         price = _slope(safe, bold)
-        found = self._between(safe, bold, price)
+        found = self._between(safe, bold)
         for nudge in NUDGES:
             # A policy from a far-off price may act badly in states that only its blend with the other one meets.
             if math.isfinite(safe.price) and found.solution.error_bound <= self._tolerance(safe):
@@ -113,7 +115,7 @@ class _Pricing:
             step = nudge * (price or self._tolerance(safe))
             for nudged in (price + step, max(price - step, 0)):
                 safe, bold = self._narrowed(safe, bold, self._at(nudged))
-            found = self._between(safe, bold, price)
+            found = self._between(safe, bold)
         return found
 
     def _tolerance(self, vertex: _Vertex) -> float:
@@ -122,18 +124,34 @@ class _Pricing:
         return max(tolerance * min(1, size), 10 * RELATIVE_TOLERANCE * size)
 
     def _close_in(self, safe: _Vertex, bold: _Vertex) -> tuple[_Vertex, _Vertex]:
-        """Try the price at which the two tie, and let its best policy replace one, until none is better than both."""
+        """Let the best policy at a price between theirs replace one of the two, until none is better than both.
+
+        The price at which they tie always makes progress. But in a large model the risk falls smoothly with the price,
+        and a secant is much quicker, so that is used for as long as it does well.
+        """
+        latest = [safe, bold]
+        uses_secant = True
         for _ in range(MOST_PRICES):
-            price = _slope(safe, bold)
-            blend = safe.value + price * (self.limit - safe.risk)
+            tie = _slope(safe, bold)
+            blend = safe.value + tie * (self.limit - safe.risk)
             if self.upper_bound - blend <= self._tolerance(safe) / 2:
                 break
-            vertex = self._at(price)
-            is_new = safe.risk <= vertex.risk < bold.risk and vertex[2:] != safe[2:]
-            if not is_new:
-                break
+            guess = self._secant(*latest[-2:]) if uses_secant else math.nan
+            is_guess = bold.price < guess < safe.price < math.inf
+            vertex = self._at(guess if is_guess else tie)
+            is_new = safe.risk < vertex.risk < bold.risk or (vertex.risk == safe.risk and vertex.value > safe.value)
+            if not is_new and not is_guess:
+                return self._narrowed(safe, bold, vertex)
+            uses_secant = uses_secant and is_new
+            latest.append(vertex)
             safe, bold = self._narrowed(safe, bold, vertex)
         return safe, bold
+
+    def _secant(self, one: _Vertex, other: _Vertex) -> float:
+        """The price at which the line through their risks meets the limit. NaN if there is none."""
+        if one.risk == other.risk or math.inf in (one.price, other.price):
+            return math.nan
+        return one.price + (self.limit - one.risk) * (other.price - one.price) / (other.risk - one.risk)
 
     def _narrowed(self, safe: _Vertex, bold: _Vertex, vertex: _Vertex) -> tuple[_Vertex, _Vertex]:
         return (vertex, bold) if self.model.risk.allows(vertex.risk) else (safe, vertex)
@@ -152,7 +170,10 @@ class _Pricing:
     def _at(self, price: float) -> _Vertex:
         pairs, priced_value, error = self._best(reward_weight=1, price=price)
         priced_value -= price * self.model.risk_at_start
-        self.upper_bound = min(self.upper_bound, priced_value + error + price * self.limit)
+        bound = priced_value + error + price * self.limit
+        if bound < self.upper_bound:
+            self.upper_bound = bound
+            self.price = price
         risk = self.model.of(_plan(pairs))
         return _Vertex(pairs, price, priced_value + price * risk, risk)
 
@@ -185,7 +206,7 @@ class _Pricing:
             pairs = (pairs + first_pairs[:, None]).reshape(1, -1)
         return pairs, float(model.start[: len(terminal)] @ solution.values), solution.error_bound
 
-    def _between(self, safe: _Vertex, bold: _Vertex, price: float) -> Constrained:
+    def _between(self, safe: _Vertex, bold: _Vertex) -> Constrained:
         """Change the safe table's decisions to the bold one's, up to the one that would pass the limit."""
         differing = np.flatnonzero(safe.pairs != bold.pairs)
 
@@ -207,15 +228,15 @@ class _Pricing:
         pairs = blend(within)
         plain = self._solution(pairs, None, risk)
         if plain.error_bound <= self._tolerance(safe) / 2 or risk >= self.limit * (1 - SLACK):
-            return Constrained(plain, coin=None, plain=plain, price=price)
+            return Constrained(plain, coin=None, plain=plain, price=self.price)
 
         year, state = divmod(int(differing[within]), pairs.shape[1])
         coin = self._weighted(pairs, Coin(year, state, int(bold.pairs[year, state]), chance=1.0), risk)
         risk = self.model.of(_plan(pairs, coin))
         solution = self._solution(pairs, coin, risk)
         if not self.model.risk.allows(risk) or solution.error_bound >= plain.error_bound:
-            return Constrained(plain, coin=None, plain=plain, price=price)
-        return Constrained(solution, coin, plain, price)
+            return Constrained(plain, coin=None, plain=plain, price=self.price)
+        return Constrained(solution, coin, plain, self.price)
 
     def _weighted(self, pairs: Array, coin: Coin, plain_risk: float) -> Coin:
         """The coin with the chance that takes the risk to a hair below the limit."""

@@ -12,9 +12,9 @@ from policysearch.planning.equations import Backup, Equations, ValueBounds
 from policysearch.planning.linear_systems import solve_linear
 
 RELAXATION = 0.8  # the share of a backup that value iteration takes; with all of it, a cycle would never settle
-FIRST_LEAK = 1e-3
+FIRST_LEAK = 1e-2
 LEAST_LEAK = 1e-10
-ACCURACY = 1e-2  # of a policy's evaluation; the next one mends what is left
+ACCURACY = 1e-6  # of a policy's evaluation. With less, errors in states that are nearly closed can grow without end
 PATIENCE = 8  # evaluations at the least leak that may pass without halving the bound
 
 
@@ -88,7 +88,7 @@ class GainEquations(Equations):
             self._stalls = 0
         elif self._leak == LEAST_LEAK and self._leaked > span / 2:
             self._stalls += 1
-        if self._stalls > PATIENCE:
+        if self._stalls > PATIENCE or not math.isfinite(span):
             raise StalledError(
                 f"Some states take so long to reach the others that the long run is known only to within {span:.3g}; "
                 "raise solver.tolerance, or use a discount or a horizon."
