@@ -20,11 +20,13 @@ def mlflow_runs(folder="outputs"):
 
 
 def shown_once(folder="outputs"):
-    """Whether MLflow has one finished run for each run folder, and no more optima than problems."""
+    """Whether MLflow has one finished run for each run folder, and for each problem's optimum and fixed rules."""
     runs, stored = [run for own in mlflow_runs(folder)[1].values() for run in own], results(folder).values()
     optima = {result["problem_fingerprint"] for result in stored if result["optimum"] is not None}
+    rules = {(result["problem_fingerprint"], name) for result in stored for name in result["rules"]}
     shown = [run.data.tags["run_id"] for run in runs if run.data.tags["command"] != "compare"]
     wanted = [result["run_id"] for result in stored] + ["optimum"] * len(optima)
+    wanted += [f"rule {name}" for _, name in rules]
     return sorted(shown) == sorted(wanted) and all(run.info.status == "FINISHED" for run in runs)
 
 
@@ -35,6 +37,6 @@ def write(name, text):
 
 
 def active_runs(folder="outputs"):
-    """MLflow's runs as its table shows them, less the optima and reports."""
+    """MLflow's runs as its table shows them, less the optima, fixed rules and reports."""
     runs = [run for own in mlflow_runs(folder)[1].values() for run in own if run.info.lifecycle_stage == "active"]
-    return [run for run in runs if run.data.tags["command"] not in ("optimum", "compare")]
+    return [run for run in runs if run.data.tags["command"] not in ("optimum", "rule", "compare")]

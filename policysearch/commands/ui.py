@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from policysearch.errors import PolicySearchError, warn
-from policysearch.runs.stored import open_runs, run_folders
+from policysearch.runs.stored import open_runs, read_provenance, run_folders
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -34,23 +34,18 @@ def sync(output_dir: str | Path = "outputs") -> int:
         raise PolicySearchError(
             f"There are no runs in {output_dir}; run `policysearch search` first, or name their folder."
         )
-    from policysearch.runs.tracking import Tracker, TrackingError
+    from policysearch.runs.tracking import Tracker
+    from policysearch.runs.tracking.syncing import sync_store
 
-    tracker = Tracker(output_dir)
     runs, damaged = open_runs(folders)
-    added = 0
-    for run in tracker.unpublished(runs):
+    for run in runs:
         try:
-            tracker.publish(run.folder)
-            added += 1
-        except TrackingError:
-            raise
+            read_provenance(run.folder)
         except PolicySearchError as error:
             damaged[run.folder] = str(error)
     for why in damaged.values():
         warn(f"A run is left out: {why}")
-    tracker.withdraw_all_but(runs, damaged)
-    return added
+    return sync_store(Tracker(output_dir), [run for run in runs if run.folder not in damaged], damaged)
 
 
 @contextmanager
@@ -61,28 +56,26 @@ def serve_ui(output_dir: Path, port: int | None = None) -> Iterator[tuple[dict[s
     port = _free_port(port)
     sync(output_dir)
     from policysearch.runs.tracking import Tracker
+    from policysearch.runs.tracking.app import table_paths
 
-    tracker = Tracker(output_dir)
     log = output_dir / "cache" / "ui.log"
-    server = _start_server(store=tracker.uri, artifacts=tracker.artifacts, port=port, log=log)
+    server = _start_server(output_dir.absolute(), port, log)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not _answers(port):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise PolicySearchError(f"MLflow's server did not start; its reason is in {log}.")
             time.sleep(0.2)
-        links = {name: f"http://{HOST}:{port}{path}" for name, path in tracker.table_paths().items()}
+        links = {name: f"http://{HOST}:{port}{path}" for name, path in table_paths(Tracker(output_dir)).items()}
         yield links, server
     finally:
         server.terminate()
         server.wait()
 
 
-def _start_server(*, store: str, artifacts: str, port: int, log: Path) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store, "--no-serve-artifacts"]
-    command += ["--default-artifact-root", artifacts]
-    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # its workers take 3 GB
+def _start_server(output_dir: Path, port: int, log: Path) -> "subprocess.Popen[bytes]":
+    command = [sys.executable, "-m", "policysearch.runs.tracking.app", str(output_dir), HOST, str(port)]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # this server has no workers for jobs
     with log.open("wb") as output:
         return subprocess.Popen(command, env=environment, cwd=log.parent, stdout=output, stderr=output)
 

@@ -24,7 +24,8 @@ def test_a_sweep_is_recorded_beside_the_optimum(cli):
 
     client, experiments = mlflow_runs()
     runs = {run.info.run_name: run for run in experiments["tamarisk (reaches=3)"]}
-    assert set(runs) == {"optimum", "random_search priority seed 0", "random_search priority seed 1"}
+    rules = {"upstream_first", "eradicate_upstream_first", "do_nothing"}
+    assert set(runs) == {"optimum", *rules, "random_search priority seed 0", "random_search priority seed 1"}
     assert runs["optimum"].data.metrics["value"] == pytest.approx(-14.4973, abs=1e-4)
     for folder, result in results().items():
         run, curve = runs[result["name"]], pd.read_csv(folder / "curve.csv")
@@ -53,7 +54,7 @@ def test_reductions_sit_beside_the_searches_and_share_one_solve(cli, monkeypatch
         saved = ps.load_policy(river := ps.Tamarisk(reaches=3), folder)
         assert ps.evaluate(river, saved).value == pytest.approx(result["value"])
     assert cli("search", *SMALL)[0] == 0
-    assert len(mlflow_runs()[1]["tamarisk (reaches=3)"]) == 4
+    assert len(mlflow_runs()[1]["tamarisk (reaches=3)"]) == 7  # with the optimum and three fixed rules
 
 
 def test_a_solved_policy_can_be_evaluated_in_a_folder_with_an_odd_name(cli):

@@ -30,6 +30,27 @@ def test_the_store_opens_and_takes_new_runs(cli, stored):
     assert len(mlflow_runs()[1]["reports"]) == 1
 
 
+def test_the_store_gains_the_present_view_and_keeps_what_the_user_wrote(stored):
+    client, _ = mlflow_runs()
+    ids = {run.info.run_id for run in active_runs()}
+    edited = next(run.info.run_id for run in active_runs() if run.info.run_name == "evaluate priority")
+    client.update_run(edited, name="mine")
+    client.set_tag(edited, "mlflow.note.content", "My note")
+    ps.sync()
+    runs = {run.info.run_id: run for run in active_runs()}
+    assert set(runs) == ids
+    mine = runs.pop(edited)
+    assert (mine.info.run_name, mine.data.tags["mlflow.note.content"]) == ("mine", "My note")
+    for run in runs.values():
+        has_config = read_config(Path("outputs", run.data.tags["run_dir"]))
+        description = f"policysearch {run.data.tags['command']} " if has_config else "saved from Python"
+        assert description in run.data.tags["mlflow.note.content"]
+        assert "None" not in (run.data.params["problem"], run.data.params["policy"])
+        assert run.info.run_name != "evaluate priority"
+    for name, rows in mlflow_runs()[1].items():
+        assert all(client.list_artifacts(row.info.run_id) for row in rows), name
+
+
 def test_every_run_is_compared_and_none_is_pooled_with_another(stored):
     found = ps.compare()
     assert sorted(found.runs["value"]) == sorted(result["value"] for result in stored.values())

@@ -76,7 +76,7 @@ def test_a_moved_folder_opens_and_its_store_can_be_rebuilt(cli):
         assert ps.sync(folder) == added
         assert shown_once(folder)
         client, experiments = mlflow_runs(folder)
-        (run,) = [run.info.run_id for run in experiments["model (discount=0.5)"] if run.info.run_name != "optimum"]
+        (run,) = [run.info.run_id for run in experiments["model (discount=0.5)"] if "run_dir" in run.data.tags]
         assert "policy.csv" in {artifact.path for artifact in client.list_artifacts(run)}
         assert ps.rerun(*results(folder)).matches
 

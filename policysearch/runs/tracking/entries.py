@@ -1,7 +1,8 @@
-"""A run folder as MLflow's metrics and parameters. Times are in milliseconds since the epoch."""
+"""A run folder as MLflow's metrics, parameters and description. Times are in milliseconds since the epoch."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,13 +11,18 @@ import pandas as pd
 from mlflow.entities import Metric, Param
 
 from policysearch.errors import PolicySearchError, warn
+from policysearch.runs.command_line import command_line
 from policysearch.runs.config import flatten
 from policysearch.runs.scores import regret_percent
-from policysearch.runs.stored import read_config, read_curve, read_provenance
+from policysearch.runs.stored import StoredRun, read_config, read_curve, read_provenance
 
-NOT_METRICS = ("format_version", "seed", "scoring_seed", "max_steps", "objective.discount", "objective.horizon")
+NOT_METRICS = ("format_version", "seed", "scoring_seed", "max_steps")
+SETTINGS = ("settings.", "objective.", "risk_limit.", "policy_limits.")  # sections of result.json that are not metrics
+METHOD_GROUPS = {"search": "optimizer", "solve": "solver", "reduce": "abstraction"}  # by command
+SECOND_HALF = "curve_second_half"  # a search's value without its poor start, which would set the scale of a chart
 LONGEST_KEY = 250  # MLflow's limits, in characters
 LONGEST_PARAM = 6000
+LONGEST_DESCRIPTION = 5000
 
 Part = TypeVar("Part")
 
@@ -26,28 +32,68 @@ def finished_at(folder: Path) -> int:
     return int(finished.timestamp() * 1000)
 
 
-def run_params(folder: Path) -> list[Param]:
-    """The run's config, flattened."""
-    config = _read_or_warn(read_config, folder) or {}
-    return [Param(_valid_key(key), str(value)[:LONGEST_PARAM]) for key, value in flatten(config)]
+def run_params(run: StoredRun) -> list[Param]:
+    """The run's config, flattened, and the choice in each of its groups."""
+    config = _read_or_warn(read_config, run.folder) or {}
+    settings = dict(flatten(config)) | group_choices(run)
+    return [Param(_valid_key(key), str(value)[:LONGEST_PARAM]) for key, value in settings.items()]
 
 
-def run_metrics(result: Mapping[str, Any], folder: Path, end: int) -> list[Metric]:
+def group_choices(run: StoredRun) -> dict[str, str]:
+    """The run's problem, policy and method, such as {"optimizer": "cma_es", ...}.
+
+    Each is the name that was typed on the command line. Where the choice was left open, it is the one that was made.
+    """
+    result = run.result
+    choices = {"problem": result["problem"], "policy": result.get("searched_policy", result["policy"])}
+    if result["command"] in METHOD_GROUPS:
+        choices[METHOD_GROUPS[result["command"]]] = result["method"]
+    with suppress(PolicySearchError):
+        for override in read_provenance(run.folder).get("overrides", ()):
+            group, _, choice = override.lstrip("+").partition("=")
+            if group in choices and choice not in ("null", "auto"):
+                choices[group] = choice
+    return choices
+
+
+def run_description(run: StoredRun) -> str:
+    """The command that repeats the run, in Markdown."""
+    command = command_line(run)
+    if command is None:
+        return "This run was saved from Python, so no command repeats it."
+    description = _code_block(command)
+    if len(description) > LONGEST_DESCRIPTION:
+        return "The command is too long to show. `policysearch rerun RUN_DIR` repeats the run."
+    return description
+
+
+def _code_block(text: str) -> str:
+    """Markdown that shows the text as it is. The fence is longer than any run of backticks in it."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}\n{text}\n{fence}"
+
+
+def run_metrics(run: StoredRun, end: int) -> list[Metric]:
     """The numbers in result.json at the last step, and a search's learning curve at the steps before it."""
-    metrics = []
-    for key, value in flatten(result):
-        if isinstance(value, int | float) and key not in NOT_METRICS and not key.startswith("settings."):
-            metrics.append(Metric(_valid_key(key), float(value), timestamp=end, step=result["simulator_steps"]))
+    result = run.result
+    metrics = [Metric(key, value, end, result["simulator_steps"]) for key, value in figures_in(result).items()]
     if result["command"] == "search":
-        curve = _read_or_warn(read_curve, folder)
+        curve = _read_or_warn(read_curve, run.folder)
         if curve is not None:
             metrics.extend(_curve_metrics(curve, result, end))
+            late = [one for one in metrics if one.key == "value" and one.step >= result["simulator_steps"] / 2]
+            metrics.extend(Metric(SECOND_HALF, one.value, one.timestamp, one.step) for one in late)
     return metrics
 
 
-def optimum_metrics(optimum: float) -> list[Metric]:
-    values = {"value": optimum, "value_se": 0, "optimum": optimum, "regret_percent": 0}
-    return [Metric(key, value, timestamp=0, step=0) for key, value in values.items()]
+def figures_in(entries: Mapping[str, Any]) -> dict[str, float]:
+    """The numbers among these entries of result.json that are outcomes and not settings, by the name of the metric."""
+    return {
+        _valid_key(key): float(value)
+        for key, value in flatten(entries)
+        if isinstance(value, int | float) and key not in NOT_METRICS and not key.startswith(SETTINGS)
+    }
 
 
 def _curve_metrics(curve: pd.DataFrame, result: Mapping[str, Any], end: int) -> Iterator[Metric]:
@@ -56,7 +102,7 @@ def _curve_metrics(curve: pd.DataFrame, result: Mapping[str, Any], end: int) -> 
         timestamp = end - int((result["seconds"] - point.seconds) * 1000)
         yield Metric("value", point.value, timestamp, point.simulator_steps)
         regret = regret_percent(point.value, result["optimum"])
-        if regret is not None:
+        if regret is not None and not result.get("risk_limit"):  # an earlier policy may have been over the limit
             yield Metric("regret_percent", regret, timestamp, point.simulator_steps)
 
 

@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
-from mlflow.store.tracking.dbmodels.models import SqlExperiment
+from mlflow.store.tracking.dbmodels.models import SqlExperiment, SqlParam
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from mlflow.tracking._tracking_service import utils as client_utils
 
 STORE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
@@ -31,6 +32,8 @@ def ensure_store(output_dir: Path) -> None:
     store.engine.dispose()  # MlflowClient cannot close the file, which must be closed before it is moved
     (aside / STORE).replace(output_dir / STORE)
     aside.rmdir()
+    # MLflow shares connections within a process, and those to a store that has been deleted would still read it.
+    SqlAlchemyStore(store_uri(output_dir), artifacts_uri(output_dir)).engine.dispose()
 
 
 def relocate_artifacts(output_dir: Path, experiment_ids: list[str]) -> None:
@@ -47,3 +50,15 @@ def relocate_artifacts(output_dir: Path, experiment_ids: list[str]) -> None:
             experiment.artifact_location = root
             for run in experiment.runs:
                 run.artifact_uri = f"{root}/{run.run_uuid}/artifacts"
+
+
+def forget_artifact_folders() -> None:
+    """MLflow remembers each run's folder of artifacts by the run's id, which a copy of the store has too."""
+    getattr(client_utils, "_artifact_repos_cache", {}).clear()
+
+
+def remove_params(output_dir: Path, mlflow_id: str, keys: list[str]) -> None:
+    """Remove these parameters of a row, so that they can be set anew. MLflow's client cannot change one."""
+    store = SqlAlchemyStore(store_uri(output_dir), artifacts_uri(output_dir))
+    with store.ManagedSessionMaker(read_only=False) as session:
+        session.query(SqlParam).filter(SqlParam.run_uuid == mlflow_id, SqlParam.key.in_(keys)).delete()
