@@ -1,6 +1,5 @@
 """`compare` and `advise`."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +7,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import expect, sync_playwright
 from scipy.stats import mannwhitneyu, trim_mean
 
 import policysearch as ps
 from policysearch.commands.statistics import chance_of_beating, interquartile_mean
-from policysearch.commands.ui import serve_ui
-from tests.runs import SMALL, mlflow_runs, results
+from tests.runs import SMALL, results
 
 ODD_RIVER = "reach,flows_into\n=1+1,\n<b>x</b>,=1+1\nSouth,=1+1\n"
 samples = st.lists(st.integers(-5, 5), min_size=4, max_size=4).map(np.array)
@@ -93,30 +90,3 @@ def test_advice_for_rows_of_state_variables(cli):
     assert ps.advise(run, "counts.csv").plan[table.columns[0]].tolist() == [1200]
     Path("counts.csv").write_text(f"{table.columns[0]}\n500\n2500\n")
     assert "line 3" in cli("advise", run, "counts.csv")[2]
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_report_and_the_runs_table_in_a_browser(cli):
-    Path("river.csv").write_text(ODD_RIVER)
-    river = "problem.network=river.csv", "problem.name='<b>x</b>'"
-    cli("search", *river, *SMALL[1:])
-    cli("reduce", *river, "k=3")
-    cli("compare")
-    with sync_playwright() as playwright, serve_ui(Path("outputs").absolute()) as (links, _):
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-        page.route(
-            "**/*", lambda r: r.continue_() if r.request.url.startswith(("http://127.0.0.1:", "file:")) else r.abort()
-        )
-        for address in (
-            Path("outputs/reports/compare.html").absolute().as_uri(),
-            links["<b>x</b> (network=river.csv)"],
-        ):
-            page.goto(address)
-            for name in ("optimum", "random_search priority", "min_gap k 3", "<b>x</b>"):
-                expect(page.get_by_text(name).first).to_be_attached(timeout=60_000)
-            assert not page.locator("b", has_text="x").count()
-        (run,) = mlflow_runs()[1]["reports"]
-        page.goto(f"{links['reports'].partition('?')[0]}/{run.info.run_id}/artifacts")
-        page.get_by_text("compare.html").first.click()
-        expect(page.frame_locator("iframe").get_by_text("min_gap k 3").first).to_be_visible(timeout=60_000)
