@@ -4,8 +4,11 @@ BIN := $(VENV)/bin
 
 .PHONY: demo setup test lint wheel-test cluster-test benchmarks requirements
 
-demo: setup  ## the default search
-	$(BIN)/policysearch search
+demo: setup  ## on the river: the optimum, a Bayesian search, a search of rules, and the report on those rules
+	$(BIN)/policysearch solve
+	$(BIN)/policysearch search optimizer=gp_ei
+	$(BIN)/policysearch search policy=rules
+	$(BIN)/policysearch report "$$(ls -td outputs/tamarisk/rule_search-rules-seed-0-* | head -n 1)"
 
 setup: $(VENV)/installed
 

@@ -19,6 +19,8 @@ BENCHMARKS = (
     "short_rules",
     "worst_seeds",
     "start_up",
+    "questions_speed",
+    "risk_search",
 )
 
 for name in BENCHMARKS:

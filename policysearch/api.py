@@ -11,6 +11,7 @@ from policysearch.commands.compare import Comparison, compare
 from policysearch.commands.estimate import Estimated, estimate
 from policysearch.commands.evaluate import evaluate
 from policysearch.commands.reduce import Reduced, reduce
+from policysearch.commands.report import report
 from policysearch.commands.rerun import rerun
 from policysearch.commands.search import search
 from policysearch.commands.solve import solve

@@ -34,7 +34,7 @@ def _folder(text: str) -> Path:
 
 
 def run(command: str, arguments: list[str]) -> None:
-    handlers = {"compare": _compare, "advise": _advise, "rerun": _rerun, "sync": _sync, "ui": _ui}
+    handlers = {"compare": _compare, "report": _report, "advise": _advise, "rerun": _rerun, "sync": _sync, "ui": _ui}
     parser = Parser(prog=f"policysearch {command}", description=FOLDER_COMMANDS[command])
     handlers[command](parser, arguments)
 
@@ -44,7 +44,7 @@ def _compare(parser: Parser, arguments: list[str]) -> None:
     parser.add_argument("--to", type=_folder, help="the folder to write; default: OUTPUT_DIR/reports")
     options = parser.parse_args(arguments)
     from policysearch.cli.jobs import show_in_mlflow
-    from policysearch.commands.compare import FURTHER_RULES, compare, for_display
+    from policysearch.commands.compare import FURTHER_RULES, compare, for_display, series_for_display
     from policysearch.reports.console import print_frame, say
 
     comparison = compare(options.output_dir)
@@ -54,12 +54,26 @@ def _compare(parser: Parser, arguments: list[str]) -> None:
             say(caveat)
     for problem, rows in comparison.further_rules.groupby("problem", sort=False):
         print_frame(f"{FURTHER_RULES} on {problem}", for_display(rows))
+    for series in comparison.series:
+        print_frame(series.title, series_for_display(series))
+        for verdict in series.verdicts:
+            say(verdict)
     print_frame("What if the model is wrong?", comparison.robustness())
     print_frame("Missing or failed runs", comparison.missing)
     files = comparison.save(options.to or options.output_dir / "reports")
     say(f"Report: {files[0]}, with its tables as CSV beside it.")
     if not options.to:
         show_in_mlflow(options.output_dir, lambda tracker: tracker.publish_report(files))
+
+
+def _report(parser: Parser, arguments: list[str]) -> None:
+    parser.add_run_dir()
+    parser.add_argument("--usual", type=Path, help="a run that evaluates the usual practice; default: a fixed rule")
+    parser.add_argument("--to", type=_folder, help="the file to write; default: RUN_DIR/report.html")
+    options = parser.parse_args(arguments)
+    from policysearch.cli.jobs import write_report
+
+    write_report(options.run_dir, to=options.to, usual=options.usual, trust=options.trust)
 
 
 def _advise(parser: Parser, arguments: list[str]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policysearch.commands.job import Job
+from policysearch.commands.report import report
 from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError, warn
 from policysearch.problems.files.export import export
@@ -63,11 +64,22 @@ def show_in_mlflow(output_dir: Path, show: Callable[["Tracker"], None]) -> None:
         warn(f"{error} Nothing is lost: `policysearch sync` shows the runs later.")
 
 
+def write_report(run_dir: Path, *, to: Path | None, usual: Path | None, trust: bool) -> None:
+    """Write a run's report. If the run is still in its output folder, MLflow gets the report too."""
+    path = report(run_dir, to=to, usual=usual, trust=trust)
+    say(f"Report: {path}")
+    folder = open_run(run_dir).folder.resolve()
+    output_dir = folder.parent.parent
+    is_tracked = any((output_dir / name).exists() for name in ("mlflow.db", "cache"))
+    if to is None and is_tracked:
+        show_in_mlflow(output_dir, lambda tracker: tracker.publish_file(folder, folder / path.name))
+
+
 def conclude(config: Config, folders: list[Path]) -> None:
     """End a command: write the config's `report` on these run folders, if it has one, and say how to see all runs."""
     output_dir = check_output_dir(config["output_dir"])
-    if report := config.get("report"):
-        name = slug(report["_target_"].rpartition(".")[2])
+    if section := config.get("report"):
+        name = slug(section["_target_"].rpartition(".")[2])
         page = build("report", config, folders)
         path = page.save(output_dir / "reports" / f"{name}.html")
         say(f"Report: {path}")

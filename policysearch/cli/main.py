@@ -21,6 +21,7 @@ HYDRA_COMMANDS = {
 }
 FOLDER_COMMANDS = {
     "compare": "one table and report over the runs in a folder",
+    "report": "one page on a run, to hand to a manager",
     "advise": "a run's actions for surveyed states, and what to expect",
     "rerun": "repeat a run, and say whether it matches",
     "sync": "bring MLflow in line with the run folders",

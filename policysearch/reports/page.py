@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from policysearch.formats.storage import atomically
 from policysearch.reports.console import cell_text
+from policysearch.reports.style import fix_layout
 
 LEAST_PIXELS_PER_INCH = 56  # of a figure; a narrower screen scrolls it, so that its text stays legible
 PIXELS_PER_INCH = 105
@@ -88,9 +89,12 @@ class Page:
         html = Markup('<div class="scroll"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>')
         self.parts.append(html.format(header, Markup("\n").join(rows)))
 
-    def figures(self, *figures: Figure | Path, description: str) -> None:
-        """Add figures side by side, as far as they fit. A path is that of a PNG or SVG file."""
-        images = (Markup('<div class="scroll">{}</div>').format(_image(figure, description)) for figure in figures)
+    def figures(self, *figures: Figure | Path, description: str | list[str]) -> None:
+        """Add figures side by side, as far as they fit, with words for all or for each. A path is of a PNG or SVG."""
+        words = [description] * len(figures) if isinstance(description, str) else description
+        images = (
+            Markup('<div class="scroll">{}</div>').format(_image(*pair)) for pair in zip(figures, words, strict=True)
+        )
         kind = "row several" if len(figures) > 1 else "row"
         self.parts.append(Markup('<div class="{}">{}</div>').format(kind, Markup().join(images)))
 
@@ -123,12 +127,15 @@ def _image(figure: Figure | Path, description: str) -> Markup:
         content = figure.read_bytes()
     else:
         buffer = io.BytesIO()
+        fix_layout(figure)
         figure.savefig(buffer, format="svg")
         content = buffer.getvalue()
     data = base64.b64encode(content).decode()
     points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', content[:2000])
     if points is None:
-        return Markup('<img alt="{}" src="data:image/png;base64,{}">').format(description, data)
+        return Markup('<img alt="{}" style="max-width: min(100%, 52rem)" src="data:image/png;base64,{}">').format(
+            description, data
+        )
     inches = float(points[1]) / 72
     size = f"width: {inches * PIXELS_PER_INCH:.0f}px; min-width: {inches * LEAST_PIXELS_PER_INCH:.0f}px"
     return Markup('<img alt="{}" style="{}" src="data:image/svg+xml;base64,{}">').format(description, size, data)

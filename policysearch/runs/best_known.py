@@ -87,6 +87,13 @@ def best_known_in(output_dir: Path, run: Run) -> BestKnown | None:
     return best_known(runs.values(), episodes)
 
 
+def share_episodes(run: Run, other: Run) -> bool:
+    """Whether both values are means over the same episodes, be it of one problem or of two."""
+    if "part_means" not in run or "part_means" not in other:
+        return False
+    return all(run[key] == other[key] for key in ("scoring_seed", "episodes"))
+
+
 def paired_gain(run: Run, other: Run) -> dict[str, float | None]:
     """The first run's value less the other's, with its 95 % interval. Both were scored on the same episodes."""
     gain = run["value"] - other["value"]

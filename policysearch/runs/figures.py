@@ -34,5 +34,6 @@ def usual_figures(result: "Result", title: str) -> Drawings:
     if result.beliefs:
         figures["surrogate"] = lambda: draw_beliefs(result.beliefs, run_title)
     if sample := result.score.sample:
-        figures["outcomes"] = lambda: draw_outcomes(sample, policy_title)
+        label = "mean reward of an episode" if problem.objective.long_run else "return of an episode"
+        figures["outcomes"] = lambda: draw_outcomes(sample, policy_title, label)
     return figures

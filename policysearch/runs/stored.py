@@ -16,6 +16,7 @@ from policysearch.runs.migrations import upgrade_config
 from policysearch.runs.results import FORMAT_VERSION, CurvePoint
 
 OUTLOOK = "outlook.csv"
+REPORT = "report.html"  # the one file that may come to a run folder, or change, after the run is finished
 TEXTS = ("name", "title", "command", "method", "policy", "run_id", "problem_fingerprint")
 NUMBERS = ("seed", "value", "value_se", "simulator_steps", "seconds")
 

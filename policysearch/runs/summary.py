@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from policysearch.core.costly import CostlyProblem
 from policysearch.core.problem import FiniteProblem, risk_limit
 from policysearch.policies import RuleList
 from policysearch.runs.scores import Score, best_rule, regret_percent
@@ -69,6 +70,7 @@ def labels_of(result: "Result", title: str, description: list[str]) -> dict[str,
     return {
         "title": title,
         "model": result.policy.problem.summary(),
+        "whole_runs": isinstance(result.policy.problem, CostlyProblem),
         "description": description[:MOST_LINES],
         "remarks": result.remarks(),
         "policy_limits": result.policy.switch_points(),

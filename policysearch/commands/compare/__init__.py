@@ -2,21 +2,25 @@
 
 tables         reads the run folders, and pools their seeds
 labels         names the methods, so that they can be told apart
+pooling        one value for runs that differ by their seed alone
 further_rules  what each further rule buys
+swept          which settings were swept
+sensitivity    the value and the policy against each of those
+problem_page   the best policy, and whether the methods can be told apart
 report         the `Comparison`: what is derived from the tables, and its page
 """
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from policysearch.commands.compare.report import FURTHER_RULES, Comparison, for_display
+from policysearch.commands.compare.report import FURTHER_RULES, Comparison, for_display, series_for_display
 from policysearch.commands.compare.tables import Missing, read_runs, tabulate
 from policysearch.errors import PolicySearchError
 from policysearch.reports.page import Page
 from policysearch.runs.stored import run_folders
 from policysearch.runs.sweeps import unfinished_jobs
 
-__all__ = ["FURTHER_RULES", "Comparison", "compare", "comparison", "for_display"]
+__all__ = ["FURTHER_RULES", "Comparison", "compare", "comparison", "for_display", "series_for_display"]
 
 
 def compare(output_dir: str | Path = "outputs") -> Comparison:

@@ -11,17 +11,18 @@ import pandas as pd
 from policysearch.commands.compare.further_rules import COLUMNS as FURTHER_COLUMNS
 from policysearch.commands.compare.further_rules import further_rule_rows
 from policysearch.commands.compare.labels import Run, group_methods, label_policies, number_repeats
+from policysearch.commands.compare.pooling import Row, pool
 from policysearch.commands.compare.report import Comparison
-from policysearch.commands.statistics import interquartile_mean, seed_interval
+from policysearch.commands.compare.sensitivity import find_series
+from policysearch.commands.compare.swept import settings_of, swept_keys
 from policysearch.errors import PolicySearchError
 from policysearch.runs.best_known import best_known, scoring_episodes
 from policysearch.runs.config import flatten
-from policysearch.runs.scores import regret_percent
+from policysearch.runs.scores import counts, regret_percent
 from policysearch.runs.stored import open_runs, read_config, read_curve, read_provenance
 from policysearch.runs.sweeps import job_key
 
 Missing = dict[tuple[str, ...], str]  # why a run is lacking, by the words that name its job or folder
-Row = dict[str, Any]
 
 RUN_ENTRIES = [
     "seed",
@@ -35,6 +36,7 @@ RUN_ENTRIES = [
     "gap",
     "recommended_value",
 ]
+RISK_ENTRIES = ["risk", "within_limit"]
 TABLE_COLUMNS = [
     "problem",
     "method",
@@ -46,13 +48,13 @@ TABLE_COLUMNS = [
     "high",
     "regret_percent",
     "below_best_percent",
+    *RISK_ENTRIES,
     "gap",
     "simulator_steps",
     "seconds",
 ]
 TABLE_TYPES = {"runs": "Int64", "simulator_steps": "Int64"}
 TABLE_TYPES |= dict.fromkeys(["regret_percent", "below_best_percent", "low", "high"], "float")
-REGRET_DECIMALS = 4  # beyond that is the solvers' error
 
 
 def read_runs(folders: Iterable[Path], unfinished: Missing) -> tuple[list[list[Run]], Missing]:
@@ -72,6 +74,7 @@ def read_runs(folders: Iterable[Path], unfinished: Missing) -> tuple[list[list[R
         missing.pop((result["command"], *job_key(overrides)), None)
 
         run = _as_run(folder, result, config=parts.get("config", {}))
+        run["provenance"] = parts.get("provenance", {})
         runs = problems.setdefault(run["problem_fingerprint"], {})
         # The same run may have been made under two names of its problem, and counts once.
         runs.setdefault((run["variant"], run["seed"], run["value"], run.get("source")), run)
@@ -82,6 +85,10 @@ def tabulate(problems: list[list[Run]], missing: Missing) -> Comparison:
     """The comparison of these problems' runs, in the order of the problems' titles."""
     label_policies([run for runs in problems for run in runs if run["command"] == "evaluate"])
     titles = number_repeats([_shortest_title(runs) for runs in problems])
+    every_run = [run for runs in problems for run in runs]
+    swept = swept_keys(every_run)
+    entries = RUN_ENTRIES + (RISK_ENTRIES if any("risk" in run for run in every_run) else [])
+    settings = [key for key in swept if key not in entries]
     run_rows = []
     table_rows = []
     further_rules = []
@@ -93,13 +100,14 @@ def tabulate(problems: list[list[Run]], missing: Missing) -> Comparison:
         for method, seeds in methods.items():
             policies[title, method] = seeds[0]["label"]
             for run in seeds:
-                entries = [run.get(key) for key in RUN_ENTRIES]
-                run_rows.append([title, method, run["command"], *entries, run["folder"]])
+                figures = [*map(run["config"].get, settings), *map(run.get, entries)]
+                run_rows.append([title, method, run["command"], *figures, run["folder"]])
     return Comparison(
-        runs=pd.DataFrame(run_rows, columns=["problem", "method", "kind", *RUN_ENTRIES, "folder"]),
+        runs=pd.DataFrame(run_rows, columns=["problem", "method", "kind", *settings, *entries, "folder"]),
         table=pd.DataFrame(table_rows, columns=TABLE_COLUMNS).astype(TABLE_TYPES),
         missing=pd.DataFrame([(" ".join(job), why) for job, why in missing.items()], columns=["job", "why"]),
         policies=policies,
+        series=find_series(every_run, swept),
         further_rules=pd.DataFrame(further_rules, columns=FURTHER_COLUMNS),
     )
 
@@ -120,7 +128,8 @@ def _read_parts(folder: Path, command: str) -> tuple[dict[str, Any], Missing]:
 
 
 def _as_run(folder: Path, result: dict[str, Any], config: dict[str, Any]) -> Run:
-    run = result | {"folder": str(folder), "recommended_value": result["value"]}
+    run = result | {"folder": str(folder), "recommended_value": result["value"], "recommended": result}
+    run["config"] = settings_of(result, config)
     for key, value in result.items():
         if key.startswith("searched_"):  # a search counts by its own policy, also where it recommends a rule
             run[key.removeprefix("searched_")] = value
@@ -150,17 +159,25 @@ def _problem_rows(methods: dict[str, list[Run]]) -> list[Row]:
     optimum = next((run["optimum"] for run in runs if run["optimum"] is not None), None)
     rows = _rule_rows(runs, optimum)
     rows += [_method_row(method, seeds, optimum) for method, seeds in methods.items()]
-    rows.sort(key=lambda row: -row["value"])
+    rows.sort(key=_rank)
     if optimum is not None:
         is_sampled = any(run.get("optimum_sampled") for run in runs)
         for row in rows:
-            if row["high"] is not None and not is_sampled:  # no value lies above an optimum that was computed
+            if (
+                row["high"] is not None and counts(row) and not is_sampled
+            ):  # no value lies above an optimum that was computed
                 row["high"] = min(row["high"], max(optimum, row["value"]))
         basis = "estimated" if is_sampled or any(run.get("estimated_model") for run in runs) else "exact"
-        score = {"value": optimum, "basis": basis}
-        rows.insert(0, {"method": "optimum", "kind": "optimum", **_pool([score], optimum)})
+        risk = next(run.get("optimum_risk") for run in runs if run["optimum"] is not None)
+        score = {"value": optimum, "basis": basis, "risk": risk}
+        rows.insert(0, {"method": "optimum", "kind": "optimum", **pool([score], optimum)})
         return rows
     return _below_best_known(rows, methods)
+
+
+def _rank(row: Row) -> tuple[bool, float]:
+    """The best first, and last those that are not within a limit on risk."""
+    return not counts(row), -row["value"]
 
 
 def _below_best_known(rows: list[Row], methods: dict[str, list[Run]]) -> list[Row]:
@@ -170,23 +187,23 @@ def _below_best_known(rows: list[Row], methods: dict[str, list[Run]]) -> list[Ro
     most runs is taken, and among equals the largest.
     """
     runs = [run for seeds in methods.values() for run in seeds]
-    counts = Counter(filter(None, map(scoring_episodes, runs)))
-    if not counts:
+    scored = Counter(filter(None, map(scoring_episodes, runs)))
+    if not scored:
         return rows
-    episodes = max(counts, key=lambda each: (counts[each], each[1]))
+    episodes = max(scored, key=lambda each: (scored[each], each[1]))
     best = best_known(runs, episodes)
     rule_scores = {
         name: rule for run in runs if scoring_episodes(run) == episodes for name, rule in run["rules"].items()
     }
     for row in rows:
         if row["kind"] == "rule" and row["method"] in rule_scores:
-            row |= _pool([rule_scores[row["method"]]], optimum=None)
+            row |= pool([rule_scores[row["method"]]], optimum=None)
         elif row["kind"] == "rule" or any(scoring_episodes(run) != episodes for run in methods[row["method"]]):
             continue
-        row["below_best_percent"] = regret_percent(row["value"], best.run["value"])
-    rows.sort(key=lambda row: -row["value"])
+        row["below_best_percent"] = regret_percent(row["value"], best.run["value"]) if counts(row) else None
+    rows.sort(key=_rank)
     top = {"method": f"best known ({best.name})", "kind": "best known", "runs": None, "below_best_percent": 0.0}
-    return [top | _pool([dict(best.run)], optimum=None), *rows]
+    return [top | pool([dict(best.run)], optimum=None), *rows]
 
 
 def _rule_rows(runs: list[Run], optimum: float | None) -> list[Row]:
@@ -198,7 +215,7 @@ def _rule_rows(runs: list[Run], optimum: float | None) -> list[Row]:
     rows = []
     for rule, own in scores.items():
         surest = min(own, key=lambda score: (score["basis"] == "sampled", score["value_se"]))
-        rows.append({"method": rule, "kind": "rule", **_pool([surest], optimum)})
+        rows.append({"method": rule, "kind": "rule", **pool([surest], optimum)})
     return rows
 
 
@@ -210,33 +227,8 @@ def _method_row(method: str, seeds: list[Run], optimum: float | None) -> Row:
         "method": method,
         "kind": seeds[0]["command"],
         "runs": len(seeds),
-        **_pool(seeds, optimum),
+        **pool(seeds, optimum),
         "gap": median("gap"),
         "simulator_steps": int(median("simulator_steps")) or None,
         "seconds": median("seconds"),
-    }
-
-
-def _share_their_episodes(scores: list[Row]) -> bool:
-    return len({score.get("scoring_seed", score["seed"]) for score in scores}) == 1
-
-
-def _pool(scores: list[Row], optimum: float | None) -> Row:
-    """The interquartile mean of some scores, with its interval and regret. A single score keeps its own interval."""
-    values = np.array([score["value"] for score in scores])
-    value = float(interquartile_mean(values))
-    if len(scores) > 1:
-        low, high = seed_interval(values) or (None, None)
-        if low is not None and high is not None and _share_their_episodes(scores):
-            shared = 1.96 * np.median([score["value_se"] for score in scores])  # which their spread cannot show
-            low, high = value - np.hypot(value - low, shared), value + np.hypot(high - value, shared)
-    else:
-        low, high = scores[0].get("value_low"), scores[0].get("value_high")
-    regret = regret_percent(value, optimum)
-    return {
-        "value": value,
-        "basis": scores[0]["basis"],
-        "low": low,
-        "high": high,
-        "regret_percent": None if regret is None else round(regret, REGRET_DECIMALS),
     }

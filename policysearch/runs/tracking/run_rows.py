@@ -7,7 +7,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Param, Run, ViewType
 
 from policysearch.digest import digest
-from policysearch.runs.stored import StoredRun
+from policysearch.runs.stored import REPORT, StoredRun
 from policysearch.runs.tracking.connection import Connection
 from policysearch.runs.tracking.entries import SECOND_HALF, group_choices, run_description, run_metrics, run_params
 from policysearch.runs.tracking.local_store import remove_params
@@ -24,7 +24,6 @@ from policysearch.runs.tracking.rows import (
     withdraw,
 )
 
-REPORT = "report.html"  # the one file that may come to a run folder, or change, after the run is finished
 RESULT_TAGS = ("command", "method", "policy", "run_id")
 
 # The tags by which later changes are noticed.
