@@ -46,6 +46,19 @@ def no_tracking_server(monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def unrendered(request, monkeypatch):
+    """Figures are built, but rendering them would take a fifth of all the time. The mark `rendered` asks for it."""
+
+    def save_blank(figure, file, **_):
+        Path(file).touch() if isinstance(file, str | Path) else file.write(b"")
+
+    if not request.node.get_closest_marker("rendered"):
+        monkeypatch.setattr("policysearch.reports.style.StyledFigure.savefig", save_blank)
+        for module in ("runs.folder", "reports.page"):
+            monkeypatch.setattr(f"policysearch.{module}.fix_layout", lambda figure: None)
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Run the command in this process, in an empty folder. Gives the exit status, the output and the errors."""

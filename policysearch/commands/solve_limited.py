@@ -42,7 +42,7 @@ class SolvedWithinLimit(Result):
         if isinstance(self.policy, RandomizedTable):
             lines.append(f"The optimum leaves one decision to chance: {self.policy.coin_in_words()}.")
             loss = plain_number(self.value - self.plain.score.value)
-            lines.append(f"The plain policy never draws lots, and loses {loss}. It is {PLAIN_FILE} in the run folder.")
+            lines.append(f"The best plain policy that was found loses {loss}. It is {PLAIN_FILE} in the run folder.")
         if self.details["error_bound"] > NOTABLE_SHORTFALL * max(abs(self.value), 1):
             lines.append("A policy that changes over time, or draws lots more often, may earn more within the limit.")
         return lines + super().remarks()
@@ -77,7 +77,9 @@ def solve_within_limit(problem: KnownProblem, solver: Solver, scorer: Scorer, id
     found = solve_constrained(problem, solver)
     seconds = time.perf_counter() - started
     table = Table.from_pairs(problem, found.plain.policy_pairs)
-    policy = RandomizedTable.beside(table, *found.coin) if found.coin else table
+    policy = table
+    if found.coin:
+        policy = RandomizedTable.beside(problem, found.solution.policy_pairs, *found.coin)
     score = exact_score(problem, found.solution)
     plain = exact_score(problem, found.plain)
     details = {

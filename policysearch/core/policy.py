@@ -89,6 +89,10 @@ class Policy(ABC):
         """The policy in a few lines for people."""
         return []
 
+    def in_plain_words(self) -> list[str]:
+        """Sentences for a report, where `describe` gives a formula."""
+        return []
+
     def alternative(self, states: Array, step: int = 0) -> tuple[Array, Array]:
         """Of a `randomized` policy: an action for each state, and the chance that it takes the place of `act`'s."""
         return self.act(states, step), np.zeros(states.shape[-1])

@@ -29,6 +29,8 @@ from policysearch.planning.solver import Iterative, Solver, best_possible
 
 MOST_PRICES = 200
 LEAST_CHANCE = 1e-7  # of a coin that is tossed for ever
+NOTABLE_LOSS = 1e-4  # of the value, from which a better plain policy is looked for
+MOST_RETRIES = 4
 NUDGES = (1e-7, 1e-5, 1e-3)  # of the last price, which part the policies that tie at it
 
 
@@ -46,7 +48,7 @@ class Constrained(NamedTuple):
 
     Attributes:
         solution: its pairs, but for the `coin`, and its values. The error bound holds for the value from the start.
-        plain: the same pairs with no coin, which is the best such policy that was found within the limit.
+        plain: the best policy with no coin that was found within the limit.
         price: the value that one more unit of risk would buy. It is 0 where the limit does not bind.
     """
 
@@ -83,6 +85,7 @@ class _Pricing:
     Attributes:
         upper_bound: on the value of any policy within the limit.
         price: the one that gave that bound.
+        bolder: the tables that were found over the limit, the boldest first.
     """
 
     def __init__(self, model: RiskModel, solver: Solver) -> None:
@@ -93,6 +96,7 @@ class _Pricing:
         self.terminal = self.problem.terminal_rewards(self.problem.list_states())
         self.upper_bound = math.inf
         self.price = 0.0
+        self.bolder: list[Array] = []
         self.iterations = 0
 
     def solve(self) -> Constrained:
@@ -105,6 +109,7 @@ class _Pricing:
 
         bold = _Vertex(pairs, 0.0, float(self.model.start @ free.values), free.risk)
         self.upper_bound = bold.value + free.error_bound
+        self.bolder.append(pairs)
         safe, bold = self._close_in(self._safest(), bold)
         price = _slope(safe, bold)
         found = self._between(safe, bold)
@@ -116,7 +121,7 @@ class _Pricing:
             for nudged in (price + step, max(price - step, 0)):
                 safe, bold = self._narrowed(safe, bold, self._at(nudged))
             found = self._between(safe, bold)
-        return found
+        return found._replace(plain=self._best_plain(found))
 
     def _tolerance(self, vertex: _Vertex) -> float:
         tolerance = self.solver.tolerance if isinstance(self.solver, Iterative) else Iterative.tolerance
@@ -175,6 +180,8 @@ class _Pricing:
             self.upper_bound = bound
             self.price = price
         risk = self.model.of(_plan(pairs))
+        if not self.model.risk.allows(risk):
+            self.bolder = [*self.bolder[-MOST_RETRIES:], pairs]
         return _Vertex(pairs, price, priced_value + price * risk, risk)
 
     def _best(self, reward_weight: float, price: float) -> tuple[Array, float, float]:
@@ -206,31 +213,55 @@ class _Pricing:
             pairs = (pairs + first_pairs[:, None]).reshape(1, -1)
         return pairs, float(model.start[: len(terminal)] @ solution.values), solution.error_bound
 
-    def _between(self, safe: _Vertex, bold: _Vertex) -> Constrained:
-        """Change the safe table's decisions to the bold one's, up to the one that would pass the limit."""
-        differing = np.flatnonzero(safe.pairs != bold.pairs)
+    def _toward(self, safe: Array, risk: float, bold: Array) -> tuple[Array, float, int]:
+        """Change a safe table's decisions to a bold one's, in order, up to the one that would pass the limit.
+
+        Returns:
+            That table, its risk, and the position of that decision in the flattened table.
+        """
+        differing = np.flatnonzero(safe != bold)
 
         def blend(count: int) -> Array:
-            pairs = safe.pairs.copy()
-            pairs.flat[differing[:count]] = bold.pairs.flat[differing[:count]]
+            pairs = safe.copy()
+            pairs.flat[differing[:count]] = bold.flat[differing[:count]]
             return pairs
 
         within, beyond = 0, len(differing)
-        risk = safe.risk
-        is_optimal = self.upper_bound - safe.value <= self._tolerance(safe) / 2
-        while beyond - within > 1 and not is_optimal:
+        while beyond - within > 1:
             middle = (within + beyond) // 2
             middle_risk = self.model.of(_plan(blend(middle)))
             if self.model.risk.allows(middle_risk):
                 within, risk = middle, middle_risk
             else:
                 beyond = middle
-        pairs = blend(within)
+        return blend(within), risk, int(differing[within])
+
+    def _best_plain(self, found: Constrained) -> Solution:
+        """The coin's decision is too risky to take outright. The risk that it leaves unused may buy smaller ones."""
+        best = found.plain
+        enough = NOTABLE_LOSS * abs(self.upper_bound)
+        for bold in self.bolder[::-1] if found.coin and best.error_bound > enough else ():
+            assert found.coin and best.risk is not None
+            safe = np.atleast_2d(best.policy_pairs)
+            bold = bold.copy()
+            bold[found.coin.year, found.coin.state] = safe[found.coin.year, found.coin.state]
+            risk = self.model.of(_plan(bold))
+            if not self.model.risk.allows(risk):
+                bold, risk, _ = self._toward(safe, best.risk, bold)
+            best = min(best, self._solution(bold, None, risk), key=lambda solution: solution.error_bound)
+        return best
+
+    def _between(self, safe: _Vertex, bold: _Vertex) -> Constrained:
+        """The blend of the two that is just within the limit."""
+        if self.upper_bound - safe.value <= self._tolerance(safe) / 2:
+            plain = self._solution(safe.pairs, None, safe.risk)
+            return Constrained(plain, coin=None, plain=plain, price=self.price)
+        pairs, risk, decision = self._toward(safe.pairs, safe.risk, bold.pairs)
         plain = self._solution(pairs, None, risk)
         if plain.error_bound <= self._tolerance(safe) / 2 or risk >= self.limit * (1 - SLACK):
             return Constrained(plain, coin=None, plain=plain, price=self.price)
 
-        year, state = divmod(int(differing[within]), pairs.shape[1])
+        year, state = divmod(decision, pairs.shape[1])
         coin = self._weighted(pairs, Coin(year, state, int(bold.pairs[year, state]), chance=1.0), risk)
         risk = self.model.of(_plan(pairs, coin))
         solution = self._solution(pairs, coin, risk)

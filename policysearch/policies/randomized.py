@@ -8,7 +8,7 @@ import numpy as np
 from policysearch.core.problem import FiniteProblem, Problem
 from policysearch.errors import PolicySearchError, check_count, check_number
 from policysearch.numerics.compute import Array
-from policysearch.policies.table import Table
+from policysearch.policies.table import Table, labelled
 
 
 class RandomizedTable(Table):
@@ -46,12 +46,15 @@ class RandomizedTable(Table):
         self._code = codes[coin["action"]]
 
     @classmethod
-    def beside(cls, plain: Table, year: int, state: int, pair: int, chance: float) -> "RandomizedTable":
-        """The plain table, but that in this year, counted from 0, this state takes this pair with this chance."""
-        problem: FiniteProblem = plain.problem
+    def beside(
+        cls, problem: FiniteProblem, pairs: Array, year: int, state: int, pair: int, chance: float
+    ) -> "RandomizedTable":
+        """The table of these pairs, but that in this year, from 0, this state takes this pair with this chance."""
+        actions, choices = labelled(problem, pairs)
         action = problem.actions.label(int(problem.pairs.actions[pair]))
-        coin = {"year": year + 1, "state": state, "action": action, "chance": chance}
-        return cls(problem, plain.labels, plain.choices, coin)
+        return cls(
+            problem, actions, choices, coin={"year": year + 1, "state": state, "action": action, "chance": chance}
+        )
 
     def alternative(self, states: Array, step: int = 0) -> tuple[Array, Array]:
         indices = self.problem.index(states)

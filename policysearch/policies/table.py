@@ -51,7 +51,7 @@ class Table(Policy):
         pairs = self.problem.pairs
         self.blank = choices is None
         if self.blank:
-            actions, choices = _labelled(self.problem, pairs.first_pair[:-1])
+            actions, choices = labelled(self.problem, pairs.first_pair[:-1])
         self.labels = list(actions)
         self.choices = np.asarray(choices)
         self.stationary = self.choices.ndim == 1
@@ -82,7 +82,7 @@ class Table(Policy):
     @classmethod
     def from_pairs(cls, problem: FiniteProblem, pairs: Array) -> "Table":
         """The table that takes these state-action pairs, which are shaped like `choices`."""
-        actions, choices = _labelled(problem, pairs)
+        actions, choices = labelled(problem, pairs)
         return cls(problem, actions, choices)
 
     def act(self, states: Array, step: int = 0) -> Array:
@@ -118,16 +118,19 @@ class Table(Policy):
         changes = 1 + np.flatnonzero(np.diff(choices))
         if not len(changes):
             return {}
-        points = {f"no longer {self.labels[choices[0]]} from {variable.name}": float(values[order[changes[0]]])}
+        points = {
+            f"{variable.name} from which it is no longer {self.labels[choices[0]]}": float(values[order[changes[0]]])
+        }
         for change in changes[1:] if len(changes) <= MOST_SWITCHES else ():
-            points.setdefault(f"{self.labels[choices[change]]} from {variable.name}", float(values[order[change]]))
+            name = f"{variable.name} from which it is {self.labels[choices[change]]}"
+            points.setdefault(name, float(values[order[change]]))
         return points
 
     def settings(self) -> dict[str, Any]:
         return {"actions": self.labels, "choices": self.choices.tolist(), "states": _states_digest(self.problem)}
 
 
-def _labelled(problem: FiniteProblem, pairs: Array) -> tuple[list[str], Array]:
+def labelled(problem: FiniteProblem, pairs: Array) -> tuple[list[str], Array]:
     """A table's `actions` and `choices` for these pairs."""
     codes, choices = np.unique(problem.pairs.actions[pairs], return_inverse=True)
     return action_labels(problem.actions, codes).tolist(), choices.reshape(pairs.shape)

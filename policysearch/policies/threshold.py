@@ -213,7 +213,7 @@ class Threshold(ParametricPolicy):
                 variable = self.selected.variables[condition.variable]
                 if not variable.categories:
                     side = "from" if condition.lower else "up to"
-                    points[f"{self.options[option]} {side} {variable.name}"] = float(condition.limit)
+                    points[f"{variable.name} {side} which it is {self.options[option]}"] = float(condition.limit)
         return points
 
     def describe(self) -> list[str]:

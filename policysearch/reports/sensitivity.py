@@ -1,5 +1,6 @@
 """The figures of a sweep over one setting. `table` has a row for each of its levels."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from policysearch.reports.lettering import wrap_to_width
 from policysearch.reports.style import COLOURS, new_figure, styled
 
 MOST_LIMITS = 6
+MOST_TICKS = 9
 WIDE_RANGE = 30  # the ratio of the ends from which levels are drawn on a log scale
 
 
@@ -27,8 +29,9 @@ def draw_sensitivity(table: pd.DataFrame, setting: str, method: str) -> Figure:
     if ((table["optimum"] - table["value"]).abs() > 1e-9).any():
         above.plot(places, table["optimum"], ".-", color="black", linewidth=1, label="optimum")
     lowest_shown = table["value"].min() - 2 * (table["value"].max() - table["value"].min())
-    if (table["best_rule"] >= lowest_shown).any():  # one far below would flatten the curve
-        above.plot(places, table["best_rule"], ".--", color=COLOURS[7], linewidth=1, label="the best fixed rule")
+    rules = table["best_rule"].where(table["best_rule"] >= lowest_shown)  # one far below would flatten the curve
+    if rules.notna().any():
+        above.plot(places, rules, ".--", color=COLOURS[7], linewidth=1, label="the best fixed rule")
     above.set_ylabel("value")
     above.ticklabel_format(axis="y", useOffset=False)
 
@@ -69,6 +72,8 @@ def _place_levels(axes: Axes, levels: pd.Series, setting: str) -> list[float]:
         axes.set_xscale("log")
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.xaxis.set_major_formatter("{x:g}")
+        if np.diff(np.log(places)).min() > np.log(max(places) / min(places)) / MOST_TICKS:
+            axes.set_xticks(places)
     elif all(place.is_integer() for place in places):
         axes.locator_params(axis="x", integer=True)
     return places

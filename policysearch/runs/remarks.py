@@ -2,8 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from policysearch.core.end_components import EndComponents
+from policysearch.core.mdp import TabularMDP
 from policysearch.core.problem import KnownProblem, is_listable, risk_limit
 from policysearch.core.text import plain_number
 from policysearch.planning.risk import RiskModel, has_exact_risk
@@ -91,14 +96,25 @@ def _on_long_run(result: "Result") -> Iterator[str]:
     if abs(later.mean() - result.value) > allowed + 4 * standard_error(later):
         yield (
             f"The long run is far off: in steps {first + 1} to {len(rewards)} the policy earns about "
-            f"{plain_number(later.mean())} a step. A discount or a horizon would count those years."
+            f"{plain_number(later.mean())} a step{_where_it_ends(result)}. A discount or a horizon would count those "
+            "years."
         )
-    if (
-        result.best
-        and result.rules
-        and all(math.isclose(rule.value, result.best.value, abs_tol=1e-9) for rule in result.rules.values())
-    ):
-        yield "The fixed rules do as well in the long run, as where all ends alike; a discount would tell them apart."
+    regrets = [abs(rule.value - result.best.value) for rule in result.rules.values()] if result.best else []
+    if regrets and max(regrets) <= 1e-9:
+        yield "The fixed rules do as well in the long run, so a discount would tell more."
+
+
+def _where_it_ends(result: "Result") -> str:
+    """A clause that names the one state in which the policy's chain is sure to end, if there is such."""
+    problem = result.policy.problem
+    solution = result.score.solution
+    if solution is None or not isinstance(problem, KnownProblem) or not isinstance(problem.mdp, TabularMDP):
+        return ""
+    chain = problem.mdp.follow(solution.pairs).with_rewards(np.zeros(len(solution.pairs)))
+    lasting = np.flatnonzero(EndComponents(chain).components.inside)
+    if len(lasting) != 1:
+        return ""
+    return f", but some day it ends for good where {shorten(problem.describe_state(int(lasting[0])), 100)}"
 
 
 def _was_still_improving(result: "Result") -> bool:

@@ -72,6 +72,7 @@ def labels_of(result: "Result", title: str, description: list[str]) -> dict[str,
         "model": result.policy.problem.summary(),
         "whole_runs": isinstance(result.policy.problem, CostlyProblem),
         "description": description[:MOST_LINES],
+        "plain_words": result.policy.in_plain_words(),
         "remarks": result.remarks(),
         "policy_limits": result.policy.switch_points(),
     }

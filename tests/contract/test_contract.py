@@ -108,7 +108,8 @@ def test_its_members_agree_with_each_other(problem):
     assert problem.permits(states, actions).all()
     assert not problem.permits(states, actions + 1000).any()
     assert menu.marks(actions).shape == scores.shape
-    assert all(np.shape(values) == (30,) for values in problem.measures(states, actions).values())
+    assert all(np.shape(values) == (30,) for values in problem.state_measures(states).values())
+    assert all(np.shape(values) == (30,) for values in problem.action_measures(states, actions).values())
     assert all(menu.permits(rule(states)).all() for rule in problem.rules().values())
     step = problem.step(states, actions, ps.Draws.for_episodes(1, Stream.MONITORING, range(30)))
     assert step.states.shape == states.shape
@@ -150,6 +151,7 @@ def write_survey(problem, state):
     table.to_csv("survey.csv", index=False)
 
 
+@pytest.mark.rendered
 def test_a_run_is_saved_drawn_scored_again_and_advised_on(name, problem, capsys):
     result = ps.search(problem, None, ps.RandomSearch(evaluations=10), max_steps=STEPS)
     folder = ps.save_run(result, config={"problem": CONFIGS[name]})

@@ -18,6 +18,8 @@ from policysearch.reports.outcomes import draw_outcomes
 from policysearch.reports.policy import draw_policy
 from policysearch.runs.folder import save_figure
 
+pytestmark = pytest.mark.rendered
+
 QUOTAS = [f"quota {2 * i}" for i in range(14)]
 SIX = {name: [0.0, 10.0] for name in "abcdef"}
 

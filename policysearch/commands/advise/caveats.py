@@ -65,7 +65,7 @@ def on_risk(policy: Policy, surveyed: Start, outcome: pd.DataFrame) -> Iterator[
             other = problem.actions.describe(others[..., row])
             yield (
                 f"In one surveyed state the optimum draws lots, and takes {other} with a chance of {chances[row]:.3g}. "
-                "The action that is given is the plain policy's, which is within the limit too."
+                "To take the action that is given every time is within the limit too."
             )
     limit = risk_limit(problem)
     if limit is not None and "risk" in outcome:

@@ -125,6 +125,8 @@ class Comparison:
             table = rows.pivot(index="policy", columns="problem", values="value")
             table["worst value"] = table.min(axis=1, skipna=False)
             table = table.sort_values("worst value", ascending=False)
+        if not counted_rows(rows).all():
+            table["models that break the limit"] = (~counted_rows(rows)).groupby(rows["policy"]).sum()
         return table.rename_axis(columns=None).reset_index()
 
     def caveat(self, problem: str) -> str:
@@ -155,7 +157,7 @@ class Comparison:
         robustness = self.robustness()
         if len(robustness):
             page.heading("What if the model is wrong?")
-            page.paragraph("Each policy under each model, on the scale of the last column.")
+            page.paragraph("Each policy under each model, on the scale of the worst.")
             page.table(robustness)
         for problem, rows in self.table.groupby("problem", sort=False):
             self._add_problem(page, problem, rows, folder)

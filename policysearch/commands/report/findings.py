@@ -19,7 +19,7 @@ def risk_of(run: Run) -> RiskLimit | None:
 
 
 def percent(share: float) -> str:
-    return f"{100 * share:.3g} %"
+    return f"{100 * share:.3g}\N{NO-BREAK SPACE}%"
 
 
 def meaning_of_score(run: Run) -> str:

@@ -47,7 +47,7 @@ class Material(NamedTuple):
 
 def report_page(material: Material) -> Page:
     run = material.run
-    page = Page(f"A policy for {_without_secrets(run['title'])}")
+    page = Page(f"A policy for {run['problem']}")
     page.paragraph("A policy says what to do each year, given what is seen. This one comes from a model of the system.")
     page.heading("In short")
     page.items(findings.in_short(run))
@@ -65,14 +65,20 @@ def report_page(material: Material) -> Page:
 def _add_policy(page: Page, material: Material) -> None:
     run = material.run
     page.heading("What to do")
+    for sentence in run.get("plain_words", ()):
+        page.paragraph(sentence)
     if run["description"]:
         if run["description"][-1].startswith("otherwise"):
             page.paragraph("Each year, follow the first line that applies.")
         page.lines(run["description"])
     if material.figure:
         page.figures(material.figure, description="The policy as a figure")
-    if run["description"]:
-        return
+    if not run["description"]:
+        _add_lookup(page, material)
+
+
+def _add_lookup(page: Page, material: Material) -> None:
+    run = material.run
     table = None if material.policy_table is None else lookup_table(material.policy_table)
     if table is None:
         page.paragraph(
@@ -84,8 +90,8 @@ def _add_policy(page: Page, material: Material) -> None:
         page.table(table)
     if run.get("randomizes"):
         page.paragraph(
-            f"One decision is left to chance: {run['randomizes']}. Never drawing lots is within the limit too, and "
-            f"scores {plain_number(run['value'] - run['plain_value'])} less."
+            f"One decision is left to chance: {run['randomizes']}. A policy that never does that is within the "
+            f"limit too, and scores {plain_number(run['value'] - run['plain_value'])} less."
         )
 
 
@@ -140,7 +146,7 @@ def _add_risk(page: Page, material: Material) -> None:
         page.paragraph(spread)
     if material.outlook is not None:
         page.paragraph(
-            "Under this policy, no year has more than 1 future in 10 below the first figure, or above the second:"
+            "In any year under this policy, at most 1 future in 10 falls below Low, and as few rise above High."
         )
         page.table(_extremes(material.outlook, shown_measures(material.outlook, risk, MOST_PANELS)))
 

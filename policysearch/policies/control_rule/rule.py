@@ -18,7 +18,7 @@ from policysearch.numerics.compute import Array
 from policysearch.policies.constant import require_levers
 from policysearch.policies.control_rule.coordinates import RampScale, base_and_full, level_point
 from policysearch.policies.control_rule.layout import OFF, Output, factors_of, lay_out, settings_of
-from policysearch.policies.control_rule.words import describe_rule
+from policysearch.policies.control_rule.words import describe_rule, in_plain_words
 from policysearch.policies.lever_scale import LevelScale, useful_reach
 from policysearch.policies.variables import SelectedVariables, Selection
 
@@ -230,6 +230,9 @@ class ControlRule(DifferentiablePolicy):
     def describe(self) -> list[str]:
         return describe_rule(self.space.levers, self.selected.variables, self.outputs, self.rounded())
 
+    def in_plain_words(self) -> list[str]:
+        return in_plain_words(self.space.levers, self.selected.variables, self.outputs, self.rounded())
+
     def switch_points(self) -> dict[str, float]:
         """Each numeric lever's full setting, and the ends of its ramps."""
         theta = self.rounded().tolist()
@@ -238,11 +241,11 @@ class ControlRule(DifferentiablePolicy):
             lever = self.space.levers[output.row]
             if lever.categories:
                 continue
-            points[f"full {lever.name}"] = theta[output.full]
+            points[f"{lever.name} at the end of its ramps"] = theta[output.full]
             for variable, first in zip(self.selected.variables, output.factors, strict=True):
                 if not variable.categories and theta[first] != OFF:
-                    points[f"{lever.name} starts at {variable.name}"] = theta[first]
-                    points[f"{lever.name} is full at {variable.name}"] = theta[first + 1]
+                    points[f"{variable.name} where the ramp of {lever.name} starts"] = theta[first]
+                    points[f"{variable.name} where the ramp of {lever.name} ends"] = theta[first + 1]
         return points
 
     def settings(self) -> dict[str, Any]:

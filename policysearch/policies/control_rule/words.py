@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from policysearch.core.text import exact_number
+from policysearch.core.text import exact_number, plain_number
 from policysearch.core.variables import Variable
 from policysearch.numerics.compute import Array
 from policysearch.policies.control_rule.layout import OFF, Output
@@ -24,6 +24,33 @@ def describe_rule(
             lines.append(_product(lever, variables, own[0], theta))
     has_ramps = any(" ramp(" in line for line in lines)
     return [*lines, RAMP] if has_ramps else lines
+
+
+def in_plain_words(
+    levers: Sequence[Variable], variables: Sequence[Variable], outputs: Sequence[Output], theta: Array
+) -> list[str]:
+    """A sentence for each lever, if every one is a single ramp or a constant. Otherwise nothing."""
+    lines = []
+    for output in outputs:
+        lever = levers[output.row]
+        read = [(v, first) for v, first in zip(variables, output.factors, strict=True) if _factor(v, theta[first:])]
+        if lever.categories or len(read) > 1 or any(variable.categories for variable, _ in read):
+            return []
+        base, full = (
+            plain_number(round(level) if lever.whole else level) for level in theta[[output.base, output.full]]
+        )
+        if not read or base == full:
+            lines.append(f"Set {lever.name} to {full}.")
+            continue
+        variable, first = read[0]
+        start, end = theta[first : first + 2]
+        below, above = (base, full) if start <= end else (full, base)
+        lines.append(
+            f"Set {lever.name} to {below} while {variable.name} is at most {plain_number(min(start, end))}, and to "
+            f"{above} above {plain_number(max(start, end))}."
+            + (" In between, follow the straight line from the one to the other." if start != end else "")
+        )
+    return lines
 
 
 def _product(lever: Variable, variables: Sequence[Variable], output: Output, theta: Array) -> str:

@@ -178,8 +178,9 @@ class RuleList(Policy):
         for rule in self.rules:
             for question, answer in rule.conditions:
                 if not question.categorical:
+                    variable = self.variables[question.variable]
                     side = "up to" if answer else "above"
-                    name = f"{self.choices.in_words(rule.choice)} {side} {self.variables[question.variable].name}"
+                    name = f"{variable.name} {side} which it is {self.choices.in_words(rule.choice)}"
                     points.setdefault(name, float(question.level))
         return points
 
