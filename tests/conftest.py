@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -59,11 +60,27 @@ def unrendered(request, monkeypatch):
             monkeypatch.setattr(f"policysearch.{module}.fix_layout", lambda figure: None)
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    from policysearch.runs.tracking.local_store import STORE, ensure_store
+
+    folder = tmp_path_factory.mktemp("store")
+    (folder / "cache").mkdir()
+    ensure_store(folder)
+    return folder / STORE
+
+
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
+def cli(tmp_path, monkeypatch, capsys, empty_store):
     """Run the command in this process, in an empty folder. Gives the exit status, the output and the errors."""
     from policysearch.cli.main import main
 
+    def copy_store(output_dir):
+        """Making one takes a second. The tests that start processes still do that."""
+        if not (output_dir / empty_store.name).exists():
+            shutil.copy(empty_store, output_dir)
+
+    monkeypatch.setattr("policysearch.runs.tracking.connection.ensure_store", copy_store)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["policysearch"])
 

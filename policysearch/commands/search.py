@@ -123,7 +123,7 @@ def search(
                 monitor.record(latest)
                 if progress:
                     progress(evaluator.steps, budget, monitor.remark())
-        finalists = [_as_found(each) for each in (shortlist(latest, evaluator) if penalty else [latest])]
+        finalists = [_as_found(each) for each in (shortlist(start, latest, evaluator) if penalty else [latest])]
         monitor.stop()
         runs = runs_of(problem, "search")
         searched = first_within_limit(finalists, scorer)

@@ -15,18 +15,18 @@ from policysearch.simulation.penalty import Penalty, Tried
 from policysearch.simulation.rollouts import BudgetSpentError
 
 SHORTLIST_SHARE = 0.25  # of the budget
-ROUNDS = (24, 8)  # the most policies in each
+ROUNDS = (25, 8)  # the most policies in each
 LEVELS = (*np.geomspace(1.3, 0.6, 18), 0.5, 0.35, 0.2, 0.1, 0.0)  # of the limit; the best below each is taken
 MOST_TESTED = 5
 CAUTION = (1.0, 2.5, 5.0)  # standard errors by which the first, second and third to be tested are below the limit
 
 
-def shortlist(favourite: Policy, evaluator: Evaluator) -> list[Policy]:
+def shortlist(start: Policy, favourite: Policy, evaluator: Evaluator) -> list[Policy]:
     """Spend what is left of the budget, and give the policies in the order in which to test them, the best first."""
     penalty = evaluator.penalty
     assert penalty is not None
     front = _front(penalty)
-    policies = _distinct([favourite, *(tried.policy for tried in front)])
+    policies = _distinct([favourite, start, *(tried.policy for tried in front)])
     standings: list[Tried] = []
     for done, size in enumerate(ROUNDS):
         policies = policies[:size]

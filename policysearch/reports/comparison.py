@@ -24,6 +24,7 @@ KIND_COLOURS = {
 CURVE_COLOURS = (*COLOURS[:6], "black", "#8C564B")
 MOST_ROWS = 60
 NARROW = 4.6  # inches; two fit across a page, and one is legible on a phone
+WIDE_RANGE = 20  # % of regret, from which the ranking's scale is logarithmic above 1 %
 FAR_BEHIND = 4  # times the regret of any method, from which a fixed rule is left off the scale
 CURVE_POINTS = 120
 STEPS, SECONDS, VALUE = range(3)  # the columns of a learning curve
@@ -61,6 +62,12 @@ def draw_ranking(rows: pd.DataFrame, title: str) -> Figure:
     regrets = scale(rows["value"].to_numpy())
     lows, highs = scale(rows["high"].to_numpy()), scale(rows["low"].to_numpy())
     left, right = _shown_range(rows, regrets, lows, highs)
+    is_wide = right > WIDE_RANGE and scale.top
+    if is_wide:
+        axes.set_xscale("symlog", linthresh=1)
+        left = min(0, np.fmin(regrets, lows).min()) - 0.3
+        right *= 1.3
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:z,g}"))
     colours = [KIND_COLOURS.get(kind, COLOURS[1]) for kind in rows["kind"]]
     axes.hlines(heights, left, right, colors=GREY, linewidth=0.6)
     axes.hlines(heights, lows, highs, colors=colours, linewidth=2.5)

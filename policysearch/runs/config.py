@@ -7,6 +7,7 @@ from typing import Any
 
 from policysearch.core.problem import Problem, ProblemSpec
 from policysearch.errors import PolicySearchError, check_choice
+from policysearch.runs.secrets import HIDDEN, is_secret, without_secrets
 from policysearch.usercode.loading import resolve
 
 Config = Mapping[str, Any]
@@ -63,7 +64,8 @@ def problem_title(problem: Problem, overrides: list[str]) -> str:
         key, _, value = override.lstrip("+").partition("=")
         key = key.removeprefix("problem.") if key.startswith("problem.") else ""
         if key and key not in ("name", "id", "transitions", "rewards", "states", "actions", "layout"):
-            changes.append(f"{key}={Path(value.strip(chr(39))).name}")
+            shown = HIDDEN if is_secret(key) else Path(without_secrets(value.strip("'"))).name
+            changes.append(f"{key}={shown}")
     if problem.objective.long_run:
         changes.append("average reward")
     if problem.risk_event:

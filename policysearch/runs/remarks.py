@@ -14,9 +14,9 @@ from policysearch.core.text import plain_number
 from policysearch.planning.risk import RiskModel, has_exact_risk
 from policysearch.policies import Table
 from policysearch.policies.grid import GridPolicy
+from policysearch.runs.outlooks import THIS_POLICY
 from policysearch.runs.scores import MOST_SAMPLED_RULES
 from policysearch.simulation.monte_carlo import standard_error
-from policysearch.simulation.outlook import outlook_of, usual_years
 
 if TYPE_CHECKING:
     from policysearch.runs.results import Result
@@ -89,7 +89,7 @@ def _on_long_run(result: "Result") -> Iterator[str]:
                 "patient policy may do better."
             )
         return
-    rewards = outlook_of(result.policy, usual_years(result.policy.problem)).rewards
+    rewards = result.outlooks[THIS_POLICY].rewards
     first = len(rewards) // 2
     later = rewards[first:].mean(axis=0)
     allowed = FAR_OFF * max(abs(result.value), abs(later.mean()), 0.01 * abs(rewards).mean())

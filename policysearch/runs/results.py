@@ -195,12 +195,16 @@ class Result:
         """
         if years is None and episodes is None:
             return side_by_side(self.outlooks)
-        return side_by_side(outlooks_beside_rules(self.policy, self.rules, years, episodes))
+        return side_by_side(outlooks_beside_rules(self.policy, self.rules, self._scored_on, years, episodes))
 
     @cached_property
     def outlooks(self) -> dict[str, Outlook]:
         """The policy's first, and then the fixed rules'."""
-        return outlooks_beside_rules(self.policy, self.rules)
+        return outlooks_beside_rules(self.policy, self.rules, self._scored_on)
+
+    @property
+    def _scored_on(self) -> int | None:
+        return len(self.score.sample.returns) if self.score.sample else None
 
     @property
     def table(self) -> pd.DataFrame:

@@ -47,10 +47,14 @@ def usual_years(problem: Problem, first_step: int = 0) -> int:
     return int(np.clip(objective.episode_length(FADED), *YEARS))
 
 
-def outlook_of(policy: Policy, years: int, episodes: int | None = None, start: Start | None = None) -> Outlook:
+def usual_episodes(problem: Problem, years: int) -> int:
+    """As many as take a moment."""
+    return int(np.clip(USUAL_STEPS / problem.effort / years, *EPISODES))
+
+
+def outlook_of(policy: Policy, years: int, episodes: int, start: Start | None = None) -> Outlook:
     """From `start`, which has one state, or else from the problem's own. All policies meet the same luck."""
     problem = policy.problem
-    episodes = episodes or int(np.clip(USUAL_STEPS / problem.effort / years, *EPISODES))
     draws = Draws.for_episodes(0, Stream.SCORING, range(episodes))
     first = start.repeated(episodes) if start else Start(problem.start(draws))
     levels = {name: [np.array(values, float)] for name, values in _state_measures(problem, first.states).items()}

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 import policysearch as ps
 from policysearch.cli.main import main
 from policysearch.commands.report.lookup import lookup_table
+from policysearch.reports.comparison import draw_ranking
 from tests.browser import needs_chromium, open_page
 from tests.models import stock
 from tests.runs import mlflow_runs, results, write
@@ -121,11 +122,12 @@ def test_the_report_is_an_artifact(sweep):
     assert sum("report.html" in {file.path for file in client.list_artifacts(run.info.run_id)} for run in runs) == 1
 
 
-def test_do_nothing_does_not_squeeze_the_scale(sweep):
-    found = ps.compare(sweep)
-    regrets = found.table.set_index("method")["regret_percent"]
-    (axes,) = found.plot(f"{found.table['problem'][0]}: ranking").axes
-    assert regrets.filter(like="rule_search").max() < axes.get_xlim()[1] < regrets["do_nothing"] / 2
+def test_do_nothing_does_not_squeeze_the_scale():
+    kinds = {"optimum": "optimum", "one": "search", "other": "search", "thumb": "rule", "do_nothing": "rule"}
+    rows = pd.DataFrame({"method": list(kinds), "kind": kinds.values(), "value": [-100, -101, -101.2, -103, -700]})
+    (axes,) = draw_ranking(rows.assign(low=float("nan"), high=float("nan")), "").axes
+    assert 3 < axes.get_xlim()[1] < 3.5
+    assert "600" in [text.get_text() for text in axes.texts]
 
 
 def test_the_figures_of_a_report_are_those_of_the_run(tmp_path):
@@ -156,7 +158,7 @@ def test_a_report_keeps_passwords_back_and_overwrites_only_pages(cli):
     (run,) = results()
     page = ps.report(run).read_text("utf-8")
     assert "postgres://(hidden)@db/fish" in page
-    assert not re.search("hunter2|abc123", page)
+    assert not re.search("hunter2|abc123", page + results()[run]["title"])
     assert "name a file that ends in .html" in cli("report", run, "--to", "pond.py")[2]
     assert "is not a run folder" in cli("report", "outputs")[2]
 

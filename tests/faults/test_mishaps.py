@@ -28,6 +28,7 @@ MODEL = "from,action,to,probability,reward\nkākā,stay,kākā,1,1\n"
 COMMAND = sys.executable, "-m", "policysearch"
 
 
+@pytest.mark.rendered
 def test_the_result_is_safe_before_any_figure_is_drawn(cli, monkeypatch):
     saved = []
 
@@ -46,7 +47,7 @@ def test_figures_that_were_interrupted_are_drawn_next_time(cli, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("policysearch.runs.folder.draw_policy", interrupt)
+        patch.setattr("policysearch.runs.figures.draw_policy", interrupt)
         assert cli("search", *SMALL)[0] == 130
     before = results()
     assert cli("search", *SMALL)[0] == 0

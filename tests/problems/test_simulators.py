@@ -38,8 +38,10 @@ def deer(code="step", **settings):
 
 def test_the_manual(cli, folder):
     for command in COMMANDS.splitlines():
-        assert cli(*shlex.split(command)[1:])[0] == 0
+        few_episodes = [] if " check " in command else ["episodes=300"]
+        assert cli(*shlex.split(command)[1:], *few_episodes)[0] == 0
     common = "--config-dir", ".", "problem=deer", "problem.code=herd.Herd", "problem.allowed=null", "output_dir=own"
+    common += ("episodes=300",)
     assert cli("search", *common, "policy=quota", "optimizer=cma_es", "max_steps=200000")[0] == 0
     (run,) = Path("own").glob("*/*/result.json")
     assert cli("evaluate", *common, "policy=saved", f"policy.path={run.parent}", "policy.code=quota.Quota")[0] == 0

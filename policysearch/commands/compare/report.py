@@ -1,7 +1,7 @@
 """A comparison of runs: its tables, what is derived from them, and its page."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -62,7 +62,7 @@ class Comparison:
     further_rules: pd.DataFrame
     missing: pd.DataFrame
     policies: dict[tuple[str, str], str]
-    series: list[Series]
+    series: list[Series] = field(default_factory=list)
 
     @property
     def sensitivity(self) -> pd.DataFrame:

@@ -99,8 +99,8 @@ def _stored_outlook(run: StoredRun, trust: bool) -> tuple[pd.DataFrame | None, s
         return None, ""
     try:
         with reopened_policy(run, trust) as policy:
-            rules = {name: rule for name, rule in run.result["rules"].items() if name in policy.problem.rules()}
-            return side_by_side(outlooks_beside_rules(policy, rules)), ""
+            rules = [name for name in run.result["rules"] if name in policy.problem.rules()]
+            return side_by_side(outlooks_beside_rules(policy, rules, run.result.get("episodes"))), ""
     except PolicySearchError as error:
         return None, str(error)
 

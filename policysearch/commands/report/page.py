@@ -1,6 +1,5 @@
 """The report's sections."""
 
-import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,11 +16,10 @@ from policysearch.reports.outlook import draw_measure, shown_measures
 from policysearch.reports.page import Page
 from policysearch.runs.config import flatten
 from policysearch.runs.outlooks import THIS_POLICY
+from policysearch.runs.secrets import HIDDEN, is_secret, without_secrets
 
 MOST_PANELS = 6
 LONGEST_SETTING = 300  # characters
-SECRET_NAME = r"[\w.]*(?:password|passwd|secret|token|api_?key)\w*"
-HIDDEN = "(hidden)"
 
 
 class Material(NamedTuple):
@@ -164,7 +162,7 @@ def _add_assumptions(page: Page, material: Material) -> None:
     if "model" in run:
         page.paragraph(f"The model, as it was read: {run['model']}.")
     settings = [
-        (key, HIDDEN if re.fullmatch(SECRET_NAME, key, re.IGNORECASE) else _setting_text(value))
+        (key, HIDDEN if is_secret(key) else _setting_text(value))
         for key, value in flatten(material.config.get("problem") or {})
         if value is not None and not key.startswith("_")
     ]
@@ -176,7 +174,7 @@ def _add_assumptions(page: Page, material: Material) -> None:
 
 
 def _setting_text(value: object) -> str:
-    text = _without_secrets(str(value))
+    text = without_secrets(str(value))
     return text if len(text) <= LONGEST_SETTING else f"{text[:LONGEST_SETTING]} ..."
 
 
@@ -188,7 +186,7 @@ def _add_repetition(page: Page, material: Material) -> None:
     page.paragraph(f"This is the run {run['name']}, made by policysearch {version}{f' on {date}' if date else ''}.")
     if material.command:
         page.paragraph("This command repeats it:")
-        page.lines([_without_secrets(material.command)])
+        page.lines([material.command])
     else:
         page.paragraph(
             f"It was made in Python, by ps.{run['command']} with seed {run['seed']}; that script repeats it."
@@ -197,9 +195,3 @@ def _add_repetition(page: Page, material: Material) -> None:
         page.paragraph("From the output folder, this repeats it with the inputs that were kept, and checks the result:")
         page.lines([f"policysearch rerun {shlex.quote(material.folder)}"])
     page.items(run["remarks"])
-
-
-def _without_secrets(text: str) -> str:
-    """A report is handed to others, so it shows no password, whether in a setting or in an address."""
-    text = re.sub(r"(?<=://)[^/\s@]+@", f"{HIDDEN}@", text)
-    return re.sub(rf"({SECRET_NAME}=)[^\s,)]+", rf"\1{HIDDEN}", text, flags=re.IGNORECASE)

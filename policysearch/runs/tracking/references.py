@@ -73,16 +73,16 @@ def _references(results: Sequence[Mapping[str, Any]]) -> dict[str, Reference]:
     references: dict[str, Reference] = {}
     for result in sorted(results, key=lambda result: result["optimum"] is None):
         if result["optimum"] is not None:
-            references.setdefault(OPTIMUM, _optimum(result["optimum"]))
+            references.setdefault(OPTIMUM, _optimum(result["optimum"], result.get("optimum_risk")))
         for name, rule in result["rules"].items():
             references.setdefault(f"{RULE} {name}", _fixed_rule(name, rule, result["optimum"]))
     return references
 
 
-def _optimum(optimum: float) -> Reference:
+def _optimum(optimum: float, risk: float | None) -> Reference:
     tags = dict.fromkeys(("command", "method", "policy"), OPTIMUM)
     tags[DESCRIPTION] = "The value of the optimal policy, against which regret is measured."
-    entries = {"value": optimum, "value_se": 0, "optimum": optimum, "regret_percent": 0}
+    entries = {"value": optimum, "value_se": 0, "optimum": optimum, "regret_percent": 0, "risk": risk}
     return Reference(OPTIMUM, tags, entries)
 
 
