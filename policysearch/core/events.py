@@ -55,8 +55,8 @@ class Event:
         values = problem.state_measures(states)[name] if self.row is None else problem.reveal(states)[self.row]
         if np.isnan(values).any():
             raise PolicySearchError(
-                f"{problem.name} does not keep {name} once an episode has ended, so its risk is unknown; use "
-                "risk.variable=episode risk.equals=ended, or let the model stay in its last state."
+                f"{problem.name} does not keep {name} once an episode has ended, so its risk is unknown; limit the "
+                "risk of the ending itself (in a table, risk.variable=episode risk.equals=ended)."
             )
         if self.by_category:
             return np.take(self.by_category, values.astype(int))

@@ -66,6 +66,8 @@ def policy_on(problem: Problem, policy: Policy) -> Policy:
 
 def without_risk(policy: Policy) -> Policy:
     """The policy on a copy of its problem that has no event."""
+    if policy.problem.risk_event is None:
+        return policy
     problem = copy.copy(policy.problem)
     problem.risk_event = None
     return policy_on(problem, policy)

@@ -11,16 +11,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from policysearch.core.end_components import EndComponents, EndlessError
-from policysearch.core.mdp import KnownMDP, TabularMDP, first_pairs
+from policysearch.core.mdp import MAX_TRANSITIONS, KnownMDP, TabularMDP, first_pairs
 from policysearch.core.objective import NEARLY_UNDISCOUNTED
 from policysearch.errors import NotConvergedError
 from policysearch.numerics.compute import Array
 from policysearch.numerics.sparse import take_rows
 from policysearch.planning.absorption import AbsorbingEquations
 from policysearch.planning.equations import ROUNDING, DiscountedEquations, Equations
-from policysearch.planning.gain import GainEquations
+from policysearch.planning.gain import LEAST_LEAK, GainEquations
 from policysearch.planning.solution import RoundingLimitError, Solution
 
+HASTY_LEAK = 1e-4  # where the matrix can be written out, which is quicker than to work on a model that mixes slowly
 Iterate = Callable[[Equations], Solution]  # a solver's loop
 
 
@@ -28,7 +29,8 @@ def solve_average(mdp: KnownMDP, iterate: Iterate) -> Solution:
     """The optimal gain of each state, as the `values`, and a policy that earns it."""
     if not isinstance(mdp, TabularMDP):
         with suppress(NotConvergedError):  # most models have one gain, which can be shown with no matrix
-            return iterate(GainEquations(mdp))
+            has_room = mdp.matrix_size() <= MAX_TRANSITIONS
+            return iterate(GainEquations(mdp, least_leak=HASTY_LEAK if has_room else LEAST_LEAK))
     mdp = mdp.tabular()
     graph = EndComponents(mdp.with_rewards(np.zeros(len(mdp.actions))))
     inside, labels = graph.components

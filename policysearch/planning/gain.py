@@ -27,6 +27,7 @@ class GainEquations(Equations):
 
     Args:
         first_states: of each class, in order. No pair may leave its class. By default all states are one.
+        least_leak: about the rarest move between states that it works to resolve; see `correction`.
 
     Attributes:
         classes: (states,) the number of each state's class.
@@ -35,13 +36,14 @@ class GainEquations(Equations):
 
     discount = NEARLY_UNDISCOUNTED
 
-    def __init__(self, mdp: KnownMDP, first_states: Array | None = None) -> None:
+    def __init__(self, mdp: KnownMDP, first_states: Array | None = None, least_leak: float = LEAST_LEAK) -> None:
         self.mdp = mdp
         self._first_states = np.zeros(1, int) if first_states is None else first_states
         sizes = np.diff(self._first_states, append=mdp.n_states)
         self.classes = np.arange(len(sizes)).repeat(sizes)
         self._scale = float(np.abs(mdp.state_maxima(mdp.rewards)).max())
         self._leak = FIRST_LEAK
+        self._least_leak = least_leak
         self._leaked = 0.0  # how much of its residual the last evaluation left, because of the leak
         self._least_span = math.inf
         self._stalls = 0
@@ -75,7 +77,7 @@ class GainEquations(Equations):
         """
         centres, span = self._midrange(residual)
         if self._leaked > span / 2:
-            self._leak = max(self._leak / 10, LEAST_LEAK)
+            self._leak = max(self._leak / 10, self._least_leak)
         self._check_progress(span)
         change = solve_linear(self.mdp.follow(pairs), 1 - self._leak, residual - centres, ACCURACY)
         centres, change_span = self._midrange(change)
@@ -86,7 +88,7 @@ class GainEquations(Equations):
         if span < self._least_span / 2:
             self._least_span = span
             self._stalls = 0
-        elif self._leak == LEAST_LEAK and self._leaked > span / 2:
+        elif self._leak == self._least_leak and self._leaked > span / 2:
             self._stalls += 1
         if self._stalls > PATIENCE or not math.isfinite(span):
             raise StalledError(

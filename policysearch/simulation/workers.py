@@ -119,7 +119,7 @@ class _Crew:
 
     def _copy_problem(self) -> None:
         with user_code_lock:
-            self._parcel = Parcel(self.problem)
+            self._parcel = Parcel(self.problem, parts=["posed_from"] if self.problem.posed_from else [])
         first, second = _probe(self.problem), _probe(self.problem)
         self._expected = first if first == second else None
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_limits
 
 from policysearch.usercode.scanning import is_input
 
+WHOLE = "(all)"  # the name by which a task refers to a parcel's object
 IDLE_SECONDS = 120  # after which a worker ends; it is started again when there is work
 
 _shared: dict[int, ProcessPoolExecutor] = {}  # by their number
@@ -90,9 +91,11 @@ class Parcel:
 
     Args:
         by_value: False to have the workers import the user's modules after all.
+        parts: the names of the object's attributes that tasks may refer to as well, and so need not carry.
     """
 
-    def __init__(self, content: object, by_value: bool = True) -> None:
+    def __init__(self, content: object, by_value: bool = True, parts: Sequence[str] = ()) -> None:
+        self._names = {id(getattr(content, name)): name for name in parts} | {id(content): WHOLE}
         self.content = content
         self._modules = _users_modules()
         self._copied = list(self._modules.values()) if by_value else []
@@ -108,7 +111,7 @@ class Parcel:
     def submit(self, workers: ProcessPoolExecutor, function: Callable[..., Any], *arguments: Any) -> Future:
         buffer = io.BytesIO()
         with _copying(self._copied):
-            _TaskPickler(buffer, self.content).dump(partial(function, *arguments))
+            _TaskPickler(buffer, self._names).dump(partial(function, *arguments))
         return workers.submit(_run_task, self.path, buffer.getvalue())
 
 
@@ -133,12 +136,14 @@ def _global_generator(module: ModuleType, function: str) -> Any:
 
 
 class _TaskPickler(_Pickler):
-    def __init__(self, file: io.BytesIO, content: object) -> None:
+    """`names` has, by their ids, the objects that the worker has already."""
+
+    def __init__(self, file: io.BytesIO, names: dict[int, str]) -> None:
         super().__init__(file)
-        self.content = content
+        self.names = names
 
     def persistent_id(self, part: object) -> str | None:
-        return "content" if part is self.content else None
+        return self.names.get(id(part))
 
 
 class _TaskUnpickler(pickle.Unpickler):
@@ -146,8 +151,8 @@ class _TaskUnpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(task))
         self.content = content
 
-    def persistent_load(self, _: str) -> object:
-        return self.content
+    def persistent_load(self, name: str) -> object:
+        return self.content if name == WHOLE else getattr(self.content, name)
 
 
 def _run_task(parcel: str, task: bytes) -> Any:

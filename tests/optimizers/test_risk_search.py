@@ -1,13 +1,18 @@
 """Searches under a limit on risk, judged by the exact model."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import policysearch as ps
+from policysearch.core.posing import policy_on, posed
 from policysearch.runs.scores import Risk
 from policysearch.simulation.penalty import Penalty
+from policysearch.usercode.processes import Parcel
 from tests.models import QUOTAS, stock, stock_simulator
 
 LOW = ps.RiskLimit("stock", below=25, limit=0.05)
@@ -82,3 +87,26 @@ def test_the_error_of_a_penalised_gain_is_that_of_its_linear_part(seed):
     assert merits == pytest.approx(returns.mean(axis=1) - np.ptp(returns) * np.log1p(excess / 0.08))
     linear = returns - ((excess > 0) * np.ptp(returns) / (0.08 + excess))[:, None] * risks
     assert errors == pytest.approx((linear - linear[0]).std(axis=1, ddof=1) / 50**0.5, abs=1e-6)
+
+
+def test_a_task_for_a_worker_does_not_carry_the_model_that_was_posed():
+    model = stock_simulator()
+    problem = posed(model, None, LOW)
+    sent = []
+    workers = SimpleNamespace(submit=lambda run, path, task: sent.append(task))
+    Parcel(problem, parts=["posed_from"]).submit(workers, print, policy_on(problem, ps.FixedRule(model)))
+    assert b"OneStep" not in sent[0]
+
+
+def test_an_interrupted_search_goes_on_to_the_same_policy(tmp_path, monkeypatch):
+    monkeypatch.setattr("policysearch.commands.search.SAVE_SECONDS", 0)
+    monkeypatch.setattr("policysearch.commands.search.SAVING_SHARE", 1e9)
+
+    def interrupt(steps, budget, _):
+        if steps > budget / 2:
+            raise KeyboardInterrupt
+
+    search = partial(ps.search, stock(), None, ps.RuleSearch(5), risk=LOW, max_steps=300_000)
+    with pytest.raises(KeyboardInterrupt):
+        search(checkpoint=tmp_path / "checkpoint.npz", progress=interrupt)
+    assert search(checkpoint=tmp_path / "checkpoint.npz").policy.settings() == search().policy.settings()

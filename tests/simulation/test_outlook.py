@@ -109,3 +109,12 @@ def test_a_measure_that_the_step_forgets_is_refused():
     problem = ps.from_simulator(lambda state, action, rng: (state, 0), {"n": [0, 1]}, ["wait"], 0.5, measures=["catch"])
     with pytest.raises(ps.PolicySearchError, match="gave no finite catch; put that measure in the state"):
         ps.evaluate(problem)
+
+
+def test_a_state_that_the_model_forgets_is_not_taken_for_zero():
+    islands = ps.IslandNetwork(islands=2, horizon=30, transmission="high")
+    outlook = ps.evaluate(islands, ps.FixedRule(islands, "do_nothing"), episodes=500).outlook()
+    assert path(outlook, "mainland is infested")["mean"].iloc[-1] > 0.5
+    assert path(outlook, "infested islands")["mean"].iloc[-1] > 1
+    with pytest.raises(ps.PolicySearchError, match="does not keep infested islands once an episode has ended"):
+        ps.evaluate(islands, risk=ps.RiskLimit("infested islands", below=1))

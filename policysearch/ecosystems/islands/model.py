@@ -217,9 +217,15 @@ class IslandNetwork(SiteProblem, KnownProblem):
             )
         return states
 
+    def reveal(self, states: Array) -> Array:
+        """Once the mainland is infested, the model forgets all else."""
+        values = states.astype(float)
+        values[:MAINLAND, states[MAINLAND] > 0] = np.nan
+        return values
+
     def state_measures(self, states: Array) -> Mapping[str, Array]:
-        infested, _, _ = self.observe_sites(states)
-        return {"infested islands": infested.sum(axis=0)}
+        infested = self.reveal(states)[: self.count]
+        return {"infested islands": infested.sum(axis=0), "mainland is infested": states[MAINLAND]}
 
     def action_measures(self, states: Array, actions: Array) -> Mapping[str, Array]:
         """The spending counts the treatments that are still running."""
