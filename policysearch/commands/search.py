@@ -9,7 +9,7 @@ import numpy as np
 
 from policysearch.commands.rule_worth import worth_of_rules
 from policysearch.commands.scoring import LARGEST_SEED, Scorer, looks_too_risky, pose_with, runs_of
-from policysearch.commands.within_limit import first_within_limit, penalty_for, refuse_limit
+from policysearch.commands.within_limit import best_within_limit, penalty_for, refuse_limit
 from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
@@ -126,7 +126,7 @@ def search(
         finalists = [_as_found(each) for each in (shortlist(start, latest, evaluator) if penalty else [latest])]
         monitor.stop()
         runs = runs_of(problem, "search")
-        searched = first_within_limit(finalists, scorer)
+        searched = best_within_limit(finalists, scorer)
         runs += runs_of(problem, "scoring")
         recommended, score = _or_better_rule(searched, rules)
         rule_worths = worth_of_rules(recommended, scorer)

@@ -6,7 +6,7 @@ from policysearch.core.policy import Policy
 from policysearch.core.problem import risk_limit
 from policysearch.errors import NoAnswerError, PolicySearchError
 from policysearch.runs.results import Score, Searched
-from policysearch.simulation.monte_carlo import TAIL, upper_margin
+from policysearch.simulation.monte_carlo import upper_margin
 from policysearch.simulation.penalty import Penalty
 from policysearch.simulation.risk import check_samplable
 
@@ -31,21 +31,27 @@ def penalty_for(scorer: Scorer) -> Penalty | None:
     return Penalty(limit, scorer.episodes)
 
 
-def first_within_limit(candidates: list[Policy], scorer: Scorer) -> Searched:
-    """The first that proves to be within the limit, or else the least risky.
+def best_within_limit(ladder: list[Policy], scorer: Scorer) -> Searched:
+    """The best that proves to be within the limit, or else the least risky. The ladder starts with the safest.
 
-    A sampled test passes a policy that is over the limit with a chance of 2.5 %, the next with half that, and so on.
-    So all of them together do with less than 5 %.
+    Sampled tests go up it, and stop at the first failure. A wrong pass then needs one at the lowest policy that is over
+    the limit, so all the tests together are as sure as a single one (a fixed-sequence test). Exact tests go down it.
     """
+    is_exact = bool(scorer.known)
+    order = ladder[::-1] if is_exact else ladder
     tested = []
-    for attempt, policy in enumerate(candidates):
+    for policy in order:
         try:
-            tested.append(Searched(policy, scorer.score(policy, tail=TAIL / 2**attempt)))
+            tested.append(Searched(policy, scorer.score(policy)))
         except EndlessError:
-            if not tested and policy is candidates[-1]:
+            if not tested and policy is order[-1]:
                 raise
-        if tested and tested[-1].score.counts:
-            return tested[-1]
+            continue
+        if tested[-1].score.counts == is_exact:
+            break
+    passed = [searched for searched in tested if searched.score.counts]
+    if passed:
+        return max(passed, key=lambda searched: searched.score.value)
     return min(tested, key=lambda searched: _risk(searched.score))
 
 

@@ -1,32 +1,38 @@
 """The last stage of a search under a limit on risk: which of the policies that were tried to put to the test.
 
 An optimizer's favourite lies right at the limit, and as often as not just past it. So policies on either side of it
-are run again, on many more episodes, and ordered by their value and their chance of passing.
+are run again, on many more episodes, and set out as a ladder on which each earns and risks more than the one before.
 """
 
 import math
+from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
+from scipy.special import ndtr
 
 from policysearch.core.policy import Policy
 from policysearch.digest import digest
+from policysearch.numerics.compute import Array
 from policysearch.simulation.evaluator import Evaluator
-from policysearch.simulation.penalty import Penalty, Tried
+from policysearch.simulation.penalty import Penalty, Tried, pooled
 from policysearch.simulation.rollouts import BudgetSpentError
 
 SHORTLIST_SHARE = 0.25  # of the budget
 ROUNDS = (25, 8)  # the most policies in each
 LEVELS = (*np.geomspace(1.3, 0.6, 18), 0.5, 0.35, 0.2, 0.1, 0.0)  # of the limit; the best below each is taken
-MOST_TESTED = 5
-CAUTION = (1.0, 2.5, 5.0)  # standard errors by which the first, second and third to be tested are below the limit
+MODEST = (0.5, 0.7, 0.8, 0.88, 0.95)  # of the way in value from the safest policy to the best at the limit
+PRIOR_EPISODES = 30  # as which the usual spread of the risk counts, beside a policy's own episodes
+MOST_TESTED = 6
+SAFE = 5.0  # standard errors of headroom, with which a policy is all but sure to pass the test
+HOPELESS = -2.0  # and with which it is not worth testing
 
 
 def shortlist(start: Policy, favourite: Policy, evaluator: Evaluator) -> list[Policy]:
-    """Spend what is left of the budget, and give the policies in the order in which to test them, the best first."""
+    """Spend what is left of the budget, and give the policies to test, from the safest to the boldest."""
     penalty = evaluator.penalty
     assert penalty is not None
-    front = _front(penalty)
-    policies = _distinct([favourite, start, *(tried.policy for tried in front)])
+    policies = _distinct([favourite, start, *(tried.policy for tried in _promising(penalty))])
     standings: list[Tried] = []
     for done, size in enumerate(ROUNDS):
         policies = policies[:size]
@@ -37,25 +43,47 @@ def shortlist(start: Policy, favourite: Policy, evaluator: Evaluator) -> list[Po
             evaluator.compare(policies, evaluator.new_episodes(count))
         except BudgetSpentError:
             break
-        standings = _pooled(penalty.tried[-len(policies) :], standings)
+        standings = _over_both_rounds(penalty.tried[-len(policies) :], standings)
         policies = [tried.policy for tried in _contenders(standings, penalty)]
     if not standings:
-        return [favourite, *policies[::-1]][:MOST_TESTED]
-    return [tried.policy for tried in _in_testing_order(standings, penalty)]
+        return _distinct([policies[-1], favourite])
+    return [tried.policy for tried in _ladder(standings, penalty)]
 
 
-def _front(penalty: Penalty) -> list[Tried]:
-    """At each of the `LEVELS` of risk, the best that was tried; and the safest of all. The boldest come first."""
-    tried = penalty.tried
+def _promising(penalty: Penalty) -> list[Tried]:
+    """The best that was tried at each of the `LEVELS` of risk, which end on the safest of all.
+
+    An optimizer runs its modest policies too seldom to show that they are safe. So the safest in each band of `MODEST`
+    value is taken as well, to fall back on.
+    """
+    trials = defaultdict(list)
+    for trial in penalty.tried:
+        trials[id(trial.policy)].append(trial)
+    tried = [pooled(each) for each in trials.values()]
     if not tried:
         return []
     values = np.array([each.value for each in tried])
-    risks = np.array([each.risk + _error(each) for each in tried])
-    front = []
-    for level in LEVELS:
+    risks = _upper_risks(tried)
+
+    def best_below(level: float) -> int:
         is_below = risks <= max(level * penalty.limit, risks.min())
-        front.append(tried[int(np.where(is_below, values, -np.inf).argmax())])
-    return front
+        return int(np.where(is_below, values, -np.inf).argmax())
+
+    modest = []
+    edges = np.interp(MODEST, (0, 1), (values[best_below(0)], values[best_below(LEVELS[0])]))
+    for low, high in pairwise(edges):
+        is_in_band = (low <= values) & (values < high)
+        if is_in_band.any():
+            modest.append(int(np.where(is_in_band, risks, np.inf).argmin()))
+    return [tried[i] for i in (*modest, *map(best_below, LEVELS))]
+
+
+def _upper_risks(tried: list[Tried]) -> Array:
+    """Each risk plus its standard error. A few episodes may all be spared, so the usual spread counts as well."""
+    risks, spreads, counts = np.array([(each.risk, each.risk_spread, each.episodes) for each in tried]).T
+    usual_variance = np.average(spreads**2, weights=counts)
+    variances = (counts * spreads**2 + PRIOR_EPISODES * usual_variance) / (counts + PRIOR_EPISODES)
+    return risks + np.sqrt(variances / counts)
 
 
 def _distinct(policies: list[Policy]) -> list[Policy]:
@@ -66,23 +94,16 @@ def _distinct(policies: list[Policy]) -> list[Policy]:
     return list(by_identity.values())
 
 
-def _pooled(latest: list[Tried], earlier: list[Tried]) -> list[Tried]:
-    """The standings over both rounds. A value is shifted by its round's luck, which the shared policies show."""
+def _over_both_rounds(latest: list[Tried], earlier: list[Tried]) -> list[Tried]:
+    """A policy that ran only in the earlier round is shifted by that round's luck, which the others show."""
     before = {id(each.policy): each for each in earlier}
     if not before:
         return latest
-    pooled = {}
-    for new in latest:
-        old = before[id(new.policy)]
-        weights = np.array([old.episodes, new.episodes]) / (old.episodes + new.episodes)
-        value, risk, spread = weights @ [old[1:4], new[1:4]]
-        pooled[id(new.policy)] = Tried(new.policy, value, risk, spread, old.episodes + new.episodes)
-    shift = np.mean([pooled[key].value - before[key].value for key in pooled])
-    return [pooled.get(key, each._replace(value=each.value + shift)) for key, each in before.items()]
-
-
-def _error(tried: Tried) -> float:
-    return tried.risk_spread / math.sqrt(tried.episodes)
+    both = {id(new.policy): pooled([before[id(new.policy)], new]) for new in latest}
+    gain = np.mean([both[key].value - before[key].value for key in both])
+    rise = np.mean([both[key].risk - before[key].risk for key in both])
+    shifted = {key: each._replace(value=each.value + gain, risk=each.risk + rise) for key, each in before.items()}
+    return list((shifted | both).values())
 
 
 def _headroom(tried: Tried, penalty: Penalty) -> float:
@@ -93,19 +114,20 @@ def _headroom(tried: Tried, penalty: Penalty) -> float:
 
 
 def _contenders(standings: list[Tried], penalty: Penalty) -> list[Tried]:
-    """Those that would be tested as things stand, and then all others that may pass, the best first."""
-    hopeful = [each for each in standings if _headroom(each, penalty) > -1.5]
-    ranked = _in_testing_order(standings, penalty) + sorted(hopeful, key=lambda each: -each.value)
-    return list({id(each.policy): each for each in ranked}.values())
+    """Those that would be tested as things stand, and then the others by their gain times their chance of passing."""
+    ladder = _ladder(standings, penalty)
+    floor = ladder[0].value
+    others = sorted(standings, key=lambda each: (floor - each.value) * ndtr(_headroom(each, penalty)))
+    return list({id(each.policy): each for each in ladder + others}.values())
 
 
-def _in_testing_order(standings: list[Tried], penalty: Penalty) -> list[Tried]:
-    """The best at each level of `CAUTION`, and last the safest. A computed risk needs no caution at first."""
-    cautions = CAUTION if penalty.scoring_episodes else (-1.5, *(caution - 1 for caution in CAUTION))
-    order = []
-    for caution in cautions:
-        likely = [each for each in standings if _headroom(each, penalty) >= caution]
-        if likely:
-            order.append(max(likely, key=lambda each: each.value))
-    order.append(min(standings, key=lambda each: (each.risk, -each.value)))
-    return list({id(each.policy): each for each in order}.values())
+def _ladder(standings: list[Tried], penalty: Penalty) -> list[Tried]:
+    """Up to `MOST_TESTED`, each of which earns more than all safer ones, from the best that is `SAFE`."""
+    by_risk = sorted(standings, key=lambda each: (each.risk - penalty.provable_limit(each.risk_spread), -each.value))
+    rungs = by_risk[:1]
+    for each in by_risk:
+        headroom = _headroom(each, penalty)
+        if each.value > rungs[-1].value and headroom > HOPELESS:
+            rungs = [each] if headroom >= SAFE else [*rungs, each]
+    kept = np.linspace(0, len(rungs) - 1, min(len(rungs), MOST_TESTED))
+    return [rungs[round(position)] for position in kept]

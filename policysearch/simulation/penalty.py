@@ -23,6 +23,14 @@ class Tried(NamedTuple):
     episodes: int
 
 
+def pooled(trials: Sequence[Tried]) -> Tried:
+    """What several trials of one policy show together."""
+    counts = [trial.episodes for trial in trials]
+    rows = [(trial.value, trial.risk, trial.risk_spread**2) for trial in trials]
+    value, risk, variance = np.average(rows, axis=0, weights=counts)
+    return Tried(trials[0].policy, value, risk, np.sqrt(variance), sum(counts))
+
+
 class Penalty:
     """It also keeps all that was tried, from which the search's last stage picks.
 
@@ -37,6 +45,7 @@ class Penalty:
         self.tried: list[Tried] = []
         self._lowest = np.inf  # of all returns so far
         self._highest = -np.inf
+        self._first: Tried | None = None  # of the latest comparison, over all in a row in which it came first
 
     def provable_limit(self, risk_spread: float) -> float:
         """The most risk that the scoring episodes would show to be within the limit."""
@@ -55,10 +64,23 @@ class Penalty:
             rows.append((one * other).mean(axis=1))
         return np.concatenate(rows)
 
+    def _luck(self, first: Tried) -> tuple[float, float]:
+        """By how much these episodes raise the value and the risk, as shown by a policy that has been run before.
+
+        An optimizer that races candidates puts its incumbent first. A risk from a few episodes says little, but its
+        difference from the incumbent's, on the same episodes, says more.
+        """
+        is_new = self._first is None or self._first.policy is not first.policy
+        self._first = first if is_new else pooled([self._first, first])
+        return first.value - self._first.value, first.risk - self._first.risk
+
     def merits(self, policies: Sequence[Policy], episodes: int, statistics: Array) -> tuple[Array, Array]:
         """Each policy's penalised mean return, and the standard error of its difference from the first one's."""
         values, lows, highs, risks, risk_variances, *moments = statistics.reshape(-1, len(policies))
         spreads = np.sqrt(risk_variances)
+        value_luck, risk_luck = self._luck(Tried(policies[0], values[0], risks[0], spreads[0], episodes))
+        values = values - value_luck
+        risks = np.clip(risks - risk_luck, 0, 1)
         self.tried += [Tried(*each, episodes) for each in zip(policies, values, risks, spreads, strict=True)]
         self._lowest = min(self._lowest, lows.min())
         self._highest = max(self._highest, highs.max())
