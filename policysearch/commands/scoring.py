@@ -11,7 +11,7 @@ from policysearch.core.costly import CostlyProblem
 from policysearch.core.end_components import EndlessError
 from policysearch.core.policy import Policy
 from policysearch.core.posing import policy_on, posed, unposed
-from policysearch.core.problem import KnownProblem, Problem, is_cheaply_known, require_known
+from policysearch.core.problem import KnownProblem, Problem, is_cheaply_known, require_known, risk_limit
 from policysearch.core.random import Stream
 from policysearch.core.risk import RiskLimit
 from policysearch.errors import PolicySearchError, check_count
@@ -23,8 +23,9 @@ from policysearch.policies import FixedRule
 from policysearch.runs.optimum import optimal_solution
 from policysearch.runs.scores import MOST_SAMPLED_RULES, Risk, Score
 from policysearch.simulation.contract import check_contract
-from policysearch.simulation.monte_carlo import MAX_EPISODES, TAIL, default_episodes, sample_policy
+from policysearch.simulation.monte_carlo import MAX_EPISODES, default_episodes, sample_policy
 
+NOTABLE_SHORTFALL = 1e-4  # of the value
 LARGEST_SEED = 2**63 - 1
 
 
@@ -59,14 +60,13 @@ class Scorer:
                 "risk can only be sampled; use search or evaluate, without exact=true."
             )
 
-    def score(self, policy: Policy, solver: Solver | None = None, tail: float = TAIL) -> Score:
-        """`tail` is that of `Risk.sampled`."""
+    def score(self, policy: Policy, solver: Solver | None = None) -> Score:
         if self.known is None:
-            return self.sample(policy, tail)
+            return self.sample(policy)
         return exact_score(self.known, evaluate_exactly(self.known, policy, solver))
 
-    def sample(self, policy: Policy, tail: float = TAIL) -> Score:
-        return Score.of(sample_policy(policy, self.episodes, self.seed), tail)
+    def sample(self, policy: Policy) -> Score:
+        return Score.of(sample_policy(policy, self.episodes, self.seed))
 
     def quick_score(self, policy: Policy) -> Score:
         """For a point on the learning curve. If sampled, it uses other episodes than the final score."""
@@ -102,7 +102,16 @@ class Scorer:
         """
         if self.known is None or (self.known.risk_event and RiskModel(self.known).why_unsolvable()):
             return None
-        return exact_score(self.known, optimal_solution(self.known, cache_dir))
+        score = exact_score(self.known, optimal_solution(self.known, cache_dir))
+        return score if is_optimum(self.known, score) else None
+
+
+def is_optimum(problem: Problem, score: Score) -> bool:
+    """Whether what was solved for is the best there is. In the long run under a limit on risk, no table need be."""
+    assert score.solution is not None
+    if not problem.objective.long_run or risk_limit(problem) is None:
+        return True
+    return score.solution.error_bound <= NOTABLE_SHORTFALL * max(abs(score.value), 1)
 
 
 def exact_score(problem: KnownProblem, solution: Solution) -> Score:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from policysearch.commands.scoring import Scorer, exact_score
+from policysearch.commands.scoring import Scorer, exact_score, is_optimum
 from policysearch.core.problem import KnownProblem, risk_limit
 from policysearch.core.text import plain_number
 from policysearch.planning.constrained import solve_constrained
@@ -17,7 +17,6 @@ from policysearch.runs.identity import Identity
 from policysearch.runs.results import Result, Searched
 
 PLAIN_FILE = "plain_policy.json"
-NOTABLE_SHORTFALL = 1e-5  # of the value
 
 
 @dataclass(kw_only=True, repr=False)
@@ -33,7 +32,13 @@ class SolvedWithinLimit(Result):
     def remarks(self) -> list[str]:
         lines = []
         price = self.details["risk_price"]
-        if price:
+        if self.best is None:
+            most = plain_number(self.value + self.details["error_bound"])
+            lines.append(
+                f"This is not shown to be the optimum: a policy that changes over time, or draws lots more often, may "
+                f"earn up to {most} within the limit."
+            )
+        elif price:
             lines.append(
                 f"The limit binds: near it, each further 0.001 of risk buys {plain_number(price / 1000)} of value."
             )
@@ -43,8 +48,6 @@ class SolvedWithinLimit(Result):
             lines.append(f"The optimum leaves one decision to chance: {self.policy.coin_in_words()}.")
             loss = plain_number(self.value - self.plain.score.value)
             lines.append(f"The best plain policy that was found loses {loss}. It is {PLAIN_FILE} in the run folder.")
-        if self.details["error_bound"] > NOTABLE_SHORTFALL * max(abs(self.value), 1):
-            lines.append("A policy that changes over time, or draws lots more often, may earn more within the limit.")
         return lines + super().remarks()
 
     def write_files(self, folder: Path) -> None:
@@ -96,7 +99,7 @@ def solve_within_limit(problem: KnownProblem, solver: Solver, scorer: Scorer, id
         identity=identity,
         policy=policy,
         score=score,
-        best=score,
+        best=score if is_optimum(problem, score) else None,
         rules=scorer.rules(),
         seed=scorer.seed,
         seconds=seconds,

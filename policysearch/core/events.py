@@ -86,7 +86,8 @@ def _categories_in_event(variable: Variable, risk: RiskLimit) -> tuple[bool, ...
     if not variable.categories:
         _check_numeric(risk)
         ends = np.array([variable.low, variable.high])
-        if variable.whole and risk.equals is None and not risk.holds(ends).any():
+        is_possible = risk.holds(ends).any() if risk.equals is None else ends[0] <= risk.equals <= ends[1]
+        if variable.whole and not is_possible:
             raise _impossible(risk, f"runs from {variable.low:g} to {variable.high:g}")
         return ()
     if ENDED in variable.categories and risk.equals not in (ENDED, "ended"):
@@ -115,7 +116,7 @@ def _check_numeric(risk: RiskLimit) -> None:
 
 
 def _impossible(risk: RiskLimit, values: str) -> PolicySearchError:
-    return PolicySearchError(
-        f"No year can have {risk.event}, as it {values}; below and above leave out the number itself, so move it, or "
-        "use risk.equals."
-    )
+    remedy = "below and above leave out the number itself, so move it, or use risk.equals"
+    if risk.equals is not None:
+        remedy = "set risk.equals to one of those"
+    return PolicySearchError(f"No year can have {risk.event}, as it {values}; {remedy}.")

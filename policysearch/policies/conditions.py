@@ -114,11 +114,17 @@ def in_words(conditions: Conditions, variables: Sequence[Variable]) -> str:
 
     >>> in_words(((Question(0, 3), False), (Question(0, 9), True)), [Variable("deer", 0, 40)])
     '3 < deer <= 9'
+    >>> neither = ((Question(1, 0, True), False), (Question(1, 1, True), False))
+    >>> soil = Variable("soil", 0, 3, categories=tuple("abcd"))
+    >>> in_words(((Question(0, 3), False), *neither), [Variable("deer", 0, 40), soil])
+    'deer > 3 and (soil is c or d)'
     """
     parts = []
     for row in dict.fromkeys(question.variable for question, _ in conditions):
         describe = _describe_categories if variables[row].categories else _describe_interval
         parts.append(describe(variables[row], *_levels(conditions, row)))
+    if len(parts) > 1:
+        parts = [f"({part})" if " or " in part else part for part in parts]
     return " and ".join(parts)
 
 

@@ -14,6 +14,7 @@ from policysearch.core.variables import Variable
 from policysearch.core.visits import Visits, has_loose_limits
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
+from policysearch.policies.fixed import how_to_hold_an_action
 from policysearch.policies.lever_scale import LevelScale
 from policysearch.problems.declared import declared_value
 
@@ -91,7 +92,7 @@ def require_levers(problem: Problem, kind: str) -> Levers:
     if not isinstance(problem.actions, Levers):
         raise PolicySearchError(
             f"The policy {kind} sets levers, and {problem.name} has none; declare them, as problem.actions="
-            "{rate: [0.0, 1.0]}, or set policy to threshold or linear."
+            f"{{rate: [0.0, 1.0]}}, or set policy to threshold or linear.{how_to_hold_an_action(problem)}"
         )
     return problem.actions
 

@@ -3,10 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from policysearch.core.actions import NamedActions
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.errors import PolicySearchError
 from policysearch.numerics.compute import Array
+
+
+def how_to_hold_an_action(problem: Problem) -> str:
+    """A sentence to add to an error, where the problem takes one named action at a time."""
+    if not isinstance(problem.actions, NamedActions):
+        return ""
+    return " To take one action every year, set policy=rules policy.rules=[] policy.otherwise=ACTION."
 
 
 class FixedRule(Policy):
@@ -35,10 +43,13 @@ class FixedRule(Policy):
                 f"{problem.name} has no rule of thumb; name a policy, such as policy=saved policy.path=RUN_DIR."
             )
         rule = rule or next(iter(rules))
+        if problem.actions.idle is not None:  # even where it repeats another rule, and so is not listed
+            rules = {"do_nothing": problem.idle_rule(), **rules}
         if rule not in rules:
             others = f"one of its rules ({', '.join(rules)}), " if rules else ""
             raise PolicySearchError(
                 f"The rule {rule} does not apply to {problem.name}; set policy to {others}threshold, linear or saved."
+                f"{how_to_hold_an_action(problem)}"
             )
         self.rule = rule
         self._act = rules[rule]

@@ -2,8 +2,10 @@
 
 import math
 import textwrap
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from policysearch.core.risk import RiskLimit
 from policysearch.reports.footer import Key, add_footer
 from policysearch.reports.style import COLOURS, add_panels, new_figure, styled
+from policysearch.simulation.outlook import EVER_IN_EVENT
 
 MOST_PANELS = 8
 MOST_BANDS = 3  # further policies get only a line
@@ -50,7 +53,8 @@ def shown_measures(outlook: pd.DataFrame, risk: RiskLimit | None, most: int = MO
     by_measure = outlook.groupby("measure", sort=False)
     changes = by_measure["mean"].max() != by_measure["mean"].min()
     means = {measure: tuple(rows["mean"]) for measure, rows in by_measure}
-    distinct = [measure for measure in changes.index[changes] if measure != "reward"]
+    repeats = {other for one, other in pairwise(means) if _are_complements(means[one], means[other])}
+    distinct = [measure for measure in changes.index[changes] if measure not in ("reward", *repeats)]
     if "reward" in means and means["reward"] not in [means[measure] for measure in distinct]:
         distinct.append("reward")
     if len(distinct) <= most:
@@ -58,6 +62,11 @@ def shown_measures(outlook: pd.DataFrame, risk: RiskLimit | None, most: int = MO
     at_risk = [risk.variable] if risk and risk.variable in distinct else []
     kept = list(dict.fromkeys([*at_risk, *distinct[:2], *distinct[-3:], *distinct]))[:most]
     return [measure for measure in distinct if measure in kept]
+
+
+def _are_complements(one: tuple[float, ...], other: tuple[float, ...]) -> bool:
+    """As the chances of a variable's two categories are."""
+    return len(one) == len(other) and np.allclose(np.add(one, other), 1)
 
 
 def _look(position: int) -> dict[str, Any]:
@@ -82,6 +91,8 @@ def _draw_panel(axes: Axes, outlook: pd.DataFrame, measure: str, risk: RiskLimit
         for level in (risk.below, risk.above):
             if level is not None:
                 axes.axhline(level, color="black", linewidth=0.9, linestyle=":")
+    if risk and risk.limit is not None and measure == EVER_IN_EVENT.format(risk.event):
+        axes.axhline(risk.limit, color="black", linewidth=0.9, linestyle=":")
     if own["low"].isna().all():  # a chance
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.set_ylim(bottom=0)

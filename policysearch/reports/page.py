@@ -37,6 +37,7 @@ th, td {padding: .25rem .7rem; text-align: left; vertical-align: top; border-bot
   overflow-wrap: break-word}
 th {border-color: #888; vertical-align: bottom} td:first-child, .words {overflow-wrap: anywhere; min-width: 6.5rem}
 .row {display: flex; flex-wrap: wrap; gap: 1rem} .row div {max-width: 100%} img {max-width: 100%; display: block}
+.several div {flex: 1 1 21rem; max-width: 29rem}
 @media (max-width: 600px) {
   body {margin: 1rem auto} h1 {font-size: 1.3rem} table {font-size: .85rem} th, td {padding: .25rem .35rem}
 }

@@ -62,7 +62,8 @@ def result_page(summary: Entries) -> Page:
 def score_frame(summary: Entries) -> pd.DataFrame:
     """The table's numbers, with a row for each policy and the headings of result.json."""
     frame = pd.DataFrame([{**score, "policy": name} for name, score in _score_rows(summary)])
-    return frame[[column for column in FRAME_COLUMNS if column in frame]].set_index("policy").infer_objects()
+    frame = frame[[column for column in FRAME_COLUMNS if column in frame]].set_index("policy")
+    return frame.astype(dict.fromkeys(frame.columns.difference(["basis", "within_limit"]), float))
 
 
 def _policy_heading(summary: Entries) -> str:
@@ -126,6 +127,7 @@ def _score_rows(summary: Entries) -> list[tuple[str, Entries]]:
         best = {"value": summary["optimum"], "basis": basis, "value_low": None, "regret_percent": 0, "worst_loss": 0}
         if "risk" in summary:
             best["risk"] = summary["optimum_risk"]
+            best["within_limit"] = None if summary["within_limit"] is None else True
         if summary.get("optimum_sampled"):
             rows.append(("optimum (estimated)", best | {"basis": "grid", "worst_loss": None}))
         else:
@@ -183,8 +185,10 @@ def _verdicts(summary: Entries) -> Iterator[str]:
         yield f"The regret is from the start. The worst loss is from the state {shorten(summary['worst_state'], 200)}."
     if "error_bound" in summary:
         truth = "its value in the estimated model" if summary["estimated_model"] else "the true one"
-        which = "The value" if summary.get("risk_price") else "Every state's value"
-        yield f"{which} is within {summary['error_bound']:.2g} of {truth}."
+        if summary.get("risk_price"):
+            yield f"No policy within the limit earns over {summary['error_bound']:.2g} more."
+        else:
+            yield f"Every state's value is within {summary['error_bound']:.2g} of {truth}."
 
 
 def _best_known_notes(best: Entries | None) -> Iterator[str]:

@@ -17,11 +17,14 @@ from policysearch.policies.grid import GridPolicy
 from policysearch.runs.outlooks import THIS_POLICY
 from policysearch.runs.scores import MOST_SAMPLED_RULES
 from policysearch.simulation.monte_carlo import standard_error
+from policysearch.simulation.outlook import ENDED
 
 if TYPE_CHECKING:
     from policysearch.runs.results import Result
 
 SHORTER = "`search policy=rules` gives a short one"
+COSTLY_MARGIN = 0.25  # of the limit
+LONG_RUN_IS_FAR = "The long run is far off"
 FAR_OFF = 0.1  # the share by which the reward of the coming decades may differ from the long run's, unremarked
 
 
@@ -67,10 +70,17 @@ def _on_risk(result: "Result") -> Iterator[str]:
     event = result.policy.problem.risk_event
     if event is None or result.score.risk is None:
         return
-    risks = [score.risk.value for score in (result.score, *result.rules.values()) if score.risk]
+    risks = [score.risk.value for score in (result.score, result.best, *result.rules.values()) if score and score.risk]
     limit = risk_limit(result.policy.problem)
     if not any(risks) and limit != 0:
         yield f"None of these policies ever had {event.risk.event}; check that this is the event that you mean."
+    if result.searched and limit and result.score.sample and result.score.risk.interval:
+        margin = result.score.risk.interval[1] - result.score.risk.value
+        if margin > COSTLY_MARGIN * limit:
+            yield (
+                f"On {len(result.score.sample.returns):,} episodes, a risk must be below about {limit - margin:.2g} to "
+                "prove within the limit. More `episodes` would let the search recommend a bolder policy."
+            )
     if result.score.counts:
         return
     if event.risk.allows(result.score.risk.value):
@@ -81,21 +91,19 @@ def _on_risk(result: "Result") -> Iterator[str]:
 
 def _on_long_run(result: "Result") -> Iterator[str]:
     score = result.score
-    if score.basis == "sampled":
-        judged_on = result.details.get("search_horizon")
-        if judged_on and score.sample and score.sample.horizon > 2 * judged_on:
-            yield (
-                f"The search judged policies on {judged_on:,} steps, and this one takes longer to settle; a more "
-                "patient policy may do better."
-            )
-        return
+    judged_on = result.details.get("search_horizon")
+    if judged_on and score.sample and score.sample.horizon > 2 * judged_on:
+        yield (
+            f"The search judged policies on {judged_on:,} steps, and this one takes longer to settle; a more patient "
+            "policy may do better."
+        )
     rewards = result.outlooks[THIS_POLICY].rewards
     first = len(rewards) // 2
     later = rewards[first:].mean(axis=0)
     allowed = FAR_OFF * max(abs(result.value), abs(later.mean()), 0.01 * abs(rewards).mean())
-    if abs(later.mean() - result.value) > allowed + 4 * standard_error(later):
+    if abs(later.mean() - result.value) > allowed + 4 * math.hypot(standard_error(later), score.value_se):
         yield (
-            f"The long run is far off: in steps {first + 1} to {len(rewards)} the policy earns about "
+            f"{LONG_RUN_IS_FAR}: in steps {first + 1} to {len(rewards)} the policy earns about "
             f"{plain_number(later.mean())} a step{_where_it_ends(result)}. A discount or a horizon would count those "
             "years."
         )
@@ -105,8 +113,12 @@ def _on_long_run(result: "Result") -> Iterator[str]:
 
 
 def _where_it_ends(result: "Result") -> str:
-    """A clause that names the one state in which the policy's chain is sure to end, if there is such."""
+    """A clause that names the one state in which the policy's chain is sure to end, or says that futures end."""
     problem = result.policy.problem
+    table = result.outlooks[THIS_POLICY].table
+    ended = table.loc[table["measure"] == ENDED, "mean"]
+    if len(ended):
+        return f", but {100 * ended.iloc[-1]:.3g} % of its futures have ended for good by then"
     solution = result.score.solution
     if solution is None or not isinstance(problem, KnownProblem) or not isinstance(problem.mdp, TabularMDP):
         return ""

@@ -8,7 +8,7 @@ import numpy as np
 from policysearch.core.risk import RiskLimit
 from policysearch.numerics.compute import Array
 from policysearch.planning.solution import Solution
-from policysearch.simulation.monte_carlo import TAIL, Interval, Sample, mean_interval, standard_error
+from policysearch.simulation.monte_carlo import Interval, Sample, mean_interval, standard_error
 
 MOST_SAMPLED_RULES = 6  # that a result is compared with
 
@@ -31,13 +31,12 @@ class Risk(NamedTuple):
         return cls(risk, 0.0, None, None if limit.limit is None else limit.allows(risk))
 
     @classmethod
-    def sampled(cls, risks: Array, limit: RiskLimit, tail: float) -> "Risk":
-        """`tail` is the chance that is allowed of passing it though it is over the limit."""
+    def sampled(cls, risks: Array, limit: RiskLimit) -> "Risk":
         risks = risks.clip(0, 1)
-        strict = mean_interval(risks, (0, 1), tail=tail)
-        assert strict is not None
-        is_within = None if limit.limit is None else limit.allows(strict[1])
-        return cls(float(risks.mean()), standard_error(risks), mean_interval(risks, (0, 1)), is_within)
+        interval = mean_interval(risks, (0, 1))
+        assert interval is not None
+        is_within = None if limit.limit is None else limit.allows(interval[1])
+        return cls(float(risks.mean()), standard_error(risks), interval, is_within)
 
     def entries(self) -> dict[str, Any]:
         """For result.json."""
@@ -63,12 +62,12 @@ class Score(NamedTuple):
     risk: Risk | None = None  # where the problem has an event
 
     @classmethod
-    def of(cls, sample: Sample, tail: float = TAIL) -> "Score":
-        """The score that is the mean of a sample of episodes. `tail` is that of `Risk.sampled`."""
+    def of(cls, sample: Sample) -> "Score":
+        """The score that is the mean of a sample of episodes."""
         score = cls(sample.mean, sample.standard_error, "sampled", interval=sample.interval, sample=sample)
         if sample.risk_limit is None or sample.risks is None:
             return score
-        return score._replace(risk=Risk.sampled(sample.risks, sample.risk_limit, tail))
+        return score._replace(risk=Risk.sampled(sample.risks, sample.risk_limit))
 
     @property
     def counts(self) -> bool:

@@ -32,6 +32,11 @@ def run_folders(output_dir: Path) -> list[Path]:
 
 def open_run(run_dir: str | Path) -> StoredRun:
     folder = Path(run_dir).expanduser().absolute()
+    if folder.name.endswith("_policy.json"):
+        raise PolicySearchError(
+            f"{folder.name} is not the policy of its run. Give it a run of its own first, by `evaluate` with "
+            f"policy=saved policy.path={folder}"
+        )
     folder = folder.parent if folder.is_file() else folder
     if not (path := folder / "result.json").is_file():
         raise PolicySearchError(

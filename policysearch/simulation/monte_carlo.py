@@ -119,9 +119,9 @@ def standard_error(values: Array) -> float:
     return float(values.std(ddof=1) / np.sqrt(len(values)))
 
 
-def student_margin(values: Array, tail: float = TAIL) -> float:
-    """Half the width of Student's interval for the mean, which misses on each side with the chance `tail`."""
-    return float(stdtrit(len(values) - 1, 1 - tail)) * standard_error(values)
+def student_margin(values: Array) -> float:
+    """Half the width of Student's 95 % interval for the mean."""
+    return float(stdtrit(len(values) - 1, 1 - TAIL)) * standard_error(values)
 
 
 def upper_margin(spread: float, episodes: int) -> float:
@@ -129,7 +129,7 @@ def upper_margin(spread: float, episodes: int) -> float:
     return 1.96 * spread / math.sqrt(episodes) - math.log(TAIL) / episodes
 
 
-def mean_interval(values: Array, limits: Interval | None, bias: float = 0.0, tail: float = TAIL) -> Interval | None:
+def mean_interval(values: Array, limits: Interval | None, bias: float = 0.0) -> Interval | None:
     """A 95 % interval for the mean, or None where the values cannot give one.
 
     Student's interval knows nothing of events that the sample missed, which may have a chance of 1 - 0.025^(1/n). With
@@ -138,10 +138,9 @@ def mean_interval(values: Array, limits: Interval | None, bias: float = 0.0, tai
     Args:
         limits: the least and the most that a value can be, if known.
         bias: a bound on the values' bias, which is added to each side.
-        tail: the chance of missing on each side, for another level than 95 %.
     """
     mean = float(values.mean())
-    margin = student_margin(values, tail) + bias
+    margin = student_margin(values) + bias
     if limits is None:
         varies = np.ptp(values) > 1e-12 * abs(mean)
         if varies and len(values) >= FEWEST_EPISODES:
@@ -149,7 +148,7 @@ def mean_interval(values: Array, limits: Interval | None, bias: float = 0.0, tai
         return None
 
     least, most = limits
-    missed_chance = 1 - tail ** (1 / len(values))
+    missed_chance = 1 - TAIL ** (1 / len(values))
     low = max(mean - margin - missed_chance * (mean - least), least)
     high = min(mean + margin + missed_chance * (most - mean), most)
     return min(mean, low), max(mean, high)

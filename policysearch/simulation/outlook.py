@@ -10,6 +10,7 @@ import pandas as pd
 from policysearch.core.policy import Policy
 from policysearch.core.problem import Problem
 from policysearch.core.random import Draws, Stream
+from policysearch.core.risk import RiskLimit
 from policysearch.core.sites import SiteProblem
 from policysearch.numerics.compute import Array
 from policysearch.simulation.rollouts import Schedule, Start, Transition, actor, unroll
@@ -22,6 +23,7 @@ EPISODES = (50, 2000)
 MOST_MEASURES = 50  # of states
 ENDED = "share of futures that have ended"
 IN_EVENT = "chance of {}"
+EVER_IN_EVENT = "chance of {} so far"
 
 
 class Outlook(NamedTuple):
@@ -60,7 +62,7 @@ def outlook_of(policy: Policy, years: int, episodes: int, start: Start | None = 
     levels = {name: [np.array(values, float)] for name, values in _state_measures(problem, first.states).items()}
     flows: dict[str, list[Array]] = {}
     in_event: list[Array] = []
-    rewards, ended, binding = [], [], []
+    rewards, ended, binding = [], [0.0], []
     for transition in unroll(problem, actor(policy), first, draws, Schedule(years)):
         running = transition.episodes
         for name, values in _state_measures(problem, transition.outcome.states).items():
@@ -69,7 +71,8 @@ def outlook_of(policy: Policy, years: int, episodes: int, start: Start | None = 
         for name, values in of_year.items():
             flows.setdefault(name, []).append(_updated(np.zeros(episodes), running, values))
         rewards.append(_updated(np.zeros(episodes), running, transition.outcome.rewards))
-        ended.append(1 - len(transition.gains) / episodes)
+        done = transition.outcome.done
+        ended.append(ended[-1] + (0 if done is None else done.sum() / episodes))
         if event := problem.risk_event:
             earlier = event.after_the_end(in_event[-1]) if in_event else np.zeros(episodes, bool)
             now = event.in_year(problem, transition.states, transition.actions, transition.outcome)
@@ -77,14 +80,15 @@ def outlook_of(policy: Policy, years: int, episodes: int, start: Start | None = 
         if isinstance(problem, SiteProblem):
             binding.append(_is_budget_short(problem, transition))
 
-    parts = [_spread(name, np.array(values), first_year=0) for name, values in levels.items()]
+    parts = _of_event(problem.risk_event.risk, np.array(in_event)) if problem.risk_event else []
+    parts += [_spread(name, np.array(values), first_year=0) for name, values in levels.items()]
     parts += [_spread(name, np.array(values), first_year=1) for name, values in flows.items() if name not in levels]
-    if problem.risk_event:
-        parts.insert(0, _chances(IN_EVENT.format(problem.risk_event.risk.event), np.mean(in_event, axis=1), 1))
     if any(ended):
         parts.append(_chances(ENDED, np.array(ended), first_year=0))
+    table = pd.concat(parts, ignore_index=True)
+    table.loc[table["measure"].isin(_category_measures(problem)), ["low", "median", "high"]] = np.nan
     budget_binds = float(np.concatenate(binding).mean()) if binding else None
-    return Outlook(pd.concat(parts, ignore_index=True), np.array(rewards), budget_binds)
+    return Outlook(table, np.array(rewards), budget_binds)
 
 
 def side_by_side(outlooks: Mapping[str, Outlook]) -> pd.DataFrame:
@@ -95,6 +99,20 @@ def side_by_side(outlooks: Mapping[str, Outlook]) -> pd.DataFrame:
 
 def _state_measures(problem: Problem, states: Array) -> dict[str, Array]:
     return dict(islice(problem.state_measures(states).items(), MOST_MEASURES))
+
+
+def _category_measures(problem: Problem) -> list[str]:
+    """Those whose mean is the chance of a category, as `variable_measures` names them."""
+    return [f"{variable.name} is {name}" for variable in problem.all_variables() for name in variable.categories]
+
+
+def _of_event(risk: RiskLimit, in_event: Array) -> list[pd.DataFrame]:
+    """From an array (years, episodes)."""
+    yearly = _chances(IN_EVENT.format(risk.event), in_event.mean(axis=1), first_year=1)
+    if risk.measure == "share":
+        return [yearly]
+    so_far = np.logical_or.accumulate(in_event).mean(axis=1)
+    return [_chances(EVER_IN_EVENT.format(risk.event), so_far, first_year=1), yearly]
 
 
 def _updated(values: Array, running: Array | slice, new: Array) -> Array:

@@ -70,8 +70,8 @@ class Penalty:
         An optimizer that races candidates puts its incumbent first. A risk from a few episodes says little, but its
         difference from the incumbent's, on the same episodes, says more.
         """
-        is_new = self._first is None or self._first.policy is not first.policy
-        self._first = first if is_new else pooled([self._first, first])
+        earlier = self._first
+        self._first = pooled([earlier, first]) if earlier and earlier.policy is first.policy else first
         return first.value - self._first.value, first.risk - self._first.risk
 
     def merits(self, policies: Sequence[Policy], episodes: int, statistics: Array) -> tuple[Array, Array]:

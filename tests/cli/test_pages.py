@@ -184,3 +184,20 @@ def test_results_show_in_a_notebook_with_labels_as_text():
     assert len(repr(result)) < 80
     with pytest.raises(ps.PolicySearchError, match="Did you mean 'policy'"):
         result.plot("polcy")
+
+
+def test_a_long_run_that_no_table_reaches_is_not_called_optimal(tmp_path):
+    def outcomes(patch, action):  # to move at once with a chance of 0.25 earns 1.5, and no table does that
+        return [(1, 1, 3.0)] if patch else [(1, 0, 1.0)] if action == "stay" else [(1, 1, 0.0)]
+
+    model = ps.from_function(outcomes, ["stay", "move"], discount=0.9, start=0, variables=["patch"])
+    settings = {"objective": "average", "risk": ps.RiskLimit("patch", above=0.5, limit=0.25)}
+    result = ps.solve(model, **settings)
+    assert result.optimum is None and "may earn up to 1.5 within" in result.remarks()[0]
+    assert ps.evaluate(model, result.policy, **settings).optimum is None
+    assert "is not known, and may be higher" in ps.report(result, to=tmp_path / "r.html").read_text()
+
+
+def test_a_second_policy_in_a_folder_does_not_stand_for_its_run(tmp_path):
+    with pytest.raises(ps.PolicySearchError, match=r"plain_policy\.json is not the policy of its run"):
+        ps.report(tmp_path / "plain_policy.json")

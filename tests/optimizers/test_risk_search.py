@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import policysearch as ps
+from policysearch.commands.within_limit import best_within_limit
 from policysearch.core.posing import policy_on, posed
-from policysearch.runs.scores import Risk
+from policysearch.runs.scores import Risk, Score
 from policysearch.simulation.penalty import Penalty
 from policysearch.usercode.processes import Parcel
 from tests.models import QUOTAS, stock, stock_simulator
@@ -74,7 +75,7 @@ def test_what_cannot_be_met_or_shown_is_refused():
 @pytest.mark.parametrize("episodes", [30, 300, 3000])
 def test_a_policy_just_over_the_limit_seldom_passes(episodes):
     samples = np.random.default_rng(0).random((1000, episodes)) < 0.0501
-    assert np.mean([Risk.sampled(sample.astype(float), LOW, tail=0.025).within_limit for sample in samples]) <= 0.03
+    assert np.mean([Risk.sampled(sample.astype(float), LOW).within_limit for sample in samples]) <= 0.03
 
 
 @given(st.integers(0, 10**6))
@@ -110,3 +111,46 @@ def test_an_interrupted_search_goes_on_to_the_same_policy(tmp_path, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         search(checkpoint=tmp_path / "checkpoint.npz", progress=interrupt)
     assert search(checkpoint=tmp_path / "checkpoint.npz").policy.settings() == search().policy.settings()
+
+
+def mussels(state, action, rng):
+    """A bed that storms thin now and then, so that even a closed one is at some risk."""
+    landed = {"close": 0, "rake": 0.15, "dredge": 0.4}[action] * state["bed"]
+    bed = state["bed"] - landed
+    bed *= (1 + 0.4 * (1 - bed / 100)) * rng.lognormal(0, 0.12) * (0.6 if rng.random() < 0.12 else 1)
+    return {"bed": bed}, landed
+
+
+def mussel_bed(**settings):
+    return ps.from_simulator(
+        mussels, {"bed": (0.0, 130.0)}, ["close", "rake", "dredge"], start={"bed": 60}, horizon=25, **settings
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_small_budget_does_not_fall_back_on_doing_nothing(seed):
+    bed = mussel_bed()
+    risk = ps.RiskLimit("bed", below=30, measure="ever", limit=0.2)
+    by_hand = ps.RuleList(bed, rules=[{"do": "rake", "if": [{"variable": "bed", "above": 75}]}], otherwise="close")
+    modest = ps.evaluate(bed, by_hand, risk=risk, episodes=2000, threads=1)
+    assert modest.score.counts
+    found = ps.search(bed, ps.RuleList(bed), risk=risk, max_steps=300_000, episodes=2000, seed=seed, threads=1)
+    assert found.score.counts and found.value > 0.9 * modest.value > 0
+
+
+def test_sampled_tests_stop_at_the_first_failure_and_exact_ones_take_the_boldest():
+    def scorer(known):
+        def score(policy):
+            return Score(policy.value, 0, "sampled", risk=Risk(policy.value, 0, None, policy.passes))
+
+        return SimpleNamespace(known=known, score=score)
+
+    ladder = [SimpleNamespace(value=value, passes=value != 2) for value in range(4)]
+    assert best_within_limit(ladder, scorer(known=None)).score.value == 1
+    assert best_within_limit(ladder, scorer(known=True)).score.value == 3
+
+
+def test_the_idle_action_is_a_rule_even_where_it_comes_first():
+    bed = mussel_bed(idle_action="close")
+    assert ps.evaluate(bed, ps.FixedRule(bed, "do_nothing"), episodes=10).value == 0
+    assert ps.FixedRule(bed).describe() == ["always: close"]

@@ -118,3 +118,26 @@ def test_a_state_that_the_model_forgets_is_not_taken_for_zero():
     assert path(outlook, "infested islands")["mean"].iloc[-1] > 1
     with pytest.raises(ps.PolicySearchError, match="does not keep infested islands once an episode has ended"):
         ps.evaluate(islands, risk=ps.RiskLimit("infested islands", below=1))
+
+
+def test_chances_run_to_the_last_year_and_have_no_band():
+    def step(state, action, rng):
+        is_dry = rng.random() < 0.3
+        return {"pond": "dry" if is_dry else "wet"}, 1, rng.random() < 0.1
+
+    pond = ps.from_simulator(step, {"pond": ["wet", "dry"]}, ["wait"], start={"pond": "wet"}, horizon=3)
+    result = ps.evaluate(pond, risk=ps.RiskLimit("pond", equals="dry", measure="ever"), episodes=2000, exact=False)
+    outlook = result.outlook().set_index(["measure", "year"])
+    assert outlook["mean"]["share of futures that have ended", 3] == pytest.approx(1 - 0.9**3, abs=0.03)
+    spared = 0.7 * (0.1 + 0.9 * 0.7 * (0.1 + 0.9 * 0.7))
+    assert outlook["mean"]["chance of pond at dry so far", 3] == pytest.approx(1 - spared, abs=0.03)
+    assert outlook["low"]["pond is dry"].isna().all()
+
+
+def test_a_sampled_average_says_that_its_futures_end():
+    def step(state, action, rng):
+        return state, 1, rng.random() < 0.02
+
+    herd = ps.from_simulator(step, {"size": (0.0, 1.0)}, ["wait"], start={"size": 1}, discount=0.9)
+    result = ps.evaluate(herd, objective="average", episodes=200)
+    assert "of its futures have ended for good" in ps.report(result).read_text().partition("What to do")[0]

@@ -17,7 +17,7 @@ MEANINGS = {
     "value": "The expected reward, so higher is better. Over several seeds, the mean of their middle half.",
     "regret (%)": "How far the value is below the optimum.",
     "below the best known (%)": "Where the optimum is unknown: how far it is below the best run on the same episodes.",
-    "risk": "The share of years in the event, or its chance. A policy that is not within the limit has no regret.",
+    "risk": "The share of years in the event, or its chance. Only a policy proved within the limit has a regret.",
     "from, to": f"A 95 % interval: over the seeds where there are {FEWEST_SEEDS} or more, or else of a sampled value.",
     "difference": "In a sweep, the value less that of the level before, with a 95 % interval from its low to its high.",
     "kind": "The command that made the row. A rule is one of the problem's fixed rules, and reduce makes a K-MDP.",

@@ -24,18 +24,19 @@ from policysearch.runs.folder import save_figure, slug
 from policysearch.runs.stored import read_curve
 
 MOST_SEARCHES = 10  # in the curves, and the table of chances
+PROVED = "proved within the limit"
 HEADINGS = {
     "regret_percent": "regret (%)",
     "below_best_percent": "below the best known (%)",
     "simulator_steps": "steps",
     "low": "from",
     "high": "to",
-    "within_limit": "within the limit",
+    "within_limit": PROVED,
     "difference_low": "its low",
     "difference_high": "its high",
     "best_rule": "best rule",
 }
-FIRST_COLUMNS = ("method", "value", "regret (%)", "below the best known (%)", "risk", "within the limit")
+FIRST_COLUMNS = ("method", "value", "regret (%)", "below the best known (%)", "risk", PROVED)
 FURTHER_RULES = "What each further rule buys"
 
 
@@ -126,7 +127,7 @@ class Comparison:
             table["worst value"] = table.min(axis=1, skipna=False)
             table = table.sort_values("worst value", ascending=False)
         if not counted_rows(rows).all():
-            table["models that break the limit"] = (~counted_rows(rows)).groupby(rows["policy"]).sum()
+            table[f"models where not {PROVED}"] = (~counted_rows(rows)).groupby(rows["policy"]).sum()
         return table.rename_axis(columns=None).reset_index()
 
     def caveat(self, problem: str) -> str:
@@ -265,7 +266,7 @@ def series_for_display(series: Series) -> pd.DataFrame:
 def for_display(rows: pd.DataFrame) -> pd.DataFrame:
     """One problem's rows of a comparison's table, with short headings, no empty columns, and the value first."""
     table = rows.drop(columns="problem").dropna(axis=1, how="all").rename(columns=HEADINGS)
-    if "within the limit" in table:
-        table["within the limit"] = table["within the limit"].map({True: "yes", False: "no"})
+    if PROVED in table:
+        table[PROVED] = table[PROVED].map({True: "yes", False: "no"})
     first = [column for column in FIRST_COLUMNS if column in table] if "method" in table else []
     return table[[*first, *table.columns.drop(first)]]

@@ -175,4 +175,4 @@ def _doubts(results: list[list[Run]]) -> Iterator[str]:
     if results[0][0]["command"] == "search" and min(map(len, results)) < FEWEST_SEEDS:
         yield f"The luck of each search is in these differences too. {FEWEST_SEEDS} seeds give intervals for it."
     if not all(counts(run) for seeds in results for run in seeds):
-        yield "At some of these levels the policy is not within the limit on risk."
+        yield "At some of these levels the policy is not proved to be within the limit on risk."

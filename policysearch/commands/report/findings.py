@@ -5,9 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from policysearch.core.risk import RiskLimit
-from policysearch.core.text import counted, plain_number
+from policysearch.core.text import counted, plain_number, round_number
 from policysearch.runs.best_known import Run
+from policysearch.runs.outlooks import THIS_POLICY
+from policysearch.runs.remarks import LONG_RUN_IS_FAR
 from policysearch.runs.scores import counts
+from policysearch.simulation.outlook import IN_EVENT
 
 USUAL = "the usual practice"
 NEGLIGIBLE_PERCENT = 0.005
@@ -51,6 +54,7 @@ def in_short(run: Run) -> Iterator[str]:
     yield _loss(run)
     if risk := risk_of(run):
         yield risk_in_words(run, risk)
+    yield from (remark for remark in run["remarks"] if remark.startswith(LONG_RUN_IS_FAR))
 
 
 def _with_interval(value: float, low: float | None, high: float | None) -> str:
@@ -77,7 +81,8 @@ def _gain_on(run: Run, name: str, rule: Run) -> str:
         rival += f" ({rule['description']})"
     gain = run["value"] - rule["value"]
     low, high = rule.get("gain_low"), rule.get("gain_high")
-    breach = "" if counts(rule) else ", which does not keep to the limit on risk"
+    risk = risk_of(run)
+    breach = f", which {_verdict(rule, risk)} the limit on risk" if risk and not counts(rule) else ""
     is_unclear = low is not None and high is not None and low <= 0 <= high
     if is_unclear or abs(gain) <= 1e-6 * abs(rule["value"]):
         return f"It cannot be told apart from {rival}{breach}."
@@ -115,13 +120,32 @@ def risk_in_words(run: Run, risk: RiskLimit) -> str:
         words = f"The chance that any year has {risk.event} is {amount}."
     if risk.limit is None:
         return words
-    verdict = "is within" if counts(run) else "is over" if run["risk"] > risk.limit else "may be over"
-    return f"{words} That {verdict} the limit of {percent(risk.limit)}."
+    return f"{words} That {_verdict(run, risk)} the limit of {percent(risk.limit)}."
+
+
+def _verdict(score: Run, risk: RiskLimit) -> str:
+    if counts(score):
+        return "is within"
+    return "may be over" if risk.allows(score["risk"]) else "is over"
+
+
+def worst_year(outlook: pd.DataFrame, risk: RiskLimit) -> str | None:
+    """A sentence on the year that is likeliest to be in the event, where a share of the years hides it."""
+    rows = outlook[(outlook["policy"] == THIS_POLICY) & (outlook["measure"] == IN_EVENT.format(risk.event))]
+    if risk.measure == "ever" or not rows["mean"].any():
+        return None
+    worst = rows.iloc[rows["mean"].argmax()]
+    chance = percent(round_number(worst["mean"], worst["mean"], 2))
+    return f"Single years differ: the chance is highest in year {worst['year']}, at about {chance}."
 
 
 def comparison(run: Run) -> pd.DataFrame:
     """A row for the policy, each fixed rule and the best possible."""
+    risk = risk_of(run)
     scores = {"This policy": run}
+    if run.get("randomizes"):
+        plain = {"value": run["plain_value"], "risk": run["plain_risk"]}
+        scores["The plain policy"] = plain | {"description": "nearly the same, with nothing left to chance"}
     scores |= {name: rule for name, rule in run["rules"].items() if name != run["policy"]}
     if run["optimum"] is not None:
         best = {"value": run["optimum"], "risk": run.get("optimum_risk"), "description": "the optimum of the model"}
@@ -129,8 +153,10 @@ def comparison(run: Run) -> pd.DataFrame:
     rows = []
     for name, score in scores.items():
         row = {"Policy": name, "Score": plain_number(score["value"])}
-        if score.get("risk") is not None:
-            row["Risk"] = percent(score["risk"]) + ("" if counts(score) else ", not within the limit")
+        if risk and score.get("risk") is not None:
+            row["Risk"] = percent(score["risk"]) + (
+                "" if counts(score) else f", which {_verdict(score, risk)} the limit"
+            )
         rows.append(row | {"What it does": "see above" if score is run else score.get("description", "")})
     return pd.DataFrame(rows).dropna(axis=1, how="all")
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from policysearch.commands.report import findings
 from policysearch.commands.report.lookup import lookup_table
 from policysearch.core.text import plain_number
+from policysearch.policies.preferences import WEIGHTS_NOTE
 from policysearch.reports.outlook import draw_measure, shown_measures
 from policysearch.reports.page import Page
 from policysearch.runs.config import flatten
@@ -68,7 +69,13 @@ def _add_policy(page: Page, material: Material) -> None:
     if run["description"]:
         if run["description"][-1].startswith("otherwise"):
             page.paragraph("Each year, follow the first line that applies.")
-        page.lines(run["description"])
+        lines = [line for line in run["description"] if WEIGHTS_NOTE not in line]
+        page.lines(lines)
+        if lines != run["description"]:
+            page.paragraph(
+                "That is a summary, with the weightiest first. The policy adds up all of these, so it cannot be "
+                "followed by hand. The analyst can turn each year's survey into a work plan, or search for plain rules."
+            )
     if material.figure:
         page.figures(material.figure, description="The policy as a figure")
     if not run["description"]:
@@ -140,13 +147,18 @@ def _add_risk(page: Page, material: Material) -> None:
         objective = run["objective"]
         if risk.measure == "share" and not objective["horizon"] and objective["discount"] < 1:
             page.paragraph("Later years count for less in that share, as they do in the score.")
+        if material.outlook is not None and (worst := findings.worst_year(material.outlook, risk)):
+            page.paragraph(worst)
     if spread := findings.spread_of_scores(run):
         page.paragraph(spread)
-    if material.outlook is not None:
+    if material.outlook is None:
+        return
+    extremes = _extremes(material.outlook, shown_measures(material.outlook, risk, MOST_PANELS))
+    if len(extremes):
         page.paragraph(
             "In any year under this policy, at most 1 future in 10 falls below Low, and as few rise above High."
         )
-        page.table(_extremes(material.outlook, shown_measures(material.outlook, risk, MOST_PANELS)))
+        page.table(extremes)
 
 
 def _extremes(outlook: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
@@ -161,10 +173,11 @@ def _add_assumptions(page: Page, material: Material) -> None:
     page.items(findings.how_sure(run))
     if "model" in run:
         page.paragraph(f"The model, as it was read: {run['model']}.")
+    unused = ("discount", "horizon") if run["objective"].get("average") else ()
     settings = [
         (key, HIDDEN if is_secret(key) else _setting_text(value))
         for key, value in flatten(material.config.get("problem") or {})
-        if value is not None and not key.startswith("_")
+        if value not in (None, "stored") and not key.startswith("_") and key not in unused
     ]
     if settings:
         page.table(pd.DataFrame(settings, columns=["Setting", "Value"]))

@@ -177,6 +177,8 @@ class Simulator(DeclaredSimulator):
         self.luck_by_episode = self.code.luck_by_episode
         self.in_processes = self.code.in_processes
         self.rule_words = {"first_action": "take the first action that is allowed", "do_nothing": "do nothing"}
+        if self.allowed is None and not isinstance(self.actions, Levers):
+            self.rule_words["first_action"] = f"always: {self.actions.names[0]}"
         self._latest = np.empty(0), ActionMask(np.empty(0))  # what the check of actions is about to ask again
 
         base.check_start_names(self.first_state, self.state_variables)

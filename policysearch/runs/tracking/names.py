@@ -60,7 +60,9 @@ def read_family(run: StoredRun, output_dir: Path) -> list[StoredRun]:
 
 def mark_if_over_limit(name: str, entries: Mapping[str, Any]) -> str:
     """A policy that is over the limit on risk can have a value above the optimum, so its name says so."""
-    return f"{name} (over the limit)" if entries.get("within_limit") is False else name
+    if entries.get("within_limit") is not False:
+        return name
+    return f"{name} (over the limit)" if entries.get("risk_high") is None else f"{name} (not proved within the limit)"
 
 
 def _family(run: StoredRun) -> str:
