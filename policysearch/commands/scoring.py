@@ -126,7 +126,9 @@ def exact_score(problem: KnownProblem, solution: Solution) -> Score:
 def looks_too_risky(score: Score) -> bool:
     """For a `quick_score`, whose few episodes could prove little."""
     limit = score.sample.risk_limit if score.sample else None
-    return not limit.allows(score.risk.value) if limit and score.risk else not score.counts
+    if limit and score.risk:
+        return not limit.allows(score.risk.value - score.risk.standard_error)
+    return not score.counts
 
 
 def pose_with(

@@ -123,10 +123,10 @@ def search(
                 monitor.record(latest)
                 if progress:
                     progress(evaluator.steps, budget, monitor.remark())
-        finalists = [_as_found(each) for each in (shortlist(start, latest, evaluator) if penalty else [latest])]
+        finalists = shortlist(start, latest, optimizer, evaluator) if penalty else [latest]
         monitor.stop()
         runs = runs_of(problem, "search")
-        searched = best_within_limit(finalists, scorer)
+        searched = best_within_limit([_as_found(each) for each in finalists], scorer)
         runs += runs_of(problem, "scoring")
         recommended, score = _or_better_rule(searched, rules)
         rule_worths = worth_of_rules(recommended, scorer)

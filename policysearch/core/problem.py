@@ -46,6 +46,7 @@ class Step(NamedTuple):
         terminated: which episodes have ended, so that nothing follows. None where none can.
         truncated: which others were cut off by a time limit, so that their states still have a future.
         measures: arrays (episodes,) for the problem's `step_measures`, such as a catch that depends on luck.
+        at_horizon: which were terminated by the horizon alone. The framework sets it.
 
     >>> Step(np.zeros((1, 2)), np.ones(2), terminated=np.array([True, False])).done.tolist()
     [True, False]
@@ -56,6 +57,7 @@ class Step(NamedTuple):
     terminated: Array | None = None
     truncated: Array | None = None
     measures: Mapping[str, Array] | None = None
+    at_horizon: Array | None = None
 
     @property
     def all_measures(self) -> dict[str, Array]:

@@ -51,6 +51,10 @@ class Optimizer(ABC):
         """The optimizer that does the work for this policy, which is usually this one."""
         return self
 
+    def tidy(self, policies: list[Policy], evaluator: Evaluator) -> list[Policy]:
+        """Some that it tried on the way, made as easy to read as its result, which comes first."""
+        return policies
+
     def fewest_episodes(self) -> int:
         """The smallest budget that it can work with, in episodes."""
         return 1

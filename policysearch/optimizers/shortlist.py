@@ -6,6 +6,7 @@ are run again, on many more episodes, and set out as a ladder on which each earn
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy.special import ndtr
 from policysearch.core.policy import Policy
 from policysearch.digest import digest
 from policysearch.numerics.compute import Array
+from policysearch.optimizers.base import Optimizer
 from policysearch.simulation.evaluator import Evaluator
 from policysearch.simulation.penalty import Penalty, Tried, pooled
 from policysearch.simulation.rollouts import BudgetSpentError
@@ -28,11 +30,13 @@ SAFE = 5.0  # standard errors of headroom, with which a policy is all but sure t
 HOPELESS = -2.0  # and with which it is not worth testing
 
 
-def shortlist(start: Policy, favourite: Policy, evaluator: Evaluator) -> list[Policy]:
+def shortlist(start: Policy, favourite: Policy, optimizer: Optimizer, evaluator: Evaluator) -> list[Policy]:
     """Spend what is left of the budget, and give the policies to test, from the safest to the boldest."""
     penalty = evaluator.penalty
     assert penalty is not None
     policies = _distinct([favourite, start, *(tried.policy for tried in _promising(penalty))])
+    with suppress(BudgetSpentError):
+        policies = _distinct(optimizer.tidy(policies, evaluator))
     standings: list[Tried] = []
     for done, size in enumerate(ROUNDS):
         policies = policies[:size]

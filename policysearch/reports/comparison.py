@@ -109,7 +109,7 @@ def draw_curves(curves: Mapping[str, Sequence[Array]], rows: pd.DataFrame, by_se
         low, median, high = np.quantile(scale(values), [0.25, 0.5, 0.75], axis=0)
         colour = CURVE_COLOURS[i % len(CURVE_COLOURS)]
         linestyle = "-" if i < len(CURVE_COLOURS) else ":"
-        axes.plot(grid, median, color=colour, linestyle=linestyle, label=method)
+        axes.plot(grid, median, color=colour, linestyle=linestyle, label=method, marker="o", markevery=[-1])
         axes.fill_between(grid, low, high, color=colour, alpha=0.13, linewidth=0)
     best_rule = _best_rule(rows)
     for name, regret in zip(best_rule["method"], scale(best_rule["value"]), strict=True):
@@ -119,7 +119,7 @@ def draw_curves(curves: Mapping[str, Sequence[Array]], rows: pd.DataFrame, by_se
     axes.set(xlabel="seconds" if by_seconds else "simulator steps", ylabel=scale.label)
     if by_seconds:
         axes.set_xscale("log")
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}") if by_seconds else EngFormatter())
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}") if by_seconds else EngFormatter(sep=""))
     axes.xaxis.set_minor_formatter(NullFormatter())
     _set_regret_ticks(axes.yaxis, *axes.get_ylim())
     add_footer(figure, keys_of(figure), ["The median of the seeds, and their middle half."])
@@ -150,14 +150,14 @@ def draw_further_rules(further: pd.DataFrame, rows: pd.DataFrame, title: str) ->
 
 
 def _on_one_grid(runs: Sequence[Array], column: int) -> tuple[Array, Array]:
-    """A grid of steps or seconds, and each run's latest value at each point of it, with shape (runs, points)."""
+    """A grid of steps or seconds, and (runs, points): each run's latest value, or NaN before its first."""
     end = max(run[-1, column] for run in runs)
     is_logarithmic = column == SECONDS and end > 0
     grid = np.geomspace(end / 50, end, CURVE_POINTS) if is_logarithmic else np.linspace(0, end, CURVE_POINTS)
     values = []
     for run in runs:
         latest = np.searchsorted(run[:, column], grid, side="right") - 1
-        values.append(run[latest.clip(0), VALUE])
+        values.append(np.where(latest >= 0, run[latest, VALUE], np.nan))
     return grid, np.array(values)
 
 

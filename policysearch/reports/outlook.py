@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from policysearch.core.risk import RiskLimit
 from policysearch.reports.footer import Key, add_footer
 from policysearch.reports.style import COLOURS, add_panels, new_figure, styled
-from policysearch.simulation.outlook import EVER_IN_EVENT
+from policysearch.simulation.outlook import ENDED, EVER_IN_EVENT
 
 MOST_PANELS = 8
 MOST_BANDS = 3  # further policies get only a line
@@ -82,6 +82,8 @@ def _draw_panel(axes: Axes, outlook: pd.DataFrame, measure: str, risk: RiskLimit
     own = outlook[outlook["measure"] == measure]
     for position, policy in enumerate(outlook["policy"].unique()):
         path = own[own["policy"] == policy]
+        if path.empty and measure == ENDED:  # none of its futures did
+            path = own.drop_duplicates("year").assign(mean=0.0)
         marker = "o" if len(path) == 1 else None
         axes.plot(path["year"], path["mean"], marker=marker, zorder=9 - position / 10, **_look(position))
         if position < MOST_BANDS:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from policysearch.core.policy import Policy
-from policysearch.core.problem import Problem
+from policysearch.core.problem import Problem, Step
 from policysearch.core.random import Draws, Stream
 from policysearch.core.risk import RiskLimit
 from policysearch.core.sites import SiteProblem
@@ -71,8 +71,7 @@ def outlook_of(policy: Policy, years: int, episodes: int, start: Start | None = 
         for name, values in of_year.items():
             flows.setdefault(name, []).append(_updated(np.zeros(episodes), running, values))
         rewards.append(_updated(np.zeros(episodes), running, transition.outcome.rewards))
-        done = transition.outcome.done
-        ended.append(ended[-1] + (0 if done is None else done.sum() / episodes))
+        ended.append(ended[-1] + _endings(transition.outcome) / episodes)
         if event := problem.risk_event:
             earlier = event.after_the_end(in_event[-1]) if in_event else np.zeros(episodes, bool)
             now = event.in_year(problem, transition.states, transition.actions, transition.outcome)
@@ -113,6 +112,13 @@ def _of_event(risk: RiskLimit, in_event: Array) -> list[pd.DataFrame]:
         return [yearly]
     so_far = np.logical_or.accumulate(in_event).mean(axis=1)
     return [_chances(EVER_IN_EVENT.format(risk.event), so_far, first_year=1), yearly]
+
+
+def _endings(step: Step) -> int:
+    """How many episodes end in this step, other than by reaching the horizon."""
+    if step.done is None:
+        return 0
+    return int(step.done.sum() - (0 if step.at_horizon is None else step.at_horizon.sum()))
 
 
 def _updated(values: Array, running: Array | slice, new: Array) -> Array:

@@ -31,4 +31,5 @@ def advance(problem: Problem, states: Array, actions: Array, draws: Draws, ages:
         terminated=is_last if step.terminated is None else is_last | step.terminated,
         truncated=None if step.truncated is None else step.truncated & ~is_last,
         measures=step.all_measures,  # whose reward is the step's own
+        at_horizon=is_last if step.terminated is None else is_last & ~step.terminated,
     )

@@ -123,7 +123,7 @@ def mussels(state, action, rng):
 
 def mussel_bed(**settings):
     return ps.from_simulator(
-        mussels, {"bed": (0.0, 130.0)}, ["close", "rake", "dredge"], start={"bed": 60}, horizon=25, **settings
+        mussels, {"bed": (0.0, 130.0)}, ["close", "rake", "dredge"], 0.96, start={"bed": 60}, horizon=25, **settings
     )
 
 

@@ -125,7 +125,7 @@ def test_chances_run_to_the_last_year_and_have_no_band():
         is_dry = rng.random() < 0.3
         return {"pond": "dry" if is_dry else "wet"}, 1, rng.random() < 0.1
 
-    pond = ps.from_simulator(step, {"pond": ["wet", "dry"]}, ["wait"], start={"pond": "wet"}, horizon=3)
+    pond = ps.from_simulator(step, {"pond": ["wet", "dry"]}, ["wait"], 1, start={"pond": "wet"}, horizon=3)
     result = ps.evaluate(pond, risk=ps.RiskLimit("pond", equals="dry", measure="ever"), episodes=2000, exact=False)
     outlook = result.outlook().set_index(["measure", "year"])
     assert outlook["mean"]["share of futures that have ended", 3] == pytest.approx(1 - 0.9**3, abs=0.03)

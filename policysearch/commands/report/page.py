@@ -116,7 +116,9 @@ def _add_outlook(page: Page, material: Material) -> None:
     )
     panels = [draw_measure(outlook, measure, risk) for measure in measures]
     page.figures(*panels, description=[f"{measure} by year" for measure in measures])
-    page.paragraph("Under this policy, the averages are:")
+    page.paragraph(
+        "Under this policy, these futures average as follows. Luck in the sample blurs the last digit or two."
+    )
     page.table(_milestones(outlook, measures))
 
 

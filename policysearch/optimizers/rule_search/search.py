@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,11 @@ class RuleSearch(Optimizer):
         yield from climber.climb(generations, candidates, (1 - SIMPLIFYING_SHARE) * evaluator.steps_left)
         yield from climber.simplify()
 
+    def tidy(self, policies: list[Any], evaluator: Evaluator) -> list[Policy]:
+        result, *others = policies
+        states = _Climber(evaluator, result).states_to_tidy_on(LOOKING_SHARE * evaluator.steps_left)
+        return [result, *(tidied(other, Situations(other, states)) for other in others)]
+
     def _size(self, evaluator: Evaluator) -> tuple[int, int]:
         """The candidates of a generation, and the generations, that the budget can judge."""
 
@@ -148,6 +154,15 @@ class _Climber:
             if not self._race(candidates, self.evaluator.steps_left / 2.5, sureness=-LENIENCE):
                 return
 
+    def states_to_tidy_on(self, steps: float) -> Array:
+        """Those that the policy meets in so many steps, and a spread of others."""
+        self._look(steps, self.n_states)
+        return self._met_and_typical()
+
+    def _met_and_typical(self) -> Array:
+        assert self._met is not None
+        return np.concatenate([self._met, self.typical_states], axis=-1)
+
     def _look(self, steps: float, count: int) -> Situations:
         """Up to `count` states that the policy meets. A look that finds fewer keeps some from earlier looks."""
         evaluator = self.evaluator
@@ -197,8 +212,7 @@ class _Climber:
             self.beaten |= {candidates[each.position].rules for each in standings if each.gain < -2 * each.error}
             return False
 
-        assert self._met is not None
-        everywhere = Situations(before, np.concatenate([self._met, self.typical_states], axis=-1))
+        everywhere = Situations(before, self._met_and_typical())
         self.policy = tidied(candidates[winner.position], everywhere)
         self.beaten = set()
         carried = [carried_over(rules, before.rules, self.policy.rules) for rules in self.hopefuls[1:]]
