@@ -51,9 +51,13 @@ class Optimizer(ABC):
         """The optimizer that does the work for this policy, which is usually this one."""
         return self
 
-    def tidy(self, policies: list[Policy], evaluator: Evaluator) -> list[Policy]:
-        """Some that it tried on the way, made as easy to read as its result, which comes first."""
-        return policies
+    def finalists(self, result: Any, havens: list[Any], others: list[Any], evaluator: Evaluator) -> list[Policy]:
+        """Under a limit on risk, what to run again beside its result: by default, what it has tried.
+
+        Args:
+            havens: the start, and the policy that seems safest.
+        """
+        return [*havens, *others]
 
     def fewest_episodes(self) -> int:
         """The smallest budget that it can work with, in episodes."""

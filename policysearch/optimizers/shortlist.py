@@ -22,8 +22,9 @@ from policysearch.simulation.rollouts import BudgetSpentError
 
 SHORTLIST_SHARE = 0.25  # of the budget
 ROUNDS = (25, 8)  # the most policies in each
-LEVELS = (*np.geomspace(1.3, 0.6, 18), 0.5, 0.35, 0.2, 0.1, 0.0)  # of the limit; the best below each is taken
+LEVELS = (*np.geomspace(1.3, 0.6, 18), 0.5, 0.35, 0.2, 0.1)  # of the limit; the best below each is taken
 MODEST = (0.5, 0.7, 0.8, 0.88, 0.95)  # of the way in value from the safest policy to the best at the limit
+PER_BAND = 2
 PRIOR_EPISODES = 30  # as which the usual spread of the risk counts, beside a policy's own episodes
 MOST_TESTED = 6
 SAFE = 5.0  # standard errors of headroom, with which a policy is all but sure to pass the test
@@ -34,9 +35,11 @@ def shortlist(start: Policy, favourite: Policy, optimizer: Optimizer, evaluator:
     """Spend what is left of the budget, and give the policies to test, from the safest to the boldest."""
     penalty = evaluator.penalty
     assert penalty is not None
-    policies = _distinct([favourite, start, *(tried.policy for tried in _promising(penalty))])
+    safest, *others = [tried.policy for tried in _promising(penalty)] or [start]
+    policies = [favourite, safest]
     with suppress(BudgetSpentError):
-        policies = _distinct(optimizer.tidy(policies, evaluator))
+        policies = [favourite, *optimizer.finalists(favourite, _distinct([start, safest]), others, evaluator)]
+    policies = _distinct(policies)
     standings: list[Tried] = []
     for done, size in enumerate(ROUNDS):
         policies = policies[:size]
@@ -50,15 +53,15 @@ def shortlist(start: Policy, favourite: Policy, optimizer: Optimizer, evaluator:
         standings = _over_both_rounds(penalty.tried[-len(policies) :], standings)
         policies = [tried.policy for tried in _contenders(standings, penalty)]
     if not standings:
-        return _distinct([policies[-1], favourite])
+        return _distinct([safest, favourite])
     return [tried.policy for tried in _ladder(standings, penalty)]
 
 
 def _promising(penalty: Penalty) -> list[Tried]:
-    """The best that was tried at each of the `LEVELS` of risk, which end on the safest of all.
+    """The safest that was tried, and then the best at each of the `LEVELS` of risk.
 
     An optimizer runs its modest policies too seldom to show that they are safe. So the safest in each band of `MODEST`
-    value is taken as well, to fall back on.
+    value are taken as well, to fall back on.
     """
     trials = defaultdict(list)
     for trial in penalty.tried:
@@ -67,27 +70,28 @@ def _promising(penalty: Penalty) -> list[Tried]:
     if not tried:
         return []
     values = np.array([each.value for each in tried])
-    risks = _upper_risks(tried)
+    means, errors = _risks(tried)
+    risks = means + errors
+    safest = int(np.argmin(means + SAFE * errors))
 
     def best_below(level: float) -> int:
         is_below = risks <= max(level * penalty.limit, risks.min())
         return int(np.where(is_below, values, -np.inf).argmax())
 
     modest = []
-    edges = np.interp(MODEST, (0, 1), (values[best_below(0)], values[best_below(LEVELS[0])]))
+    edges = np.interp(MODEST, (0, 1), (values[safest], values[best_below(LEVELS[0])]))
     for low, high in pairwise(edges):
-        is_in_band = (low <= values) & (values < high)
-        if is_in_band.any():
-            modest.append(int(np.where(is_in_band, risks, np.inf).argmin()))
-    return [tried[i] for i in (*modest, *map(best_below, LEVELS))]
+        in_band = np.flatnonzero((low <= values) & (values < high))
+        modest += sorted(in_band, key=risks.__getitem__)[:PER_BAND]
+    return [tried[i] for i in (safest, *map(best_below, LEVELS), *modest)]
 
 
-def _upper_risks(tried: list[Tried]) -> Array:
-    """Each risk plus its standard error. A few episodes may all be spared, so the usual spread counts as well."""
+def _risks(tried: list[Tried]) -> tuple[Array, Array]:
+    """Each risk and its standard error. A few episodes may all be spared, so the usual spread counts as well."""
     risks, spreads, counts = np.array([(each.risk, each.risk_spread, each.episodes) for each in tried]).T
     usual_variance = np.average(spreads**2, weights=counts)
     variances = (counts * spreads**2 + PRIOR_EPISODES * usual_variance) / (counts + PRIOR_EPISODES)
-    return risks + np.sqrt(variances / counts)
+    return risks, np.sqrt(variances / counts)
 
 
 def _distinct(policies: list[Policy]) -> list[Policy]:

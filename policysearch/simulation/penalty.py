@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from policysearch.core.policy import Policy
 from policysearch.numerics.compute import Array
 from policysearch.simulation.monte_carlo import upper_margin
 
 STEEPNESS = 1.0  # the ranges of the returns that are lost as the risk grows from the limit to e times that
+SHARP = 1e-9  # a softness that makes no difference
 LEAST_LIMIT = 1e-3  # below which the penalty gets no steeper
 
 
@@ -37,11 +39,16 @@ class Penalty:
     Args:
         limit: on the risk.
         scoring_episodes: on which the result must prove to be within that, or None if its risk will be computed.
+
+    Attributes:
+        softness: the share of the limit over which the penalty sets in, on either side of it. An optimizer that takes
+            one step at a time needs some: only then does it give up a little value for much risk, to spend elsewhere.
     """
 
     def __init__(self, limit: float, scoring_episodes: int | None) -> None:
         self.limit = limit
         self.scoring_episodes = scoring_episodes
+        self.softness = 0.0
         self.tried: list[Tried] = []
         self._lowest = np.inf  # of all returns so far
         self._highest = -np.inf
@@ -87,11 +94,13 @@ class Penalty:
 
         scale = STEEPNESS * ((self._highest - self._lowest) or abs(self._highest) or 1)
         unit = max(self.limit, LEAST_LIMIT)
-        excesses = np.maximum(risks - [self.provable_limit(spread) for spread in spreads], 0)
+        overs = risks - [self.provable_limit(spread) for spread in spreads]
+        width = max(self.softness, SHARP) * unit
+        excesses = width * np.logaddexp(0, overs / width)
         penalties = scale * np.log1p(excesses / unit)
 
         # The variance of (gain - slope x own risk + the first's slope x the first's risk) in one episode.
-        slopes = (excesses > 0) * scale / (unit + excesses)
+        slopes = expit(overs / width) * scale / (unit + excesses)
         gain_variances, with_own, with_first, between = moments
         variances = gain_variances + slopes**2 * risk_variances + slopes[0] ** 2 * risk_variances[0]
         variances += 2 * (slopes[0] * with_first - slopes * with_own - slopes * slopes[0] * between)

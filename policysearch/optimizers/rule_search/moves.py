@@ -69,6 +69,13 @@ class Moves:
             return None
         return rules
 
+    def draw_shift(self) -> Rules | None:
+        """The same with one limit moved."""
+        try:
+            return self._shift_limit(self.policy.rules)
+        except NoSuchMoveError:
+            return None
+
     # Whole rules
 
     def _add_rule(self, rules: Rules) -> Rules:

@@ -14,6 +14,7 @@ from policysearch.numerics.compute import Array
 from policysearch.optimizers.base import Optimizer
 from policysearch.optimizers.rule_search.moves import Moves, carried_over
 from policysearch.optimizers.rule_search.race import race, rounds_of
+from policysearch.optimizers.rule_search.retreat import retreats
 from policysearch.optimizers.rule_search.simplify import length, simpler, tidied
 from policysearch.optimizers.rule_search.situations import Situations
 from policysearch.policies.rules import RuleList
@@ -30,6 +31,8 @@ FEWEST_CANDIDATES = 6
 SURENESS = 0.5  # standard errors by which a change must gain
 LENIENCE = 0.5  # and by which a simplification may seem to lose
 PRICE = 3e-4  # the share of the value that one more condition must earn
+SOFTNESS = 0.25  # of the penalty on risk at first
+SOFT_SHARE = 0.75  # of the generations, through which that falls to 0
 RUNNERS_UP = 4  # whose changes are tried again
 ATTEMPTS = 6  # for each candidate, at drawing a change that makes a difference
 SITUATIONS = 12_000  # units on which candidates are told apart
@@ -93,10 +96,13 @@ class RuleSearch(Optimizer):
         yield from climber.climb(generations, candidates, (1 - SIMPLIFYING_SHARE) * evaluator.steps_left)
         yield from climber.simplify()
 
-    def tidy(self, policies: list[Any], evaluator: Evaluator) -> list[Policy]:
-        result, *others = policies
-        states = _Climber(evaluator, result).states_to_tidy_on(LOOKING_SHARE * evaluator.steps_left)
-        return [result, *(tidied(other, Situations(other, states)) for other in others)]
+    def finalists(self, result: Any, havens: list[Any], others: list[Any], evaluator: Evaluator) -> list[Policy]:
+        """With some retreats from the result towards each haven, and all as tidy as the result is."""
+        climber = _Climber(evaluator, result)
+        met = climber.look(LOOKING_SHARE * evaluator.steps_left, climber.n_states)
+        between = [each for haven in havens for each in retreats(result, haven, met, climber.generator)]
+        states = climber.met_and_typical()
+        return [tidied(each, Situations(each, states)) for each in (*havens, *between, *others)]
 
     def _size(self, evaluator: Evaluator) -> tuple[int, int]:
         """The candidates of a generation, and the generations, that the budget can judge."""
@@ -138,15 +144,19 @@ class _Climber:
         weights = np.geomspace(1, GROWTH, generations)
         for generation, weight in enumerate(weights):
             share = weight / weights[generation:].sum()
+            if self.evaluator.penalty:
+                self.evaluator.penalty.softness = SOFTNESS * max(0, 1 - generation / (SOFT_SHARE * generations))
             budget = share * (last_step - self.evaluator.steps)
-            situations = self._look(LOOKING_SHARE * budget, self.n_states)
+            situations = self.look(LOOKING_SHARE * budget, self.n_states)
             self._race(self._changes(situations, candidates), share * (last_step - self.evaluator.steps))
             yield self.policy
 
     def simplify(self) -> Iterator[RuleList]:
         """Take out what never matters in many episodes, and then, one at a time, what is not worth its price."""
+        if self.evaluator.penalty:
+            self.evaluator.penalty.softness = 0
         self._met = None
-        situations = self._look(0.1 * self.evaluator.steps_left, 10 * self.n_states)
+        situations = self.look(0.1 * self.evaluator.steps_left, 10 * self.n_states)
         while True:
             self.policy = tidied(self.policy, situations)
             yield self.policy
@@ -154,16 +164,11 @@ class _Climber:
             if not self._race(candidates, self.evaluator.steps_left / 2.5, sureness=-LENIENCE):
                 return
 
-    def states_to_tidy_on(self, steps: float) -> Array:
-        """Those that the policy meets in so many steps, and a spread of others."""
-        self._look(steps, self.n_states)
-        return self._met_and_typical()
-
-    def _met_and_typical(self) -> Array:
+    def met_and_typical(self) -> Array:
         assert self._met is not None
         return np.concatenate([self._met, self.typical_states], axis=-1)
 
-    def _look(self, steps: float, count: int) -> Situations:
+    def look(self, steps: float, count: int) -> Situations:
         """Up to `count` states that the policy meets. A look that finds fewer keeps some from earlier looks."""
         evaluator = self.evaluator
         episodes = max(1, evaluator.affordable(min(steps, 2 * count)))
@@ -212,7 +217,7 @@ class _Climber:
             self.beaten |= {candidates[each.position].rules for each in standings if each.gain < -2 * each.error}
             return False
 
-        everywhere = Situations(before, self._met_and_typical())
+        everywhere = Situations(before, self.met_and_typical())
         self.policy = tidied(candidates[winner.position], everywhere)
         self.beaten = set()
         carried = [carried_over(rules, before.rules, self.policy.rules) for rules in self.hopefuls[1:]]
