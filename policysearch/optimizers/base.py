@@ -56,6 +56,7 @@ class Optimizer(ABC):
 
         Args:
             havens: the start, and the policy that seems safest.
+            others: the boldest first.
         """
         return [*havens, *others]
 

@@ -98,9 +98,11 @@ class RuleSearch(Optimizer):
 
     def finalists(self, result: Any, havens: list[Any], others: list[Any], evaluator: Evaluator) -> list[Policy]:
         """With some retreats from the result towards each haven, and all as tidy as the result is."""
-        climber = _Climber(evaluator, result)
+        has_given_up = others and any(result.rules == haven.rules for haven in havens)
+        bold = others[0] if has_given_up else result
+        climber = _Climber(evaluator, bold)
         met = climber.look(LOOKING_SHARE * evaluator.steps_left, climber.n_states)
-        between = [each for haven in havens for each in retreats(result, haven, met, climber.generator)]
+        between = [each for haven in havens for each in retreats(bold, haven, met, climber.generator)]
         states = climber.met_and_typical()
         return [tidied(each, Situations(each, states)) for each in (*havens, *between, *others)]
 
