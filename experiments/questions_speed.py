@@ -47,7 +47,7 @@ def compare_solves(name: str, arrays: Arrays) -> None:
     solver = {key: min(solve().seconds for _ in range(2)) for key, solve in work.items()}
     for question, plain in (("limited", "plain"), ("average", "discounted")):
         print(
-            f"{name:<22}{question:<9}{whole[question]:6.2f} s, {whole[question] / whole[plain]:4.1f} times the {plain} "
+            f"{name:<24}{question:<9}{whole[question]:6.2f} s, {whole[question] / whole[plain]:4.1f} times the {plain} "
             f"solve; {solver[question] / solver[plain]:4.1f} times in the solver alone"
         )
 

@@ -126,11 +126,13 @@ def search(
         finalists = shortlist(start, latest, optimizer, evaluator) if penalty else [latest]
         monitor.stop()
         runs = runs_of(problem, "search")
-        searched = best_within_limit([_as_found(each) for each in finalists], scorer)
+        searched, unproved = best_within_limit([_as_found(each) for each in finalists], scorer)
         runs += runs_of(problem, "scoring")
         recommended, score = _or_better_rule(searched, rules)
         rule_worths = worth_of_rules(recommended, scorer)
     details = {"max_steps": budget, "repeatable": identity.repeatable, "source": start.source}
+    if unproved and unproved.risk:
+        details |= {"unproved_value": unproved.value, "unproved_risk": unproved.risk.value}
     if problem.objective.long_run:
         details["search_horizon"] = evaluator.schedule.horizon
     return Result(

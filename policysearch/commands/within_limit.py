@@ -31,11 +31,14 @@ def penalty_for(scorer: Scorer) -> Penalty | None:
     return Penalty(limit, scorer.episodes)
 
 
-def best_within_limit(ladder: list[Policy], scorer: Scorer) -> Searched:
+def best_within_limit(ladder: list[Policy], scorer: Scorer) -> tuple[Searched, Score | None]:
     """The best that proves to be within the limit, or else the least risky. The ladder starts with the safest.
 
     Sampled tests go up it, and stop at the first failure. A wrong pass then needs one at the lowest policy that is over
     the limit, so all the tests together are as sure as a single one (a fixed-sequence test). Exact tests go down it.
+
+    Returns:
+        That policy, and the score of any bolder one that failed a sampled test after it.
     """
     is_exact = bool(scorer.known)
     order = ladder[::-1] if is_exact else ladder
@@ -50,9 +53,10 @@ def best_within_limit(ladder: list[Policy], scorer: Scorer) -> Searched:
         if tested[-1].score.counts == is_exact:
             break
     passed = [searched for searched in tested if searched.score.counts]
-    if passed:
-        return max(passed, key=lambda searched: searched.score.value)
-    return min(tested, key=lambda searched: _risk(searched.score))
+    if not passed:
+        return min(tested, key=lambda searched: _risk(searched.score)), None
+    last = tested[-1].score
+    return max(passed, key=lambda searched: searched.score.value), None if last.counts else last
 
 
 def refuse_limit(searched: Searched, rules: dict[str, Score]) -> NoAnswerError:

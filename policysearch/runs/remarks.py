@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from policysearch.runs.results import Result
 
 SHORTER = "`search policy=rules` gives a short one"
+NOTABLE_GAIN = 0.1  # of the value
 COSTLY_MARGIN = 0.25  # of the limit
 LONG_RUN_IS_FAR = "The long run is far off"
 FAR_OFF = 0.1  # the share by which the reward of the coming decades may differ from the long run's, unremarked
@@ -81,6 +82,13 @@ def _on_risk(result: "Result") -> Iterator[str]:
                 f"On {len(result.score.sample.returns):,} episodes, a risk must be below about {limit - margin:.2g} to "
                 "prove within the limit. More `episodes` would let the search recommend a bolder policy."
             )
+    unproved = result.details.get("unproved_value", -math.inf)
+    if unproved > result.value + NOTABLE_GAIN * abs(result.value):
+        yield (
+            f"The next bolder policy is worth {plain_number(unproved)}, but its risk of "
+            f"{result.details['unproved_risk']:.3g} did not prove within the limit. A higher max_steps may find one "
+            "in between."
+        )
     if result.score.counts:
         return
     if event.risk.allows(result.score.risk.value):

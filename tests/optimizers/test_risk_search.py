@@ -146,8 +146,10 @@ def test_sampled_tests_stop_at_the_first_failure_and_exact_ones_take_the_boldest
         return SimpleNamespace(known=known, score=score)
 
     ladder = [SimpleNamespace(value=value, passes=value != 2) for value in range(4)]
-    assert best_within_limit(ladder, scorer(known=None)).score.value == 1
-    assert best_within_limit(ladder, scorer(known=True)).score.value == 3
+    passed, unproved = best_within_limit(ladder, scorer(known=None))
+    assert (passed.score.value, unproved.value) == (1, 2)
+    passed, unproved = best_within_limit(ladder, scorer(known=True))
+    assert (passed.score.value, unproved) == (3, None)
 
 
 def test_the_idle_action_is_a_rule_even_where_it_comes_first():

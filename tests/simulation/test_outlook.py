@@ -134,10 +134,13 @@ def test_chances_run_to_the_last_year_and_have_no_band():
     assert outlook["low"]["pond is dry"].isna().all()
 
 
-def test_a_sampled_average_says_that_its_futures_end():
+def test_a_sampled_average_says_that_its_futures_end(tmp_path):
     def step(state, action, rng):
         return state, 1, rng.random() < 0.02
 
     herd = ps.from_simulator(step, {"size": (0.0, 1.0)}, ["wait"], start={"size": 1}, discount=0.9)
     result = ps.evaluate(herd, objective="average", episodes=200)
-    assert "of its futures have ended for good" in ps.report(result).read_text().partition("What to do")[0]
+    assert (
+        "of its futures have ended for good"
+        in ps.report(result, to=tmp_path / "r.html").read_text().partition("What to do")[0]
+    )
