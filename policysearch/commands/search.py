@@ -130,7 +130,7 @@ def search(
         runs += runs_of(problem, "scoring")
         recommended, score = _or_better_rule(searched, rules)
         rule_worths = worth_of_rules(recommended, scorer)
-    details = {"max_steps": budget, "repeatable": identity.repeatable, "source": start.source}
+    details: dict[str, object] = {"max_steps": budget, "repeatable": identity.repeatable, "source": start.source}
     if unproved and unproved.risk:
         details |= {"unproved_value": unproved.value, "unproved_risk": unproved.risk.value}
     if problem.objective.long_run:

@@ -78,11 +78,11 @@ def _promising(penalty: Penalty) -> list[Tried]:
         is_below = risks <= max(level * penalty.limit, risks.min())
         return int(np.where(is_below, values, -np.inf).argmax())
 
-    modest = []
+    modest: list[int] = []
     edges = np.interp(MODEST, (0, 1), (values[safest], values[best_below(LEVELS[0])]))
     for low, high in pairwise(edges):
         in_band = np.flatnonzero((low <= values) & (values < high))
-        modest += sorted(in_band, key=risks.__getitem__)[:PER_BAND]
+        modest += in_band[np.argsort(risks[in_band], kind="stable")][:PER_BAND].tolist()
     return [tried[i] for i in (safest, *map(best_below, LEVELS), *modest)]
 
 

@@ -19,7 +19,7 @@ def retreats(
     safe_actions = situations.actions(haven)
 
     def disputed(policy: RuleList) -> int:
-        return np.count_nonzero(situations.actions(policy) != safe_actions)
+        return int(np.count_nonzero(situations.actions(policy) != safe_actions))
 
     at_first = disputed(bold)
     for concession in CONCESSIONS:
