@@ -168,7 +168,7 @@ def test_runs_of_format_1_get_reports(cli):
         archive.extractall("old", filter="data")
     folder = next(Path("old").rglob("result.json")).parent
     assert cli("report", folder)[0] == 0
-    assert "Under this policy, the averages are" in (folder / "report.html").read_text("utf-8")
+    assert "Under this policy, these futures average" in (folder / "report.html").read_text("utf-8")
 
 
 def test_results_show_in_a_notebook_with_labels_as_text():

@@ -55,7 +55,7 @@ def test_the_tutorial(cli):
     write("problem/moose.yaml", settings)
     path = follow("tutorial.md", cli).removeprefix("Report: ").strip()
     page = Path(path).read_text("utf-8")
-    assert "better than the usual practice (licences = 60), which does not keep to the limit on risk" in page
+    assert "better than the usual practice (licences = 60), which is over the limit on risk" in page
     (search,) = (result for result in results().values() if result["command"] == "search")
     assert search["risk_high"] <= 0.05
     assert search["value"] > 1.3 * 900
