@@ -11,7 +11,7 @@ from policysearch.core.end_components import EndComponents
 from policysearch.core.mdp import TabularMDP
 from policysearch.core.problem import KnownProblem, is_listable, risk_limit
 from policysearch.core.text import plain_number
-from policysearch.planning.risk import RiskModel, has_exact_risk
+from policysearch.planning.risk import has_exact_risk
 from policysearch.policies import Table
 from policysearch.policies.grid import GridPolicy
 from policysearch.runs.outlooks import THIS_POLICY
@@ -56,7 +56,7 @@ def _on_rivals(result: "Result") -> Iterator[str]:
     if result.best is None and isinstance(problem, KnownProblem) and is_listable(problem) and has_exact_risk(problem):
         if "no_optimum" in result.details:
             yield result.details["no_optimum"]
-        elif problem.risk_event and result.score.solution and RiskModel(problem).why_unsolvable():
+        elif problem.risk_event and result.score.solution:
             yield "The optimum under this limit cannot be computed exactly, and is left out."
         else:
             yield "The optimum was not computed; exact=true does that."

@@ -96,6 +96,14 @@ def side_by_side(outlooks: Mapping[str, Outlook]) -> pd.DataFrame:
     return pd.concat(tables, names=["policy"]).reset_index(level="policy").reset_index(drop=True)
 
 
+def added_chances(problem: Problem) -> list[str]:
+    """The names of the rows that an outlook may add to the problem's own measures."""
+    if problem.risk_event is None:
+        return [ENDED]
+    event = problem.risk_event.risk.event
+    return [IN_EVENT.format(event), EVER_IN_EVENT.format(event), ENDED]
+
+
 def _state_measures(problem: Problem, states: Array) -> dict[str, Array]:
     return dict(islice(problem.state_measures(states).items(), MOST_MEASURES))
 

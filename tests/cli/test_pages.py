@@ -195,6 +195,7 @@ def test_a_long_run_that_no_table_reaches_is_not_called_optimal(tmp_path):
     result = ps.solve(model, **settings)
     assert result.optimum is None and "may earn up to 1.5 within" in result.remarks()[0]
     assert ps.evaluate(model, result.policy, **settings).optimum is None
+    assert not [remark for remark in result.remarks() if "exact=true" in remark]
     assert "is not known, and may be higher" in ps.report(result, to=tmp_path / "r.html").read_text()
 
 

@@ -144,3 +144,14 @@ def test_a_sampled_average_says_that_its_futures_end(tmp_path):
         "of its futures have ended for good"
         in ps.report(result, to=tmp_path / "r.html").read_text().partition("What to do")[0]
     )
+
+
+def test_advice_gives_the_chance_of_each_category_and_not_that_of_the_event():
+    def step(state, action, rng):
+        return {"pond": "dry" if rng.random() < 0.3 else "wet"}, 1
+
+    pond = ps.from_simulator(step, {"pond": ["wet", "dry"]}, ["wait"], 1, start={"pond": "wet"}, horizon=3)
+    result = ps.evaluate(pond, risk=ps.RiskLimit("pond", equals="dry", measure="ever"), episodes=50)
+    outcome = ps.advise(result, pd.DataFrame({"pond": ["wet"]})).outcome
+    assert outcome["pond is dry, next step"][0] == pytest.approx(0.3, abs=0.1)
+    assert not [heading for heading in outcome if heading.startswith("chance")]

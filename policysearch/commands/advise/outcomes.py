@@ -14,7 +14,7 @@ from policysearch.core.posing import without_risk
 from policysearch.core.problem import Problem
 from policysearch.runs.outlooks import THIS_POLICY
 from policysearch.simulation.monte_carlo import is_samplable, sample_policy
-from policysearch.simulation.outlook import outlook_of, side_by_side, usual_years
+from policysearch.simulation.outlook import added_chances, outlook_of, side_by_side, usual_years
 from policysearch.simulation.risk import shows_in_episodes
 from policysearch.simulation.rollouts import Start
 
@@ -38,16 +38,17 @@ def outcome_table(
         compared |= {THIS_POLICY: policy, _idle_name(problem): RuleThenPolicy(problem.idle_rule(), np.inf, policy)}
         for name, candidate in compared.items():
             outlook = outlook_of(candidate, years if row == 0 else 1, episodes, surveyed.only(row))
-            first_year = _first_year(outlook.table) | {reward_heading: outlook.rewards[0].mean()}
+            first_year = _first_year(problem, outlook.table) | {reward_heading: outlook.rewards[0].mean()}
             rows.append({"line": line, "under": name, **first_year, **_value(candidate, surveyed.only(row), episodes)})
             if row == 0:
                 outlooks[name] = outlook
     return pd.DataFrame(rows), side_by_side(outlooks)
 
 
-def _first_year(outlook: pd.DataFrame) -> dict[str, float]:
+def _first_year(problem: Problem, outlook: pd.DataFrame) -> dict[str, float]:
     """The means of the first few measures: those of the next state, and then those of this step."""
-    outlook = outlook[outlook["low"].notna() & (outlook["measure"] != "reward")]
+    is_left_out = outlook["measure"].isin(["reward", *added_chances(problem)])
+    outlook = outlook[outlook["mean"].notna() & ~is_left_out]
     of_states = set(outlook["measure"][outlook["year"] == 0])
     first = outlook[outlook["year"] == 1][:MOST_MEASURES]
     headings = [f"{name}, next step" if name in of_states else f"{name} now" for name in first["measure"]]

@@ -145,7 +145,7 @@ def comparison(run: Run) -> pd.DataFrame:
     scores = {"This policy": run}
     if run.get("randomizes"):
         plain = {"value": run["plain_value"], "risk": run["plain_risk"]}
-        scores["The plain policy"] = plain | {"description": "nearly the same, with nothing left to chance"}
+        scores["The plain policy"] = plain | {"description": "the best that was found with nothing left to chance"}
     scores |= {name: rule for name, rule in run["rules"].items() if name != run["policy"]}
     if run["optimum"] is not None:
         best = {"value": run["optimum"], "risk": run.get("optimum_risk"), "description": "the optimum of the model"}

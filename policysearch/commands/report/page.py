@@ -158,7 +158,7 @@ def _add_risk(page: Page, material: Material) -> None:
     extremes = _extremes(material.outlook, shown_measures(material.outlook, risk, MOST_PANELS))
     if len(extremes):
         page.paragraph(
-            "In any year under this policy, at most 1 future in 10 falls below Low, and as few rise above High."
+            "In any year, at most 1 in 10 of this policy's simulated futures lay below Low, and as few above High."
         )
         page.table(extremes)
 
