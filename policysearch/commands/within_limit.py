@@ -50,13 +50,17 @@ def best_within_limit(ladder: list[Policy], scorer: Scorer) -> tuple[Searched, S
             if not tested and policy is order[-1]:
                 raise
             continue
-        if tested[-1].score.counts == is_exact:
+        has_passed = tested[-1].score.counts
+        is_decided = has_passed if is_exact else not has_passed
+        if is_decided:
             break
     passed = [searched for searched in tested if searched.score.counts]
     if not passed:
         return min(tested, key=lambda searched: _risk(searched.score)), None
+    best = max(passed, key=lambda searched: searched.score.value)
     last = tested[-1].score
-    return max(passed, key=lambda searched: searched.score.value), None if last.counts else last
+    unproved = None if last.counts else last
+    return best, unproved
 
 
 def refuse_limit(searched: Searched, rules: dict[str, Score]) -> NoAnswerError:

@@ -54,12 +54,10 @@ class AutoOptimizer(Optimizer):
 
     def choose(self, policy: Policy) -> Optimizer:
         usual = self._without_risk(policy)
-        can_serve = usual.limits_risk or risk_limit(policy.problem) is None
-        return (
-            usual
-            if can_serve
-            else CMAES(SLOW_EVALUATIONS, sigma=WEIGHT_SIGMA if isinstance(policy, MLP) else CMAES.sigma)
-        )
+        if usual.limits_risk or risk_limit(policy.problem) is None:
+            return usual
+        sigma = WEIGHT_SIGMA if isinstance(policy, MLP) else CMAES.sigma
+        return CMAES(SLOW_EVALUATIONS, sigma=sigma)
 
     def _without_risk(self, policy: Policy) -> Optimizer:
         settings = self._settings()

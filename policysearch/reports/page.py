@@ -51,7 +51,7 @@ th {border-color: #888; vertical-align: bottom} td:first-child, .words {overflow
 
 
 class Link(NamedTuple):
-    """A table's cell that leads to another file. `address` is relative, and already quoted as a URL."""
+    """A list's item or a table's cell that leads to another file. `address` is already quoted as a URL."""
 
     text: str
     address: str

@@ -101,6 +101,12 @@ def read_curve(folder: Path) -> pd.DataFrame:
     return _read(folder / "curve.csv", read)
 
 
+def policy_figure(folder: Path) -> Path | None:
+    """The SVG, or the PNG of a folder that has none. A link could lead to any file, so it does not count."""
+    paths = (folder / name for name in ("policy.svg", "policy.png"))
+    return next((path for path in paths if path.is_file() and not path.is_symlink()), None)
+
+
 def read_table(path: Path, text_columns: Iterable[str] | None = None) -> pd.DataFrame:
     """A table that `write_csv` wrote, with the user's text as it was. By default every column is text."""
     return _read(path, lambda path: read_csv(path, text_columns))

@@ -62,7 +62,9 @@ def outlook_of(policy: Policy, years: int, episodes: int, start: Start | None = 
     levels = {name: [np.array(values, float)] for name, values in _state_measures(problem, first.states).items()}
     flows: dict[str, list[Array]] = {}
     in_event: list[Array] = []
-    rewards, ended, binding = [], [0.0], []
+    rewards = []
+    ended = [0.0]  # the share of the episodes, by the end of each year
+    binding = []
     for transition in unroll(problem, actor(policy), first, draws, Schedule(years)):
         running = transition.episodes
         for name, values in _state_measures(problem, transition.outcome.states).items():

@@ -62,12 +62,17 @@ class Penalty:
 
     @staticmethod
     def statistics(returns: Array, risks: Array) -> Array:
-        """All that `merits` needs of arrays (policies, episodes), as a flat array that a checkpoint can keep."""
+        """All that `merits` needs of arrays (policies, episodes), as a flat array that a checkpoint can keep.
+
+        For each policy: the mean, least and greatest return, and the mean and variance of the risk. Then four
+        covariances: of its gain on the first policy with itself, with its own risk and with the first's risk, and of
+        those two risks.
+        """
         gains = returns - returns.mean(axis=1, keepdims=True)
         gains -= gains[0]
-        excesses = risks - risks.mean(axis=1, keepdims=True)
+        centred = risks - risks.mean(axis=1, keepdims=True)
         rows = [returns.mean(axis=1), returns.min(axis=1), returns.max(axis=1), risks.mean(axis=1), risks.var(axis=1)]
-        for one, other in ((gains, gains), (gains, excesses), (gains, excesses[0]), (excesses, excesses[0])):
+        for one, other in ((gains, gains), (gains, centred), (gains, centred[0]), (centred, centred[0])):
             rows.append((one * other).mean(axis=1))
         return np.concatenate(rows)
 

@@ -73,13 +73,11 @@ def find_improvements(
     count = surveyed.states.shape[-1]
     improvements: list[Improvement | None]
     if risk_limit(problem) is not None:
-        return [
-            None
-        ] * count, "This is the policy's own action. Another might earn more, but could break the limit on risk."
+        remark = "This is the policy's own action. Another might earn more, but could break the limit on risk."
+        return [None] * count, remark
     if problem.objective.long_run:
-        return [
-            None
-        ] * count, "This is the policy's own action. One step says nothing of the long run, so it is not checked."
+        remark = "This is the policy's own action. One step says nothing of the long run, so it is not checked."
+        return [None] * count, remark
     if isinstance(problem, KnownProblem) and is_listable(problem) and (has_optimum or is_cheaply_known(problem)):
         improvements = [None] * count if is_optimal else by_solving(problem, policy, surveyed)
         how = "the solution of the estimated model" if problem.estimated else "the exact solution"

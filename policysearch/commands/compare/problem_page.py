@@ -10,7 +10,7 @@ from policysearch.commands.statistics import FEWEST_SEEDS
 from policysearch.core.text import plain_number
 from policysearch.reports.comparison import counted_rows
 from policysearch.reports.page import Link, Page
-from policysearch.runs.stored import REPORT, open_run
+from policysearch.runs.stored import REPORT, open_run, policy_figure
 
 MOST_LINES = 25  # of a policy's words
 MEANINGS = {
@@ -40,9 +40,8 @@ def add_best_policy(page: Page, runs: pd.DataFrame) -> None:
             page.paragraph(f"The best that is short enough to write out, from {method}:")
         if description:
             page.lines(description[:MOST_LINES] + ["..."] * (len(description) > MOST_LINES))
-        figures = [folder / name for name in ("policy.svg", "policy.png") if (folder / name).is_file()]
-        if rank == 0 and figures and not figures[0].is_symlink():
-            page.figures(figures[0], description="The best policy")
+        if rank == 0 and (figure := policy_figure(folder)):
+            page.figures(figure, description="The best policy")
         if description:
             return
 

@@ -163,9 +163,8 @@ def _problem_rows(methods: dict[str, list[Run]]) -> list[Row]:
     if optimum is not None:
         is_sampled = any(run.get("optimum_sampled") for run in runs)
         for row in rows:
-            if (
-                row["high"] is not None and counts(row) and not is_sampled
-            ):  # no value lies above an optimum that was computed
+            # No value within any limit on risk lies above an optimum that was computed.
+            if row["high"] is not None and counts(row) and not is_sampled:
                 row["high"] = min(row["high"], max(optimum, row["value"]))
         basis = "estimated" if is_sampled or any(run.get("estimated_model") for run in runs) else "exact"
         risk = next(run.get("optimum_risk") for run in runs if run["optimum"] is not None)

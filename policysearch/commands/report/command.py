@@ -16,7 +16,16 @@ from policysearch.runs.command_line import command_line
 from policysearch.runs.identity import versions
 from policysearch.runs.outlooks import THIS_POLICY, outlooks_beside_rules
 from policysearch.runs.results import Result
-from policysearch.runs.stored import OUTLOOK, REPORT, StoredRun, open_run, read_config, read_provenance, read_table
+from policysearch.runs.stored import (
+    OUTLOOK,
+    REPORT,
+    StoredRun,
+    open_run,
+    policy_figure,
+    read_config,
+    read_provenance,
+    read_table,
+)
 from policysearch.simulation.outlook import side_by_side
 
 LARGEST_TABLE = 1_000_000  # bytes, beyond which a policy's table is too long for the page
@@ -74,13 +83,12 @@ def _from_result(result: Result) -> Material:
 
 def _from_folder(run: StoredRun, trust: bool) -> Material:
     folder = run.folder
-    figures = [folder / name for name in ("policy.svg", "policy.png")]
     tables = [folder / name for name in ("policy_by_year.csv", "policy.csv")]
     table = next(filter(Path.exists, tables), None)
     outlook, why_none = _stored_outlook(run, trust)
     return Material(
         run=run.result,
-        figure=next((path for path in figures if path.is_file() and not path.is_symlink()), None),
+        figure=policy_figure(folder),
         outlook=outlook,
         why_no_outlook=why_none,
         policy_table=read_table(table) if table and table.stat().st_size <= LARGEST_TABLE else None,

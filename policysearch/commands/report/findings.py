@@ -30,12 +30,15 @@ def meaning_of_score(run: Run) -> str:
     discount, horizon = objective["discount"], objective["horizon"]
     if objective.get("average"):
         return "The score is the reward that the model gives in an average year, in the long run. Higher is better."
-    years = (
-        f"over {counted(horizon, 'year')}" if horizon else "over all years to come" if discount < 1 else "until the end"
-    )
-    weights = f", with each year counting {percent(discount)} as much as the one before" if discount < 1 else ""
     if is_whole_run(run):
         return "The score is what a run of the model returns, on average. Higher is better."
+    if horizon:
+        years = f"over {counted(horizon, 'year')}"
+    elif discount < 1:
+        years = "over all years to come"
+    else:
+        years = "until the end"
+    weights = f", with each year counting {percent(discount)} as much as the one before" if discount < 1 else ""
     costs = " It is negative where costs and damage outweigh any gains." if run["value"] < 0 else ""
     return (
         f"The score is the model's reward added up {years}{weights}, and averaged over luck. Higher is better.{costs}"

@@ -15,6 +15,7 @@ from policysearch.digest import digest
 from policysearch.errors import PolicySearchError
 from policysearch.runs.config import flatten
 from policysearch.runs.folder import slug
+from policysearch.runs.scores import counts
 from policysearch.runs.stored import StoredRun, open_run, read_config
 
 LONGEST_NAME = 250  # MLflow's limit, in characters
@@ -60,7 +61,7 @@ def read_family(run: StoredRun, output_dir: Path) -> list[StoredRun]:
 
 def mark_if_over_limit(name: str, entries: Mapping[str, Any]) -> str:
     """A policy that is over the limit on risk can have a value above the optimum, so its name says so."""
-    if entries.get("within_limit") is not False:
+    if counts(entries):
         return name
     return f"{name} (over the limit)" if entries.get("risk_high") is None else f"{name} (not proved within the limit)"
 

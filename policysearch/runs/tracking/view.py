@@ -11,6 +11,8 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
 
+from policysearch.runs.scores import counts
+
 VIEW = "policysearch"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 NAME_COLUMN = "attributes.`Run Name`"
@@ -90,7 +92,7 @@ def _close_up(results: Results) -> dict[str, float]:
 
     A search starts far below where it ends, so on the whole range the ends of all curves look the same.
     """
-    allowed = [result for result in results if result.get("within_limit") is not False] or results
+    allowed = [result for result in results if counts(result)] or results
     searches = [result for result in allowed if result["command"] == "search"] or allowed
     optima = [result["optimum"] for result in results if result["optimum"] is not None]
     best = max(optima + [result["value"] for result in allowed])
